@@ -1,0 +1,206 @@
+#include "driver/code.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/handle.h"
+#include "driver/space.h"
+
+enum { NAME_BYTES = 512, MAX_IMAGE_BYTES = 1 << 14 };
+
+struct load {
+	CUcontext context;
+	struct sim_object *pages;
+	struct load *next;
+};
+
+struct code {
+	bool is_library;
+	uint64_t eager_bytes;
+	size_t deepest_stack_bytes;
+	struct load *loads;
+};
+
+struct function {
+	struct code *code;
+	size_t stack_bytes;
+	bool uses_heap;
+	char name[NAME_BYTES];
+};
+
+static void parse_kernel(struct code *code, const char *line)
+{
+	struct function *function = sim_handle_create(SIM_FUNCTION, sizeof(*function));
+	size_t length = strcspn(line, " \n");
+	char *rest;
+	snprintf(function->name, sizeof(function->name), "%.*s", (int)length, line);
+	function->code = code;
+	function->stack_bytes = strtoul(line + length, &rest, 10);
+	function->uses_heap = strncmp(rest, " heap", strlen(" heap")) == 0;
+	if (function->stack_bytes > code->deepest_stack_bytes)
+		code->deepest_stack_bytes = function->stack_bytes;
+}
+
+static struct code *parse(const char *image)
+{
+	struct code *code = sim_handle_create(SIM_MODULE, sizeof(*code));
+	code->eager_bytes = SIM_PAGE_BYTES;
+	for (const char *line = image; *line; line += *line == '\n') {
+		if (strncmp(line, "code ", strlen("code ")) == 0)
+			code->eager_bytes = strtoul(line + strlen("code "), NULL, 10) * SIM_MIB;
+		else if (strncmp(line, "kernel ", strlen("kernel ")) == 0)
+			parse_kernel(code, line + strlen("kernel "));
+		line += strcspn(line, "\n");
+	}
+	return code;
+}
+
+static bool is_eager(void)
+{
+	return sim_setting_is("CUDA_MODULE_LOADING", "EAGER");
+}
+
+/* From every context if none is given. */
+static void unload(struct code *code, CUcontext context)
+{
+	for (struct load **link = &code->loads; *link;) {
+		struct load *load = *link;
+		if (context && load->context != context) {
+			link = &load->next;
+			continue;
+		}
+		while (load->pages) {
+			struct sim_object *page = load->pages;
+			load->pages = page->next;
+			sim_object_destroy(page);
+		}
+		*link = load->next;
+		free(load);
+	}
+}
+
+static bool ensure_loaded(struct code *code, CUcontext context)
+{
+	for (const struct load *load = code->loads; load; load = load->next)
+		if (load->context == context)
+			return true;
+	struct load *load = sim_new(sizeof(*load));
+	*load = (struct load){ .context = context, .next = code->loads };
+	code->loads = load;
+
+	uint64_t bytes = is_eager() ? code->eager_bytes : SIM_PAGE_BYTES;
+	for (uint64_t loaded = 0; loaded < bytes; loaded += SIM_PAGE_BYTES) {
+		struct sim_object *page = sim_object_create(context->gpu, SIM_PAGE_BYTES);
+		if (!page) {
+			unload(code, context);
+			return false;
+		}
+		page->next = load->pages;
+		load->pages = page;
+	}
+	return true;
+}
+
+static bool ensure_stack(CUcontext context, size_t stack_bytes)
+{
+	return stack_bytes <= context->stack_bytes || sim_context_set_stack(context, stack_bytes);
+}
+
+bool sim_code_load_eagerly(CUcontext context)
+{
+	for (size_t i = 0; is_eager() && i < sim_handle_count(SIM_MODULE); i++) {
+		struct code *code = sim_handle_at(SIM_MODULE, i);
+		if (code->is_library && !(ensure_loaded(code, context) &&
+					  ensure_stack(context, code->deepest_stack_bytes)))
+			return false;
+	}
+	return true;
+}
+
+void sim_code_sweep(CUcontext context)
+{
+	for (size_t i = 0; i < sim_handle_count(SIM_MODULE); i++)
+		unload(sim_handle_at(SIM_MODULE, i), context);
+}
+
+CUresult sim_module_load(void **module, const char *image)
+{
+	struct code *code = parse(image);
+	if (!ensure_loaded(code, sim_context())) {
+		sim_code_unload(code);
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	*module = code;
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_module_load_file(void **module, const char *path)
+{
+	char image[MAX_IMAGE_BYTES];
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return CUDA_ERROR_FILE_NOT_FOUND;
+	image[fread(image, 1, sizeof(image) - 1, file)] = '\0';
+	fclose(file);
+	return sim_module_load(module, image);
+}
+
+CUresult sim_library_load(void **library, const char *image)
+{
+	struct code *code = parse(image);
+	code->is_library = true;
+	*library = code;
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_code_unload(void *code)
+{
+	if (!sim_handle_is(SIM_MODULE, code))
+		return CUDA_ERROR_INVALID_HANDLE;
+	unload(code, NULL);
+	for (size_t i = sim_handle_count(SIM_FUNCTION); i-- > 0;) {
+		struct function *function = sim_handle_at(SIM_FUNCTION, i);
+		if (function->code == code)
+			sim_handle_destroy(SIM_FUNCTION, function);
+	}
+	sim_handle_destroy(SIM_MODULE, code);
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_code_find(void **function, void *code, const char *name)
+{
+	for (size_t i = 0; i < sim_handle_count(SIM_FUNCTION); i++) {
+		struct function *candidate = sim_handle_at(SIM_FUNCTION, i);
+		if (candidate->code == code && strcmp(candidate->name, name) == 0) {
+			*function = candidate;
+			return CUDA_SUCCESS;
+		}
+	}
+	return CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult sim_code_name(const char **name, void *function, bool of_library)
+{
+	const struct function *known = function;
+	if (!sim_handle_is(SIM_FUNCTION, function) || known->code->is_library != of_library)
+		return CUDA_ERROR_INVALID_HANDLE;
+	*name = known->name;
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_launch(void *function)
+{
+	const struct function *known = function;
+	CUcontext context = sim_context();
+	if (!sim_handle_is(SIM_FUNCTION, function))
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (!ensure_loaded(known->code, context) || !ensure_stack(context, known->stack_bytes))
+		return CUDA_ERROR_OUT_OF_MEMORY;
+	if (known->uses_heap && !context->has_heap) {
+		context->has_heap = sim_context_grow(context, context->heap_bytes + SIM_PAGE_BYTES);
+		if (!context->has_heap)
+			return CUDA_ERROR_OUT_OF_MEMORY;
+	}
+	return CUDA_SUCCESS;
+}

@@ -1,0 +1,26 @@
+/* Modules, libraries and launches. An image is text, with any number of these lines:
+ *
+ *   code MIB                      its size when loading is eager; otherwise it takes one page
+ *   kernel NAME STACK_BYTES       a kernel, and the stack that each of its threads needs
+ *   kernel NAME STACK_BYTES heap  one that also calls malloc
+ *
+ * A module is loaded into the current context at once. A library is loaded into a context by the
+ * first launch there, or by the context's creation if CUDA_MODULE_LOADING is EAGER. */
+#pragma once
+
+#include "driver/context.h"
+
+bool sim_code_load_eagerly(CUcontext context);
+void sim_code_sweep(CUcontext context);
+
+CUresult sim_module_load(void **module, const char *image);
+CUresult sim_module_load_file(void **module, const char *path);
+CUresult sim_library_load(void **library, const char *image);
+CUresult sim_code_unload(void *code);
+
+/* A module's is a CUfunction and a library's a CUkernel. Each name query takes only its own kind.
+ */
+CUresult sim_code_find(void **function, void *code, const char *name);
+CUresult sim_code_name(const char **name, void *function, bool of_library);
+
+CUresult sim_launch(void *function);
