@@ -1,0 +1,136 @@
+#include "analysis/baseline.h"
+
+#include "analysis/diff.h"
+#include "base/units.h"
+
+/* What one process had under one key. */
+struct tally {
+	uint64_t bytes;
+	uint64_t findings;
+};
+
+static const struct measure {
+	const char *name;
+	size_t offset;
+	bool is_live;
+} measures[] = {
+	{ "live memory at its peak", offsetof(struct gmt_device, peak_live_bytes), true },
+	{ "context overhead", offsetof(struct gmt_device, peak_context_bytes), false },
+	{ "the peak in nvidia-smi", offsetof(struct gmt_device, peak_total_bytes), true },
+};
+
+/* Two runs of one program differ a little. */
+static bool is_worse(uint64_t now, uint64_t before, uint64_t slack)
+{
+	return now > before + before / 10 + slack;
+}
+
+static uint64_t key_of(const struct gmt_finding *finding)
+{
+	return gmt_hash_word(finding->place.lasting_key, finding->kind);
+}
+
+static struct tally tally_of(const struct gmt_verdict *verdict, uint64_t key)
+{
+	struct tally tally = { 0 };
+	GMT_EACH(finding, verdict->findings) {
+		if (key_of(finding) == key) {
+			tally.bytes += finding->bytes;
+			tally.findings++;
+		}
+	}
+	return tally;
+}
+
+static struct gmt_map tally_baseline(struct gmt_arena *arena, const struct gmt_job *baseline)
+{
+	struct gmt_map tallies = { 0 };
+	GMT_EACH(member, baseline->members) {
+		GMT_EACH(finding, member->verdict.findings) {
+			void **slot = gmt_map_slot(arena, &tallies, key_of(finding));
+			if (!slot ||
+			    (!*slot && !(*slot = gmt_arena_alloc(arena, 1, sizeof(struct tally)))))
+				return tallies;
+			struct tally *most = *slot;
+			struct tally own = tally_of(&member->verdict, key_of(finding));
+			*most = (struct tally){ gmt_max(most->bytes, own.bytes),
+						gmt_max(most->findings, own.findings) };
+		}
+	}
+	return tallies;
+}
+
+static void excuse(struct gmt_verdict *verdict, const struct gmt_map *known)
+{
+	GMT_EACH(finding, verdict->findings) {
+		const struct tally *before =
+			finding->fails ? gmt_map_get(known, key_of(finding)) : NULL;
+		struct tally now =
+			before ? tally_of(verdict, key_of(finding)) : (struct tally){ 0 };
+		if (before && now.findings <= before->findings &&
+		    !is_worse(now.bytes, before->bytes, 0)) {
+			finding->fails = false;
+			finding->excused_by = "the baseline";
+		}
+	}
+}
+
+static struct gmt_member *highest(const struct gmt_job *job, const struct measure *measure,
+				  uint64_t *bytes)
+{
+	struct gmt_member *found = NULL;
+	*bytes = 0;
+	GMT_EACH(member, job->members) {
+		GMT_EACH(device, member->snapshot->devices) {
+			uint64_t value =
+				*(const uint64_t *)((const char *)device + measure->offset);
+			if (!found || value > *bytes) {
+				found = member;
+				*bytes = value;
+			}
+		}
+	}
+	return found;
+}
+
+static bool compare(struct gmt_arena *arena, const struct gmt_job *job,
+		    const struct measure *measure)
+{
+	uint64_t before_bytes;
+	uint64_t now_bytes;
+	const struct gmt_member *before = highest(job->baseline, measure, &before_bytes);
+	struct gmt_member *now = highest(job, measure, &now_bytes);
+	if (!before || !now || !is_worse(now_bytes, before_bytes, GMT_MIB))
+		return false;
+
+	struct gmt_diff diff = { .at_peak = measure->is_live };
+	gmt_diff_add(arena, &diff, before->snapshot, GMT_DIFF_BEFORE);
+	gmt_diff_add(arena, &diff, now->snapshot, GMT_DIFF_AFTER);
+	const struct gmt_change *change = gmt_diff_largest(&diff, true);
+	struct gmt_finding *finding = gmt_findings_add(
+		arena, now->snapshot, &now->verdict, GMT_FINDING_OVER_BUDGET,
+		change ? change->site->stack : now->snapshot->devices.items[0].peak_stack);
+	if (finding) {
+		finding->fails = true;
+		finding->bytes = now_bytes - before_bytes;
+		finding->summary = gmt_arena_printf(
+			arena, "adds the most to %s, which is %s against %s in the baseline",
+			measure->name, gmt_size(now_bytes).text, gmt_size(before_bytes).text);
+		finding->fix = gmt_arena_printf(arena, "bring %s back down, or take a new baseline",
+						measure->name);
+	}
+	return true;
+}
+
+void gmt_baseline_apply(struct gmt_arena *arena, struct gmt_job *job)
+{
+	struct gmt_map known = tally_baseline(arena, job->baseline);
+	GMT_EACH(member, job->members)
+		excuse(&member->verdict, &known);
+
+	/* The last follows from the others, and is news only on its own. */
+	bool has_risen = compare(arena, job, &measures[0]);
+	has_risen |= compare(arena, job, &measures[1]);
+	if (!has_risen)
+		compare(arena, job, &measures[2]);
+}

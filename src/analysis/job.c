@@ -1,0 +1,213 @@
+#include "analysis/job.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "analysis/diff.h"
+#include "base/map.h"
+#include "base/units.h"
+
+enum { MAX_NAMED_RANGES = 8, FEWEST_TO_COMPARE = 3 };
+#define ODD_BYTES (16 * GMT_MIB)
+
+bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_snapshot *snapshot)
+{
+	const struct gmt_process *process = &snapshot->process;
+	struct gmt_member *member = GMT_APPEND(arena, job->members);
+	if (!member)
+		return false;
+	member->snapshot = snapshot;
+	member->sum = gmt_breakdown_all(snapshot);
+	member->name = process->rank == GMT_NONE
+			       ? gmt_arena_printf(arena, "pid %" PRIu32, process->pid)
+			       : gmt_arena_printf(arena, "rank %" PRIu32, process->rank);
+	return gmt_findings_judge(arena, snapshot, &member->verdict);
+}
+
+struct merger {
+	struct gmt_arena *arena;
+	struct gmt_map indexes; /* each plus one */
+	struct gmt_merged_list list;
+};
+
+static void merge(struct merger *merger, uint64_t key, const struct gmt_member *member,
+		  const struct gmt_finding *finding, uint32_t stack, uint64_t bytes)
+{
+	void **slot = gmt_map_slot(merger->arena, &merger->indexes, key);
+	if (!slot || (!*slot && !GMT_APPEND(merger->arena, merger->list)))
+		return;
+	if (!*slot)
+		*slot = (void *)merger->list.count;
+	struct gmt_merged *merged = &merger->list.items[(size_t)*slot - 1];
+	if (!merged->member || bytes > merged->largest_bytes) {
+		merged->member = member;
+		merged->finding = finding;
+		merged->stack = stack;
+		merged->largest_bytes = bytes;
+	}
+	merged->bytes += bytes;
+	merged->count++;
+	if (merged->members.count && merged->members.items[merged->members.count - 1] == member)
+		return;
+	const struct gmt_member **added = GMT_APPEND(merger->arena, merged->members);
+	if (added)
+		*added = member;
+}
+
+static void merge_finding(struct merger *merger, const struct gmt_member *member,
+			  const struct gmt_finding *finding)
+{
+	uint64_t key =
+		gmt_hash_word(gmt_hash_word(finding->place.key, finding->kind), finding->fails);
+	/* One line may pass several limits. */
+	key = gmt_hash_text(key, finding->kind == GMT_FINDING_OVER_BUDGET ? finding->fix : NULL);
+	merge(merger, key, member, finding, finding->stack, finding->bytes);
+}
+
+static int by_finding(const void *a, const void *b)
+{
+	return gmt_findings_order(((const struct gmt_merged *)a)->finding,
+				  ((const struct gmt_merged *)b)->finding);
+}
+
+struct gmt_merged_list gmt_job_merge_findings(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct merger merger = { .arena = arena };
+	GMT_EACH(member, job->members) {
+		GMT_EACH(finding, member->verdict.findings)
+			merge_finding(&merger, member, finding);
+		GMT_EACH(doubt, member->verdict.doubts)
+			merge_finding(&merger, member, doubt);
+	}
+	if (merger.list.count)
+		qsort(merger.list.items, merger.list.count, sizeof(struct gmt_merged), by_finding);
+	return merger.list;
+}
+
+static bool has_pool_memory(const struct gmt_snapshot *snapshot, uint32_t device)
+{
+	GMT_EACH(pool, snapshot->pools) {
+		if (pool->device == device && pool->reserved_bytes)
+			return true;
+	}
+	return false;
+}
+
+struct gmt_merged_list gmt_job_idle_contexts(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct merger merger = { .arena = arena };
+	GMT_EACH(member, job->members) {
+		const struct gmt_snapshot *snapshot = member->snapshot;
+		uint32_t counted = GMT_NONE;
+		GMT_EACH(site, snapshot->sites) {
+			const struct gmt_device *device = &snapshot->devices.items[site->device];
+			if (site->kind != GMT_KIND_CONTEXT || !site->bytes ||
+			    device->peak_live_bytes || site->device == counted ||
+			    has_pool_memory(snapshot, site->device))
+				continue;
+			counted = site->device;
+			merge(&merger, gmt_blame(snapshot, site->stack).key, member, NULL,
+			      site->stack, device->total_bytes);
+		}
+	}
+	return merger.list;
+}
+
+static uint32_t rank_at(const struct gmt_merged *merged, size_t index)
+{
+	return merged->members.items[index]->snapshot->process.rank;
+}
+
+const char *gmt_job_name_members(struct gmt_arena *arena, const struct gmt_job *job,
+				 const struct gmt_merged *merged)
+{
+	size_t count = merged->members.count;
+	if (count == 1)
+		return merged->member->name;
+	if (count == job->members.count)
+		return gmt_arena_printf(arena, "all %zu processes", count);
+
+	/* Members are in the order of their ranks, with those that have none at the end. */
+	bool by_rank = rank_at(merged, count - 1) != GMT_NONE;
+	const char *text = by_rank ? "ranks" : "pids";
+	for (size_t first = 0, ranges = 0; first < count; ranges++) {
+		size_t last = first;
+		while (by_rank && last + 1 < count &&
+		       rank_at(merged, last + 1) - rank_at(merged, last) <= 1)
+			last++;
+		if (ranges == MAX_NAMED_RANGES)
+			return gmt_arena_printf(arena, "%s and %zu more", text, count - first);
+		text = gmt_arena_printf(
+			arena, "%s%s %" PRIu32, text, first ? "," : "",
+			by_rank ? rank_at(merged, first)
+				: merged->members.items[first]->snapshot->process.pid);
+		if (by_rank && rank_at(merged, last) != rank_at(merged, first))
+			text = gmt_arena_printf(arena, "%s-%" PRIu32, text, rank_at(merged, last));
+		first = last + 1;
+	}
+	return text;
+}
+
+/* Reserve is left out: it varies with the order of allocations, and says little. */
+static uint64_t held_bytes(const struct gmt_member *member)
+{
+	return member->sum.live_bytes + member->sum.context_bytes;
+}
+
+static int by_held(const void *a, const void *b)
+{
+	return gmt_order(held_bytes(*(const struct gmt_member *const *)a),
+			 held_bytes(*(const struct gmt_member *const *)b));
+}
+
+static const char *explain_oddity(struct gmt_arena *arena, const struct gmt_member *odd,
+				  const struct gmt_member *usual)
+{
+	bool has_more = held_bytes(odd) > held_bytes(usual);
+	struct gmt_diff diff = { .by_line = true };
+	gmt_diff_add(arena, &diff, usual->snapshot, GMT_DIFF_BEFORE);
+	gmt_diff_add(arena, &diff, odd->snapshot, GMT_DIFF_AFTER);
+	const struct gmt_change *change = gmt_diff_largest(&diff, has_more);
+	uint64_t gap = has_more ? held_bytes(odd) - held_bytes(usual)
+				: held_bytes(usual) - held_bytes(odd);
+	return gmt_arena_printf(
+		arena, "holds %s %s than most ranks%s%s", gmt_size(gap).text,
+		has_more ? "more" : "less", change ? ", mostly at " : "",
+		change ? gmt_blame_text(arena, change->snapshot, change->place.location) : "");
+}
+
+struct gmt_oddities gmt_job_odd_ranks(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct gmt_oddities oddities = { 0 };
+	GMT_LIST(const struct gmt_member *) ranks;
+	if (!GMT_RESERVE(arena, ranks, job->members.count))
+		return oddities;
+	/* A rank's workers inherit its number, and mostly hold nothing. */
+	GMT_EACH(member, job->members) {
+		if (member->snapshot->process.rank != GMT_NONE &&
+		    member->sum.live_bytes + member->sum.reserve_bytes)
+			ranks.items[ranks.count++] = member;
+	}
+	if (ranks.count < FEWEST_TO_COMPARE)
+		return oddities;
+
+	qsort(ranks.items, ranks.count, sizeof(void *), by_held);
+	const struct gmt_member *usual = ranks.items[(ranks.count - 1) / 2];
+	uint64_t margin = gmt_max(ODD_BYTES, usual->sum.live_bytes / 5);
+	size_t odd_count = 0;
+	for (size_t i = ranks.count; i-- > 0;) {
+		const struct gmt_member *member = ranks.items[i];
+		if (held_bytes(member) <= held_bytes(usual) + margin &&
+		    held_bytes(member) + margin >= held_bytes(usual))
+			continue;
+		struct gmt_oddity *oddity =
+			odd_count++ < MAX_NAMED_RANGES ? GMT_APPEND(arena, oddities) : NULL;
+		if (oddity)
+			*oddity =
+				(struct gmt_oddity){ member, explain_oddity(arena, member, usual) };
+	}
+	/* Where half of them differ, as the stages of a pipeline do, none is the odd one. */
+	if (odd_count * 2 >= ranks.count)
+		oddities.count = 0;
+	return oddities;
+}

@@ -1,0 +1,68 @@
+/* The processes of one run, and what shows only when they are seen together. */
+#pragma once
+
+#include "analysis/breakdown.h"
+#include "analysis/findings.h"
+#include "analysis/suppress.h"
+#include "base/status.h"
+
+struct gmt_member {
+	const struct gmt_snapshot *snapshot;
+	struct gmt_verdict verdict;
+	struct gmt_breakdown sum;
+	const char *name; /* "rank 3" or "pid 4121" */
+};
+
+/* A zeroed job with options is empty. */
+struct gmt_job {
+	struct gmt_options options;
+	GMT_LIST(struct gmt_member) members;
+	struct gmt_suppressions suppressions;
+	const struct gmt_job *baseline;
+
+	/* Set by the gate. */
+	enum gmt_status status;
+	GMT_LIST(const char *) gaps; /* why the trace is incomplete */
+};
+
+/* Judges the snapshot, whose frames must be located. False if memory ran out. */
+bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_snapshot *snapshot);
+
+/* Equal things that several processes have. */
+struct gmt_merged {
+	const struct gmt_member *member;   /* that has the most */
+	const struct gmt_finding *finding; /* that member's; NULL for idle contexts */
+	uint32_t stack;
+	uint64_t largest_bytes;
+	uint64_t bytes;
+	uint64_t count;
+	GMT_LIST(const struct gmt_member *) members;
+};
+
+struct gmt_merged_list {
+	struct gmt_merged *items;
+	size_t count;
+};
+
+/* Findings of the same kind at the same line, in the order of gmt_findings_sort(), then doubts. */
+struct gmt_merged_list gmt_job_merge_findings(struct gmt_arena *arena, const struct gmt_job *job);
+
+/* Contexts on which nothing was ever allocated, by the line that made them. */
+struct gmt_merged_list gmt_job_idle_contexts(struct gmt_arena *arena, const struct gmt_job *job);
+
+/* "ranks 0-2, 5", "pid 4121" or "all 8 processes". */
+const char *gmt_job_name_members(struct gmt_arena *arena, const struct gmt_job *job,
+				 const struct gmt_merged *merged);
+
+struct gmt_oddity {
+	const struct gmt_member *member;
+	const char *text;
+};
+
+struct gmt_oddities {
+	struct gmt_oddity *items;
+	size_t count;
+};
+
+/* Ranks whose memory is far from that of most, and the line that makes most of the difference. */
+struct gmt_oddities gmt_job_odd_ranks(struct gmt_arena *arena, const struct gmt_job *job);

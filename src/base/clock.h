@@ -1,0 +1,31 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline uint64_t gmt_clock_read_ms(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+/* For intervals. Moves in steps of a few milliseconds, and is cheap enough for every tensor. */
+static inline uint64_t gmt_clock_ms(void)
+{
+	return gmt_clock_read_ms(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Seconds since 1970. */
+static inline double gmt_clock_date(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline void gmt_clock_sleep_ms(long ms)
+{
+	struct timespec pause = { .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000 };
+	nanosleep(&pause, NULL);
+}

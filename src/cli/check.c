@@ -1,0 +1,21 @@
+#include <unistd.h>
+
+#include "cli/jobs.h"
+
+static int check(struct gmt_invocation *invocation)
+{
+	struct gmt_error error;
+	struct gmt_job job;
+	if (!gmt_jobs_open(invocation, &job, &error))
+		return gmt_refuse(&error);
+	return gmt_jobs_announce(invocation, &job, STDOUT_FILENO);
+}
+
+const struct gmt_command gmt_command_check = {
+	.name = "check",
+	.operands = "[PATH...]",
+	.summary = "Exit with 23 if there is a leak, a bad free or a limit passed",
+	.takes = GMT_TAKES_GATE | GMT_TAKES_SELECTION | GMT_TAKES_ALL | GMT_TAKES_BRIEF,
+	.most_operands = SIZE_MAX,
+	.run = check,
+};

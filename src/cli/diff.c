@@ -1,0 +1,54 @@
+#include <unistd.h>
+
+#include "cli/jobs.h"
+
+static bool load_side(struct gmt_invocation *invocation, enum gmt_diff_side side,
+		      struct gmt_job *job, struct gmt_error *error)
+{
+	const char *path = invocation->operands[side];
+	return gmt_jobs_prepare(invocation, job, error) &&
+	       gmt_jobs_load(invocation, &path, 1, job, error) &&
+	       (job->members.count || gmt_fail(error, "%s: no snapshot is there", path));
+}
+
+static int compare(struct gmt_invocation *invocation)
+{
+	struct gmt_error error;
+	struct gmt_job jobs[2];
+	bool as_json = gmt_same_text(invocation->format, "json");
+	if (invocation->format && !as_json && strcmp(invocation->format, "text") != 0) {
+		gmt_fail(&error, "--format: unknown format '%s'; for diff there are text and json",
+			 invocation->format);
+		return gmt_refuse(&error);
+	}
+	if (!load_side(invocation, GMT_DIFF_BEFORE, &jobs[0], &error) ||
+	    !load_side(invocation, GMT_DIFF_AFTER, &jobs[1], &error))
+		return gmt_refuse(&error);
+
+	/* Between two runs the source may have been edited. */
+	struct gmt_diff diff = {
+		.by_line = strcmp(jobs[0].members.items[0].snapshot->process.run,
+				  jobs[1].members.items[0].snapshot->process.run) == 0,
+	};
+	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++)
+		GMT_EACH(member, jobs[side].members)
+			gmt_diff_add(&invocation->arena, &diff, member->snapshot, side);
+	gmt_diff_finish(&diff);
+
+	struct gmt_destination destination;
+	if (!gmt_destination_open(&destination, invocation, invocation->output, STDOUT_FILENO,
+				  &error))
+		return gmt_refuse(&error);
+	(as_json ? gmt_render_diff_json : gmt_render_diff_text)(&destination.rendering, &diff);
+	return gmt_destination_close(&destination, &error) ? GMT_STATUS_FINE : gmt_refuse(&error);
+}
+
+const struct gmt_command gmt_command_diff = {
+	.name = "diff",
+	.operands = "PATH PATH",
+	.summary = "Show what changed from the first to the second, by site",
+	.takes = GMT_TAKES_FORMAT | GMT_TAKES_ALL,
+	.fewest_operands = 2,
+	.most_operands = 2,
+	.run = compare,
+};

@@ -1,0 +1,21 @@
+/* From the paths that a user gives to the snapshots that count. */
+#pragma once
+
+#include "base/log.h"
+#include "model/snapshot.h"
+
+struct gmt_selection {
+	const char *run; /* of a folder's runs, this one; NULL for the latest */
+	bool all_runs;
+};
+
+/* Headers only, as gmt_snapshot_peek() reads them. */
+struct gmt_inputs {
+	struct gmt_snapshot *items;
+	size_t count;
+};
+
+/* The newest snapshot of each process, in the order of ranks. There may be none. */
+bool gmt_inputs_select(struct gmt_arena *arena, const char *const *paths, size_t path_count,
+		       struct gmt_selection selection, struct gmt_inputs *inputs,
+		       struct gmt_error *error);

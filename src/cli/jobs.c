@@ -1,0 +1,191 @@
+#include "cli/jobs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analysis/gate.h"
+#include "cli/inputs.h"
+#include "cli/naming.h"
+#include "model/reader.h"
+#include "model/writer.h"
+
+static const struct {
+	const char *name;
+	gmt_renderer *render;
+} formats[] = {
+	{ "text", gmt_render_text },
+	{ "json", gmt_render_json },
+	{ "junit", gmt_render_junit },
+};
+
+gmt_renderer *gmt_jobs_format(const struct gmt_invocation *invocation, struct gmt_error *error)
+{
+	const char *name = invocation->format ? invocation->format : "text";
+	for (size_t i = 0; i < GMT_LENGTH(formats); i++)
+		if (strcmp(formats[i].name, name) == 0)
+			return formats[i].render;
+	gmt_fail(error, "--format: unknown format '%s'; there are text, json and junit", name);
+	return NULL;
+}
+
+/* Failing to is no reason to withhold the report. */
+static void store_names(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
+{
+	/* A checkpoint's process may be replacing it at this moment. */
+	if (snapshot->trigger != GMT_TRIGGER_CHECKPOINT &&
+	    gmt_naming_resolve(arena, snapshot, GMT_NAMES_OWN))
+		gmt_snapshot_save(snapshot, snapshot->path);
+}
+
+static bool add_snapshot(struct gmt_invocation *invocation, const char *path, bool is_baseline,
+			 struct gmt_job *job, struct gmt_error *error)
+{
+	struct gmt_arena *arena = &invocation->arena;
+	struct gmt_snapshot *snapshot = gmt_arena_alloc(arena, 1, sizeof(*snapshot));
+	if (snapshot && !gmt_snapshot_load(arena, path, snapshot, error))
+		return false;
+	if (snapshot && invocation->store_names && !is_baseline)
+		store_names(arena, snapshot);
+
+	bool shows_stacks = invocation->all || invocation->buffers || job->suppressions.count ||
+			    (invocation->format && strcmp(invocation->format, "text") != 0);
+	if (snapshot)
+		gmt_naming_resolve(arena, snapshot,
+				   shows_stacks ? GMT_NAMES_ALL_LINES : GMT_NAMES_ALL);
+	return (snapshot && gmt_snapshot_locate(arena, snapshot) &&
+		gmt_job_add(arena, job, snapshot)) ||
+	       gmt_fail(error, "%s: out of memory", path);
+}
+
+/* A process that exits between the listing and the reading takes its checkpoint away. */
+static bool add_snapshots(struct gmt_invocation *invocation, const char *const *paths, size_t count,
+			  bool is_baseline, struct gmt_job *job, struct gmt_error *error)
+{
+	enum { ATTEMPTS = 5 };
+	struct gmt_selection selection = { is_baseline ? NULL : invocation->options.run,
+					   invocation->all_runs };
+	for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+		struct gmt_inputs inputs;
+		size_t done = 0;
+		job->members.count = 0;
+		if (!gmt_inputs_select(&invocation->arena, paths, count, selection, &inputs, error))
+			return false;
+		while (done < inputs.count &&
+		       add_snapshot(invocation, inputs.items[done].path, is_baseline, job, error))
+			done++;
+		if (done == inputs.count || access(inputs.items[done].path, F_OK) == 0)
+			return done == inputs.count;
+	}
+	return false;
+}
+
+bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
+		      struct gmt_error *error)
+{
+	const char *path = invocation->options.baseline;
+	*job = (struct gmt_job){ .options = invocation->options };
+	if (!gmt_gate_read_suppressions(&invocation->arena, job, error))
+		return false;
+	if (!path)
+		return true;
+
+	struct gmt_job *baseline = gmt_arena_alloc(&invocation->arena, 1, sizeof(*baseline));
+	job->baseline = baseline;
+	if (!baseline)
+		return gmt_fail(error, "out of memory");
+	return add_snapshots(invocation, &path, 1, true, baseline, error) &&
+	       (baseline->members.count ||
+		gmt_fail(error, "%s: the baseline has no snapshot in it", path));
+}
+
+bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, size_t count,
+		   struct gmt_job *job, struct gmt_error *error)
+{
+	return add_snapshots(invocation, paths, count, false, job, error) &&
+	       (gmt_gate_judge(&invocation->arena, job) || gmt_fail(error, "out of memory"));
+}
+
+bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struct gmt_error *error)
+{
+	const char *folder = getenv("GPUMEMTRACE_DIR");
+	if (!folder || !*folder)
+		folder = invocation->options.dir;
+	const char *const *paths =
+		invocation->operand_count ? (const char *const *)invocation->operands : &folder;
+	return gmt_jobs_prepare(invocation, job, error) &&
+	       gmt_jobs_load(invocation, paths, gmt_max(invocation->operand_count, 1), job, error);
+}
+
+static bool holds_snapshot(const char *path)
+{
+	struct gmt_arena scratch = { 0 };
+	struct gmt_snapshot header;
+	struct gmt_error ignored;
+	bool found = gmt_ends_with(path, ".json") &&
+		     gmt_snapshot_peek(&scratch, path, &header, &ignored);
+	gmt_arena_finish(&scratch);
+	return found;
+}
+
+bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invocation *invocation,
+			  const char *path, int fd, struct gmt_error *error)
+{
+	destination->path = gmt_same_text(path, "-") ? NULL : path;
+	if (destination->path && holds_snapshot(path))
+		return gmt_fail(error, "%s: that is a snapshot, and will not be written over",
+				path);
+	if (destination->path &&
+	    (fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
+		return gmt_fail(error, "%s: %s", path, strerror(errno));
+	gmt_out_init(&destination->out, fd);
+	destination->rendering = (struct gmt_rendering){
+		.arena = &invocation->arena,
+		.out = &destination->out,
+		.buffers = invocation->buffers,
+		.all = invocation->all,
+		.brief = invocation->brief,
+	};
+	return true;
+}
+
+bool gmt_destination_close(struct gmt_destination *destination, struct gmt_error *error)
+{
+	int cause = gmt_out_flush(&destination->out);
+	if (destination->path && close(destination->out.fd) != 0 && !cause)
+		cause = errno;
+	if (!cause && destination->rendering.arena->failed)
+		cause = ENOMEM;
+	return !cause || gmt_fail(error, "%s: %s",
+				  destination->path ? destination->path : "cannot write the report",
+				  strerror(cause));
+}
+
+bool gmt_jobs_write(struct gmt_invocation *invocation, const struct gmt_job *job,
+		    gmt_renderer *render, const char *path, int fd, struct gmt_error *error)
+{
+	struct gmt_destination destination;
+	if (!gmt_destination_open(&destination, invocation, path, fd, error))
+		return false;
+	destination.rendering.job = job;
+	render(&destination.rendering);
+	return gmt_destination_close(&destination, error);
+}
+
+static void render_verdict(const struct gmt_rendering *rendering)
+{
+	if (gmt_same_text(getenv("GITHUB_ACTIONS"), "true"))
+		gmt_render_github(rendering, getenv("GITHUB_WORKSPACE"));
+	gmt_render_gate(rendering);
+}
+
+int gmt_jobs_announce(struct gmt_invocation *invocation, const struct gmt_job *job, int fd)
+{
+	struct gmt_error error;
+	const char *junit = invocation->options.junit;
+	if (!gmt_jobs_write(invocation, job, render_verdict, NULL, fd, &error) ||
+	    (junit && !gmt_jobs_write(invocation, job, gmt_render_junit, junit, fd, &error)))
+		return gmt_refuse(&error);
+	return job->status;
+}

@@ -1,0 +1,36 @@
+/* Loading a job and showing it: what the subcommands have in common. */
+#pragma once
+
+#include "cli/commands.h"
+#include "render/render.h"
+
+/* Starts a job with the invocation's options, suppressions and baseline. */
+bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
+		      struct gmt_error *error);
+
+/* Adds the snapshots that count under these paths, named and judged, and applies the gate. */
+bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, size_t count,
+		   struct gmt_job *job, struct gmt_error *error);
+
+/* Both of those for the operands, or the default folder if there are none. */
+bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struct gmt_error *error);
+
+/* The renderer for --format, or NULL. */
+gmt_renderer *gmt_jobs_format(const struct gmt_invocation *invocation, struct gmt_error *error);
+
+/* Where something is being written: a file if there is a path, and otherwise `fd`. */
+struct gmt_destination {
+	const char *path;
+	struct gmt_out out;
+	struct gmt_rendering rendering;
+};
+
+bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invocation *invocation,
+			  const char *path, int fd, struct gmt_error *error);
+bool gmt_destination_close(struct gmt_destination *destination, struct gmt_error *error);
+
+bool gmt_jobs_write(struct gmt_invocation *invocation, const struct gmt_job *job,
+		    gmt_renderer *render, const char *path, int fd, struct gmt_error *error);
+
+/* The gate's verdict on `fd`, with JUnit and GitHub's annotations if wanted. Returns the status. */
+int gmt_jobs_announce(struct gmt_invocation *invocation, const struct gmt_job *job, int fd);

@@ -1,0 +1,222 @@
+#include "model/schema.h"
+
+/* Limits on the length of lists, all far above what the library writes. */
+enum { FEW = 4096, MANY = 1 << 22, MOST = 1 << 26 };
+
+#define FIELD(record, member, kind) \
+	.key = #member, .offset = offsetof(struct gmt_##record, member), .type = GMT_FIELD_##kind
+#define INTO(list) .target = offsetof(struct gmt_snapshot, list)
+
+static const struct gmt_field process_fields[] = {
+	{ FIELD(process, pid, U32), .required = true },
+	{ FIELD(process, parent_pid, U32) },
+	{ FIELD(process, host, TEXT), .required = true },
+	{ FIELD(process, run, TEXT), .required = true },
+	{ FIELD(process, job, TEXT) },
+	{ FIELD(process, rank, OPTIONAL) },
+	{ FIELD(process, world_size, OPTIONAL) },
+	{ FIELD(process, start_time, REAL) },
+	{ FIELD(process, command, TEXT), .required = true },
+	{ FIELD(process, directory, TEXT) },
+	{ FIELD(process, language, TEXT) },
+	{ FIELD(process, simulated, BOOL) },
+	{ 0 },
+};
+static const struct gmt_record process = { sizeof(struct gmt_process), process_fields };
+
+static const struct gmt_field note_fields[] = {
+	{ FIELD(note, text, TEXT), .required = true },
+	{ 0 },
+};
+static const struct gmt_record note = { sizeof(struct gmt_note), note_fields };
+
+static const struct gmt_field device_fields[] = {
+	{ FIELD(device, uuid, TEXT), .required = true },
+	{ FIELD(device, name, TEXT) },
+	{ FIELD(device, ordinal, OPTIONAL) },
+	{ FIELD(device, source, NAME), .names = gmt_source_names, .required = true },
+	{ FIELD(device, capacity_bytes, U64) },
+	{ FIELD(device, total_bytes, U64) },
+	{ FIELD(device, peak_total_bytes, U64) },
+	{ FIELD(device, peak_context_bytes, U64) },
+	{ FIELD(device, peak_live_bytes, U64) },
+	{ FIELD(device, peak_stack, INDEX), INTO(stacks) },
+	{ 0 },
+};
+static const struct gmt_record device = { sizeof(struct gmt_device), device_fields };
+
+static const struct gmt_field pool_fields[] = {
+	{ FIELD(pool, name, TEXT), .required = true },
+	{ FIELD(pool, kind, NAME), .names = gmt_pool_kind_names, .required = true },
+	{ FIELD(pool, device, INDEX), INTO(devices), .required = true },
+	{ FIELD(pool, reserved_bytes, U64) },
+	{ FIELD(pool, live_bytes, U64) },
+	{ FIELD(pool, releasable_bytes, U64) },
+	{ FIELD(pool, graph_bytes, U64) },
+	{ FIELD(pool, largest_hole_bytes, U64) },
+	{ FIELD(pool, stack, INDEX), INTO(stacks) },
+	{ 0 },
+};
+static const struct gmt_record pool = { sizeof(struct gmt_pool), pool_fields };
+
+static const struct gmt_field site_fields[] = {
+	{ FIELD(site, kind, NAME), .names = gmt_kind_names, .required = true },
+	{ FIELD(site, device, INDEX), INTO(devices), .required = true },
+	{ FIELD(site, pool, INDEX), INTO(pools) },
+	{ FIELD(site, stack, INDEX), INTO(stacks) },
+	{ FIELD(site, label, TEXT) },
+	{ FIELD(site, own, BOOL) },
+	{ FIELD(site, in_piece, BOOL) },
+	{ FIELD(site, bytes, U64) },
+	{ FIELD(site, count, U64) },
+	{ FIELD(site, peak_bytes, U64) },
+	{ FIELD(site, peak_count, U64) },
+	{ FIELD(site, swept_bytes, U64) },
+	{ FIELD(site, swept_count, U64) },
+	{ FIELD(site, static_bytes, U64) },
+	{ FIELD(site, static_count, U64) },
+	{ FIELD(site, pinning_bytes, U64) },
+	{ FIELD(site, allocations, U64) },
+	{ FIELD(site, allocated_bytes, U64) },
+	{ FIELD(site, occasions, U64) },
+	{ FIELD(site, last_event, U64) },
+	{ FIELD(site, loop_last_event, U64) },
+	{ FIELD(site, collected_bytes, U64) },
+	{ FIELD(site, collections, U64) },
+	{ FIELD(site, max_collected_bytes, U64) },
+	{ FIELD(site, floors, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(site, held_by, TEXT) },
+	{ FIELD(site, held_as, TEXT) },
+	{ 0 },
+};
+static const struct gmt_record site = { sizeof(struct gmt_site), site_fields };
+
+static const struct gmt_field bad_free_fields[] = {
+	{ FIELD(bad_free, misuse, NAME), .names = gmt_misuse_names, .required = true },
+	{ FIELD(bad_free, address, U64) },
+	{ FIELD(bad_free, bytes, U64) },
+	{ FIELD(bad_free, count, U64) },
+	{ FIELD(bad_free, stack, INDEX), INTO(stacks) },
+	{ FIELD(bad_free, allocation_stack, INDEX), INTO(stacks) },
+	{ FIELD(bad_free, first_free_stack, INDEX), INTO(stacks) },
+	{ 0 },
+};
+static const struct gmt_record bad_free = { sizeof(struct gmt_bad_free), bad_free_fields };
+
+static const struct gmt_field share_fields[] = {
+	{ FIELD(share, site, INDEX), INTO(sites), .required = true },
+	{ FIELD(share, bytes, U64) },
+	{ FIELD(share, count, U64) },
+	{ FIELD(share, pinning_bytes, U64) },
+	{ 0 },
+};
+static const struct gmt_record share = { sizeof(struct gmt_share), share_fields };
+
+static const struct gmt_field neighbour_fields[] = {
+	{ FIELD(neighbour, pid, U32) },
+	{ FIELD(neighbour, name, TEXT) },
+	{ FIELD(neighbour, bytes, U64) },
+	{ 0 },
+};
+static const struct gmt_record neighbour = { sizeof(struct gmt_neighbour), neighbour_fields };
+
+static const struct gmt_field failure_fields[] = {
+	{ FIELD(failure, device, INDEX), INTO(devices), .required = true },
+	{ FIELD(failure, stack, INDEX), INTO(stacks) },
+	{ FIELD(failure, request_bytes, U64) },
+	{ FIELD(failure, count, U64) },
+	{ FIELD(failure, examined, BOOL) },
+	{ FIELD(failure, total_bytes, U64) },
+	{ FIELD(failure, live_bytes, U64) },
+	{ FIELD(failure, reserve_bytes, U64) },
+	{ FIELD(failure, largest_hole_bytes, U64) },
+	{ FIELD(failure, device_read, BOOL) },
+	{ FIELD(failure, device_free_bytes, U64) },
+	{ FIELD(failure, shares, RECORDS), .record = &share, .max_count = FEW },
+	{ FIELD(failure, neighbours, RECORDS), .record = &neighbour, .max_count = FEW },
+	{ 0 },
+};
+static const struct gmt_record failure = { sizeof(struct gmt_failure), failure_fields };
+
+static const struct gmt_field mark_fields[] = {
+	{ FIELD(mark, name, TEXT), .required = true },
+	{ FIELD(mark, count, U64) },
+	{ FIELD(mark, first_live_bytes, U64) },
+	{ FIELD(mark, last_live_bytes, U64) },
+	{ 0 },
+};
+static const struct gmt_record mark = { sizeof(struct gmt_mark), mark_fields };
+
+static const struct gmt_field module_fields[] = {
+	{ FIELD(module, path, TEXT), .required = true },
+	{ FIELD(module, build_id, TEXT) },
+	{ 0 },
+};
+static const struct gmt_record module = { sizeof(struct gmt_module), module_fields };
+
+static const struct gmt_field location_fields[] = {
+	{ FIELD(location, function, TEXT) },
+	{ FIELD(location, file, TEXT) },
+	{ FIELD(location, line, U32) },
+	{ 0 },
+};
+static const struct gmt_record location = { sizeof(struct gmt_location), location_fields };
+
+static const struct gmt_field frame_fields[] = {
+	{ FIELD(frame, module, INDEX), INTO(modules) },
+	{ FIELD(frame, offset, U64) },
+	{ FIELD(frame, function, TEXT) },
+	{ FIELD(frame, file, TEXT) },
+	{ FIELD(frame, line, U32) },
+	{ FIELD(frame, locations, RECORDS), .record = &location, .max_count = FEW },
+	{ 0 },
+};
+static const struct gmt_record frame = { sizeof(struct gmt_frame), frame_fields };
+
+static const struct gmt_field stack_fields[] = {
+	{ FIELD(stack, frame, INDEX), INTO(frames), .required = true },
+	{ FIELD(stack, caller, INDEX), INTO(stacks) },
+	{ 0 },
+};
+static const struct gmt_record stack = { sizeof(struct gmt_stack), stack_fields };
+
+static const struct gmt_field buffer_fields[] = {
+	{ FIELD(buffer, address, U64) },
+	{ FIELD(buffer, bytes, U64) },
+	{ FIELD(buffer, age_ms, U64) },
+	{ FIELD(buffer, site, INDEX), INTO(sites), .required = true },
+	{ 0 },
+};
+static const struct gmt_record buffer = { sizeof(struct gmt_buffer), buffer_fields };
+
+static const struct gmt_field header_fields[] = {
+	{ FIELD(snapshot, process, RECORD), .record = &process, .required = true },
+	{ FIELD(snapshot, time, REAL), .required = true },
+	{ FIELD(snapshot, sequence, U32) },
+	{ FIELD(snapshot, trigger, NAME), .names = gmt_trigger_names, .required = true },
+	{ FIELD(snapshot, ending, NAME), .names = gmt_ending_names, .required = true },
+	{ 0 },
+};
+const struct gmt_record gmt_schema_header = { sizeof(struct gmt_snapshot), header_fields };
+
+static const struct gmt_field body_fields[] = {
+	{ FIELD(snapshot, dropped, U64) },
+	{ FIELD(snapshot, events, U64) },
+	{ FIELD(snapshot, window_events, U64) },
+	{ FIELD(snapshot, window_ms, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(snapshot, last_event_ms, U64) },
+	{ FIELD(snapshot, notes, RECORDS), .record = &note, .max_count = FEW },
+	{ FIELD(snapshot, devices, RECORDS), .record = &device, .max_count = FEW,
+	  .required = true },
+	{ FIELD(snapshot, pools, RECORDS), .record = &pool, .max_count = FEW },
+	{ FIELD(snapshot, sites, RECORDS), .record = &site, .max_count = MANY, .required = true },
+	{ FIELD(snapshot, bad_frees, RECORDS), .record = &bad_free, .max_count = FEW },
+	{ FIELD(snapshot, failures, RECORDS), .record = &failure, .max_count = FEW },
+	{ FIELD(snapshot, marks, RECORDS), .record = &mark, .max_count = FEW },
+	{ FIELD(snapshot, modules, RECORDS), .record = &module, .max_count = MANY },
+	{ FIELD(snapshot, frames, RECORDS), .record = &frame, .max_count = MANY },
+	{ FIELD(snapshot, stacks, ROWS), .record = &stack, .max_count = MOST },
+	{ FIELD(snapshot, buffers, ROWS), .record = &buffer, .max_count = MOST },
+	{ 0 },
+};
+const struct gmt_record gmt_schema_body = { sizeof(struct gmt_snapshot), body_fields };

@@ -1,0 +1,282 @@
+/* A snapshot: what one process held at one moment, and how it got there. It holds facts only;
+ * verdicts are drawn from it by analysis/. gpumemtrace-snapshot(5) describes each field.
+ *
+ * Parts refer to each other by index, with GMT_NONE for none. Text may be NULL unless the schema
+ * marks it as required. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/options.h"
+
+enum { GMT_SNAPSHOT_VERSION = 1, GMT_MAX_WINDOWS = 64, GMT_MAX_DEPTH = 512 };
+
+#define GMT_SNAPSHOT_SUFFIX ".gmt.json"
+
+enum gmt_trigger {
+	GMT_TRIGGER_EXIT,
+	GMT_TRIGGER_SIGNAL,
+	GMT_TRIGGER_REQUEST,
+	GMT_TRIGGER_OUT_OF_MEMORY,
+	GMT_TRIGGER_CHECKPOINT,
+	GMT_TRIGGER_COUNT,
+};
+
+enum gmt_ending { GMT_ENDING_NONE, GMT_ENDING_EXIT, GMT_ENDING_QUICK_EXIT, GMT_ENDING_SIGTERM };
+
+enum gmt_kind {
+	GMT_KIND_TENSOR,
+	GMT_KIND_BUFFER,
+	GMT_KIND_SEGMENT, /* memory that a pool carves up */
+	GMT_KIND_CONTEXT,
+	GMT_KIND_MODULE,
+	GMT_KIND_LOCAL_MEMORY,
+	GMT_KIND_STREAM,
+	GMT_KIND_LIBRARY,
+	GMT_KIND_OTHER,
+	GMT_KIND_PINNED,
+	GMT_KIND_MANAGED,
+	GMT_KIND_IMPORTED,
+};
+
+enum gmt_category {
+	GMT_CATEGORY_LIVE,
+	GMT_CATEGORY_POOL_RESERVE,
+	GMT_CATEGORY_CONTEXT,
+	GMT_CATEGORY_UNCHARGED, /* not part of the figure in nvidia-smi */
+};
+
+enum gmt_pool_kind {
+	GMT_POOL_DRIVER, /* the pages from which cuMemAlloc serves buffers */
+	GMT_POOL_CACHE,	 /* a framework's caching allocator */
+	GMT_POOL_STREAM_ORDERED,
+	GMT_POOL_GRAPH,
+	GMT_POOL_OPAQUE,
+};
+
+enum gmt_misuse {
+	GMT_MISUSE_UNKNOWN,
+	GMT_MISUSE_DOUBLE,
+	GMT_MISUSE_INTERIOR,
+	GMT_MISUSE_SWEPT,
+	GMT_MISUSE_WRONG_CALL,
+};
+
+/* Each ends with NULL. */
+extern const char *const gmt_trigger_names[],
+	*const gmt_ending_names[], *const gmt_kind_names[],
+					   *const gmt_category_names[],
+						   *const gmt_pool_kind_names[],
+							   *const gmt_misuse_names[];
+
+struct gmt_process {
+	uint32_t pid;
+	uint32_t parent_pid;
+	const char *host;
+	const char *run; /* shared by the processes that one command started */
+	const char *job; /* shared by the runs that one launcher started, maybe on many hosts */
+	uint32_t rank;
+	uint32_t world_size;
+	double start_time;
+	const char *command;
+	const char *directory;
+	const char *language; /* NULL in a native program */
+	bool simulated;
+};
+
+struct gmt_module {
+	const char *path;
+	const char *build_id;
+};
+
+/* A place in the source, as symbols describe it. */
+struct gmt_location {
+	const char *function;
+	const char *file;
+	uint32_t line;	    /* 0 if unknown */
+	const char *module; /* NULL unless it is native code */
+	uint64_t offset;
+};
+
+/* Native if it has a module. Otherwise it is text: a language frame, or the name of a call. */
+struct gmt_frame {
+	uint32_t module;
+	uint64_t offset; /* of the return address, from the module's load address */
+	const char *function;
+	const char *file;
+	uint32_t line;
+
+	/* From symbols, innermost inlined function first. Stored only if the command has put the
+	 * names of the program's own code into the file, so that they outlive a rebuild. */
+	GMT_LIST(struct gmt_location) locations;
+};
+
+/* Stacks form a tree. A stack is its innermost frame on top of an earlier stack. */
+struct gmt_stack {
+	uint32_t frame;
+	uint32_t caller;
+};
+
+struct gmt_device {
+	const char *uuid;
+	const char *name;
+	uint32_t ordinal;
+	uint32_t source; /* enum gmt_source */
+	uint64_t capacity_bytes;
+	uint64_t total_bytes;
+	uint64_t peak_total_bytes;
+	uint64_t peak_context_bytes;
+	uint64_t peak_live_bytes;
+	uint32_t peak_stack;
+};
+
+struct gmt_pool {
+	const char *name;
+	uint32_t kind; /* enum gmt_pool_kind */
+	uint32_t device;
+	uint64_t reserved_bytes;
+	uint64_t live_bytes;
+	/* Parts of reserved - live. The rest lies between live blocks. */
+	uint64_t releasable_bytes;
+	uint64_t graph_bytes;
+	uint64_t largest_hole_bytes;
+	uint32_t stack; /* that caused most of the reserve */
+};
+
+struct gmt_site {
+	uint32_t kind; /* enum gmt_kind */
+	uint32_t device;
+	uint32_t pool;
+	uint32_t stack;
+	const char *label; /* the library and its call, or the kernel */
+	bool own;	   /* the program itself must free it */
+	bool in_piece;	   /* made inside one call that allocates a lot, such as a forward pass */
+
+	uint64_t bytes;
+	uint64_t count;
+	uint64_t peak_bytes; /* when live memory was at its highest */
+	uint64_t peak_count;
+	uint64_t swept_bytes; /* lost when their context was destroyed */
+	uint64_t swept_count;
+	uint64_t static_bytes; /* left to a destructor whose cudaFree we cannot see */
+	uint64_t static_count;
+	uint64_t pinning_bytes; /* reserve in the segments where this site has the largest block */
+
+	uint64_t allocations;
+	uint64_t allocated_bytes;
+	uint64_t occasions;	  /* allocations with other work since the previous one */
+	uint64_t last_event;	  /* the clock at the latest allocation */
+	uint64_t loop_last_event; /* the same, for the site that allocated just before that one */
+	uint64_t collected_bytes; /* freed by the garbage collector */
+	uint64_t collections;	  /* that freed any of it */
+	uint64_t max_collected_bytes; /* by one of them */
+	GMT_LIST(uint64_t) floors;    /* lowest bytes in each window; empty if all are 0 */
+
+	const char *held_by;
+	const char *held_as; /* the pattern that the path shows, such as "autograd" */
+};
+
+struct gmt_buffer {
+	uint64_t address;
+	uint64_t bytes;
+	uint64_t age_ms;
+	uint32_t site;
+};
+
+struct gmt_bad_free {
+	uint32_t misuse; /* enum gmt_misuse */
+	uint64_t address;
+	uint64_t bytes;
+	uint64_t count;
+	uint32_t stack;
+	uint32_t allocation_stack;
+	uint32_t first_free_stack;
+};
+
+struct gmt_neighbour {
+	uint32_t pid;
+	const char *name;
+	uint64_t bytes;
+};
+
+/* A share of a GPU's memory at the moment of a failure. */
+struct gmt_share {
+	uint32_t site;
+	uint64_t bytes;
+	uint64_t count;
+	uint64_t pinning_bytes;
+};
+
+struct gmt_failure {
+	uint32_t device;
+	uint32_t stack;
+	uint64_t request_bytes;
+	uint64_t count;
+
+	/* The rest is known if the failure was examined while the caller waited. */
+	bool examined;
+	uint64_t total_bytes;
+	uint64_t live_bytes;
+	uint64_t reserve_bytes;
+	uint64_t largest_hole_bytes;
+	bool device_read;
+	uint64_t device_free_bytes;
+	GMT_LIST(struct gmt_share) shares;
+	GMT_LIST(struct gmt_neighbour) neighbours;
+};
+
+/* A step that the program named with gpumemtrace_mark(). */
+struct gmt_mark {
+	const char *name;
+	uint64_t count;
+	uint64_t first_live_bytes;
+	uint64_t last_live_bytes;
+};
+
+struct gmt_note {
+	const char *text;
+};
+
+struct gmt_snapshot {
+	struct gmt_process process;
+	double time;
+	uint32_t sequence;
+	uint32_t trigger; /* enum gmt_trigger */
+	uint32_t ending;  /* enum gmt_ending */
+
+	uint64_t dropped; /* records that could not be kept */
+	uint64_t events;  /* the clock: allocations, launches and waits */
+	uint64_t window_events;
+	GMT_LIST(uint64_t) window_ms; /* when each window began */
+	uint64_t last_event_ms;
+
+	GMT_LIST(struct gmt_note) notes;
+	GMT_LIST(struct gmt_device) devices;
+	GMT_LIST(struct gmt_pool) pools;
+	GMT_LIST(struct gmt_site) sites;
+	GMT_LIST(struct gmt_bad_free) bad_frees;
+	GMT_LIST(struct gmt_failure) failures;
+	GMT_LIST(struct gmt_mark) marks;
+	GMT_LIST(struct gmt_module) modules;
+	GMT_LIST(struct gmt_frame) frames;
+	GMT_LIST(struct gmt_stack) stacks;
+	GMT_LIST(struct gmt_buffer) buffers; /* left out of checkpoints */
+
+	/* Not stored. */
+	const char *path;
+};
+
+enum gmt_category gmt_kind_category(enum gmt_kind kind);
+
+/* A stack's locations, innermost first. */
+struct gmt_trace {
+	size_t count;
+	const struct gmt_location *items[GMT_MAX_DEPTH];
+};
+
+/* Needs the frames' locations. The stack GMT_NONE gives an empty trace. */
+void gmt_snapshot_trace(const struct gmt_snapshot *snapshot, uint32_t stack,
+			struct gmt_trace *trace);
+
+/* Gives each frame that has no locations yet the one that its own fields describe. */
+bool gmt_snapshot_locate(struct gmt_arena *arena, struct gmt_snapshot *snapshot);
+void gmt_snapshot_unlocate(struct gmt_snapshot *snapshot);

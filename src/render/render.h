@@ -1,0 +1,29 @@
+/* One function for each way to show a job that the gate has judged. */
+#pragma once
+
+#include "analysis/diff.h"
+#include "analysis/job.h"
+#include "base/out.h"
+
+struct gmt_rendering {
+	struct gmt_arena *arena;
+	struct gmt_out *out;
+	const struct gmt_job *job;
+	bool buffers; /* also list every live buffer */
+	bool all;     /* every line and process, not just the largest */
+	bool brief;   /* the gate's verdict without the findings */
+};
+
+typedef void gmt_renderer(const struct gmt_rendering *rendering);
+
+gmt_renderer gmt_render_text;
+gmt_renderer gmt_render_gate;
+gmt_renderer gmt_render_json;
+gmt_renderer gmt_render_junit;
+
+/* Workflow commands that put each finding on its line. Paths under `workspace` become relative. */
+void gmt_render_github(const struct gmt_rendering *rendering, const char *workspace);
+
+/* These do not use the rendering's job. */
+void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gmt_diff *diff);
+void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gmt_diff *diff);

@@ -1,0 +1,28 @@
+/* The parts of the text report. */
+#pragma once
+
+#include "render/render.h"
+
+/* A paragraph, wrapped. Lines after the first are indented by `indent`. */
+void gmt_text_wrap(struct gmt_out *out, int indent, const char *text);
+
+void gmt_text_findings(const struct gmt_rendering *rendering,
+		       const struct gmt_merged_list *findings);
+
+/* "train.py:31 in validate keeps 4.0 MiB more on every pass..." */
+const char *gmt_text_sentence(struct gmt_arena *arena, const struct gmt_merged *merged);
+
+void gmt_text_suppressions(const struct gmt_rendering *rendering);
+
+/* "GPU 0" */
+const char *gmt_text_gpu(struct gmt_arena *arena, const struct gmt_device *device);
+
+/* One line of a stack, in full. */
+const char *gmt_text_location(struct gmt_arena *arena, const struct gmt_location *location);
+
+/* Each GPU's total, split up, and its peak. */
+void gmt_text_memory(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot);
+
+void gmt_text_job_table(const struct gmt_rendering *rendering);
+void gmt_text_idle_contexts(const struct gmt_rendering *rendering);
+void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_member *member);

@@ -1,0 +1,36 @@
+/* Finding the real functions behind our exports. None of this goes through our dlsym hook, and
+ * none of it leaves an error for dlerror(). It takes the loader's lock, so resolve early. */
+#pragma once
+
+#include "base/util.h"
+
+/* For code that sanitizers reach while they are still starting up. */
+#define GMT_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* The dlsym that the program would reach without us: libc's, or a later preload's. */
+void *(*gmt_symbols_next_dlsym(void))(void *, const char *);
+
+/* `handle` is as for dlsym. RTLD_NEXT means after this library. */
+void *gmt_symbols_find(void *handle, const char *name);
+
+/* The next definition, looked up once and kept in `*slot`. */
+void *gmt_symbols_next(void *_Atomic *slot, const char *name);
+
+/* What the library holding `address` would bind to among its own dependencies, or NULL. */
+void *gmt_symbols_find_near(const void *address, const char *name);
+
+/* A definition in any loaded library but ours, even one loaded with RTLD_LOCAL. The library is
+ * kept loaded from then on. */
+void *gmt_symbols_find_anywhere(const char *name);
+
+/* A handle for a library that is loaded already, or NULL. */
+void *gmt_symbols_loaded(const char *name);
+
+bool gmt_symbols_is_ours(const void *address);
+
+/* Fills a struct of pointers from a table of names. Returns how many were not found. */
+struct gmt_import {
+	const char *name;
+	size_t offset;
+};
+size_t gmt_symbols_import(void *handle, const struct gmt_import *imports, size_t count, void *api);

@@ -1,0 +1,55 @@
+#include "tracer/core/table.h"
+
+#include "tracer/core/heap.h"
+
+/* Without the first of these, uthash exits the process when memory runs out. */
+#define HASH_NONFATAL_OOM 1
+#define uthash_malloc(bytes) gmt_heap_alloc(bytes)
+#define uthash_free(pointer, bytes) gmt_heap_free(pointer, bytes)
+#include <uthash.h>
+
+/* The record follows. */
+struct gmt_table_entry {
+	uint64_t key;
+	UT_hash_handle hh;
+};
+
+void *gmt_table_find(const struct gmt_table *table, uint64_t key)
+{
+	struct gmt_table_entry *entry;
+	HASH_FIND(hh, table->entries, &key, sizeof(key), entry);
+	return entry ? entry + 1 : NULL;
+}
+
+void *gmt_table_add(struct gmt_table *table, uint64_t key, size_t bytes)
+{
+	struct gmt_table_entry *entry = gmt_heap_alloc(sizeof(*entry) + bytes);
+	if (!entry)
+		return NULL;
+	entry->key = key;
+	HASH_ADD(hh, table->entries, key, sizeof(key), entry);
+	if (entry->hh.tbl)
+		return entry + 1;
+	gmt_heap_free(entry, sizeof(*entry) + bytes);
+	return NULL;
+}
+
+void *gmt_table_ensure(struct gmt_table *table, uint64_t key, size_t bytes)
+{
+	void *record = gmt_table_find(table, key);
+	return record ? record : gmt_table_add(table, key, bytes);
+}
+
+void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes)
+{
+	struct gmt_table_entry *entry = (struct gmt_table_entry *)record - 1;
+	HASH_DEL(table->entries, entry);
+	gmt_heap_free(entry, sizeof(*entry) + bytes);
+}
+
+void *gmt_table_next(const struct gmt_table *table, void *record)
+{
+	struct gmt_table_entry *next =
+		record ? ((struct gmt_table_entry *)record - 1)->hh.next : table->entries;
+	return next ? next + 1 : NULL;
+}

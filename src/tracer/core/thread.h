@@ -1,0 +1,26 @@
+/* Per-thread state, and the one lock that covers the ledger, the stack tables and the heap. */
+#pragma once
+
+#include "base/util.h"
+
+#define GMT_EXPORT __attribute__((visibility("default")))
+
+struct gmt_thread {
+	struct gmt_call *call;		  /* the hooked driver call in progress */
+	struct gmt_account *last_account; /* of this thread's latest allocation */
+	uint64_t collection;		  /* the garbage collection that it is running, or 0 */
+	uint32_t driver_calls;		  /* how many memory calls the driver hooks have seen */
+	uint32_t last_ordinal;		  /* of the GPU of its latest tensor */
+	bool in_runtime;		  /* inside a hooked cudaMalloc or relative */
+	bool is_ours;			  /* one of the tracer's own threads */
+	volatile bool holds_lock;
+	volatile int deferred_signal; /* raised again when the lock is released */
+};
+
+/* Initial-exec: any other model may call malloc on first use, and costs a call each time. */
+extern __thread struct gmt_thread gmt_thread __attribute__((tls_model("initial-exec")));
+
+/* While it is held: no call into CUDA, the dynamic loader or the program's malloc. The callers
+ * already hold the driver's or a framework's locks. */
+void gmt_lock(void);
+void gmt_unlock(void);

@@ -1,0 +1,207 @@
+#include "tracer/dump/publish.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "analysis/gate.h"
+#include "base/file.h"
+#include "model/writer.h"
+#include "render/render.h"
+#include "tracer/core/identity.h"
+#include "tracer/core/settings.h"
+#include "tracer/dump/collect.h"
+#include "tracer/dump/command.h"
+#include "tracer/dump/examine.h"
+#include "tracer/dump/holders.h"
+#include "tracer/dump/names.h"
+#include "tracer/hooks/estimate.h"
+#include "tracer/life/state.h"
+#include "tracer/stacks/python.h"
+
+static struct {
+	bool has_warned;
+	/* The exit snapshot is kept for the gate. */
+	struct gmt_arena exit_arena;
+	struct gmt_snapshot exit_snapshot;
+	_Atomic bool has_exit_snapshot;
+	bool exit_was_saved;
+} state;
+
+static bool name_file(char *path, size_t room, const struct gmt_snapshot *snapshot,
+		      enum gmt_trigger trigger)
+{
+	const struct gmt_process *process = &snapshot->process;
+	char host[64];
+	char number[16] = "";
+	snprintf(host, sizeof(host), "%s", process->host);
+	for (char *slash; (slash = strchr(host, '/'));)
+		*slash = '_';
+	/* Each checkpoint replaces the one before. */
+	if (trigger != GMT_TRIGGER_CHECKPOINT)
+		snprintf(number, sizeof(number), "%" PRIu32 "-", snapshot->sequence);
+	return (size_t)snprintf(path, room,
+				"%s/%s-%" PRIu32 "-%" PRIx64 "-%s%s" GMT_SNAPSHOT_SUFFIX,
+				gmt_settings()->options.dir, host, process->pid,
+				(uint64_t)(process->start_time * 1e6), number,
+				gmt_trigger_names[trigger]) < room;
+}
+
+static void save(struct gmt_occasion *occasion, const struct gmt_snapshot *snapshot)
+{
+	const char *folder = gmt_settings()->options.dir;
+	char checkpoint[PATH_MAX];
+	occasion->error =
+		name_file(occasion->path, sizeof(occasion->path), snapshot, occasion->trigger)
+			? gmt_file_make_folders(folder)
+			: ENAMETOOLONG;
+	if (!occasion->error)
+		occasion->error = gmt_snapshot_save(snapshot, occasion->path);
+	if (!occasion->error && occasion->trigger == GMT_TRIGGER_EXIT &&
+	    name_file(checkpoint, sizeof(checkpoint), snapshot, GMT_TRIGGER_CHECKPOINT))
+		unlink(checkpoint);
+	if (occasion->error && !state.has_warned) {
+		state.has_warned = true;
+		gmt_log("warning: cannot write snapshots to %s: %s. Reports are still printed.",
+			folder, strerror(occasion->error));
+	}
+}
+
+static void search_holders(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
+{
+	struct gmt_verdict verdict;
+	uint32_t seconds = gmt_settings()->options.holders_s;
+	if (seconds && gmt_python_is_running() && gmt_snapshot_locate(arena, snapshot) &&
+	    gmt_findings_judge(arena, snapshot, &verdict))
+		gmt_holders_find(arena, snapshot, &verdict, seconds);
+	gmt_snapshot_unlocate(snapshot);
+}
+
+/* What the command would do, with the names that the process itself has. */
+static enum gmt_status render_here(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
+				   gmt_renderer *render)
+{
+	struct gmt_job job = { .options = gmt_settings()->options };
+	struct gmt_error error;
+	struct gmt_out out;
+	if (!gmt_gate_read_suppressions(arena, &job, &error)) {
+		gmt_log("%s", error.text);
+		if (render == gmt_render_gate)
+			return GMT_STATUS_BAD_INPUT;
+	}
+	if (!gmt_names_locate(arena, snapshot) || !gmt_job_add(arena, &job, snapshot) ||
+	    !gmt_gate_judge(arena, &job)) {
+		gmt_log("no memory was left to make the report");
+		return GMT_STATUS_INCOMPLETE;
+	}
+	if (gmt_log_has_stderr()) {
+		gmt_out_init(&out, STDERR_FILENO);
+		render(&(struct gmt_rendering){
+			.arena = arena, .out = &out, .job = &job, .brief = true });
+		gmt_out_flush(&out);
+	}
+	return job.status;
+}
+
+static void print_report(const struct gmt_occasion *occasion, struct gmt_arena *arena,
+			 struct gmt_snapshot *snapshot)
+{
+	bool is_quiet = occasion->trigger == GMT_TRIGGER_CHECKPOINT ||
+			occasion->trigger == GMT_TRIGGER_REQUEST ||
+			(occasion->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.quiet &&
+			 !occasion->error);
+	const char *const arguments[] = { "report", "--store-names", "--", occasion->path, NULL };
+	if (is_quiet || !gmt_log_has_stderr())
+		return;
+	snapshot->path = occasion->error ? NULL : gmt_arena_copy(arena, occasion->path);
+	if (occasion->error || gmt_command_execute(arguments, false) != 0)
+		render_here(arena, snapshot, gmt_render_text);
+}
+
+static bool collect(struct gmt_collection *collection, struct gmt_arena *arena,
+		    enum gmt_trigger trigger)
+{
+	if (!gmt_tracer_is_exiting())
+		gmt_estimate_refresh();
+	if (trigger == GMT_TRIGGER_OUT_OF_MEMORY && gmt_collect(collection, arena, false))
+		gmt_examine_failures(collection);
+	return gmt_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);
+}
+
+void gmt_publish(struct gmt_occasion *occasion)
+{
+	struct gmt_arena arena = { 0 };
+	struct gmt_collection collection;
+	struct gmt_snapshot *snapshot = &collection.snapshot;
+	if (!collect(&collection, &arena, occasion->trigger)) {
+		occasion->error = ENOMEM;
+		if (occasion->trigger != GMT_TRIGGER_CHECKPOINT)
+			gmt_log("no memory was left to take a snapshot");
+		gmt_arena_finish(&arena);
+		return;
+	}
+	snapshot->trigger = occasion->trigger;
+	snapshot->ending = occasion->ending;
+	if (occasion->search_python)
+		search_holders(&arena, snapshot);
+	save(occasion, snapshot);
+	print_report(occasion, &arena, snapshot);
+
+	if (occasion->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.check) {
+		state.exit_arena = arena;
+		state.exit_snapshot = *snapshot;
+		state.exit_was_saved = !occasion->error;
+		state.has_exit_snapshot = true;
+	} else {
+		gmt_arena_finish(&arena);
+	}
+}
+
+static int ask_command(void)
+{
+	struct gmt_arena arena = { 0 };
+	struct gmt_process process;
+	if (gmt_tracer_is_active_here())
+		process = *gmt_tracer_process();
+	else
+		gmt_identity_describe(&arena, &process);
+	const char *const arguments[] = { "check",     "--brief", "--run",
+					  process.run, "--",	  gmt_settings()->options.dir,
+					  NULL };
+	int status = gmt_command_execute(arguments, true);
+	gmt_arena_finish(&arena);
+	return status;
+}
+
+enum gmt_status gmt_publish_verdict(bool is_root)
+{
+	const struct gmt_settings *settings = gmt_settings();
+	bool is_traced = gmt_tracer_is_active_here() && state.has_exit_snapshot;
+	bool command_can_judge = gmt_command_find() && (!is_traced || state.exit_was_saved);
+	if (command_can_judge && !is_root)
+		return GMT_STATUS_FINE;
+	if (settings->problem) {
+		gmt_log("%s", settings->problem);
+		return GMT_STATUS_BAD_INPUT;
+	}
+	int status = command_can_judge ? ask_command() : -1;
+	if (status >= 0)
+		return (enum gmt_status)status;
+
+	if (!is_traced) {
+		gmt_log("INCOMPLETE: this process traced nothing, and without the gpumemtrace command "
+			"it cannot check its children");
+		return GMT_STATUS_INCOMPLETE;
+	}
+	if (settings->options.baseline) {
+		gmt_log("GPUMEMTRACE_BASELINE needs the gpumemtrace command and a folder for snapshots");
+		return GMT_STATUS_BAD_INPUT;
+	}
+	return render_here(&state.exit_arena, &state.exit_snapshot, gmt_render_gate);
+}
+
+void gmt_publish_after_fork(void)
+{
+	memset(&state, 0, sizeof(state));
+}

@@ -1,0 +1,11 @@
+/* Says what each pool's reserve is: what emptying the cache would return, what live blocks pin,
+ * and which line left it. */
+#pragma once
+
+#include "tracer/dump/collect.h"
+
+/* Blames each pool on the site that has grown it most. Needs the lock. */
+void gmt_reserve_blame_growth(struct gmt_collection *collection);
+
+/* Works from the copied blocks, which it sorts by address. */
+void gmt_reserve_explain(struct gmt_collection *collection);

@@ -1,0 +1,15 @@
+/* The thread that takes every snapshot. It blocks all signals, and needs no lock of the program's
+ * or the driver's, so a thread that holds one can wait for it. */
+#pragma once
+
+#include "model/snapshot.h"
+
+void gmt_service_start(void);
+
+/* These wait for at most `wait_ms`, and are safe in a signal handler. */
+void gmt_service_ask(enum gmt_trigger trigger, uint64_t wait_ms);
+/* Asks for the exit snapshot unless that has been asked for, and waits for it either way. */
+void gmt_service_end(enum gmt_ending ending, bool search_python, uint64_t wait_ms);
+bool gmt_service_has_ended(void);
+
+void gmt_service_after_fork(void);

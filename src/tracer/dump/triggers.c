@@ -1,0 +1,62 @@
+#include "tracer/dump/triggers.h"
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "tracer/core/thread.h"
+#include "tracer/dump/service.h"
+#include "tracer/life/interpreter.h"
+#include "tracer/life/state.h"
+#include "tracer/stacks/python.h"
+
+/* Launchers follow SIGTERM with SIGKILL after 10 to 30 s. */
+enum { EXIT_WAIT_MS = 60000, HURRIED_WAIT_MS = 5000 };
+
+/* A search for the largest batch fails on purpose, over and over. */
+enum { FIRST_QUIET_MS = 60000, MAX_QUIET_MS = 3600000 };
+
+static uint64_t quiet_until_ms;
+static uint64_t quiet_ms;
+
+void gmt_trigger_signal(void)
+{
+	if (gmt_tracer_is_active_here())
+		gmt_service_ask(GMT_TRIGGER_SIGNAL, 0);
+}
+
+void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
+{
+	if (!gmt_tracer_is_active_here() || gmt_thread.holds_lock || gmt_thread.is_ours)
+		return;
+	bool unhurried = ending == GMT_ENDING_EXIT || from_python;
+	void *released = from_python ? gmt_interpreter_release() : NULL;
+	gmt_service_end(ending, released != NULL, unhurried ? EXIT_WAIT_MS : HURRIED_WAIT_MS);
+	gmt_interpreter_reacquire(released);
+}
+
+void gmt_trigger_before_free(void)
+{
+	if (gmt_python_is_present() && !gmt_python_is_running() && !gmt_service_has_ended())
+		gmt_trigger_exit(GMT_ENDING_EXIT, false);
+}
+
+void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
+{
+	if (!record || !gmt_tracer_is_active_here())
+		return;
+	gmt_lock();
+	bool is_due = gmt_clock_ms() >= quiet_until_ms;
+	if (is_due) {
+		quiet_ms = quiet_ms ? gmt_min(quiet_ms * 2, MAX_QUIET_MS) : FIRST_QUIET_MS;
+		quiet_until_ms = gmt_clock_ms() + quiet_ms;
+		record->wants_examination = true;
+	}
+	gmt_unlock();
+	if (is_due)
+		gmt_service_ask(GMT_TRIGGER_OUT_OF_MEMORY, HURRIED_WAIT_MS);
+}
+
+void gmt_triggers_after_fork(void)
+{
+	quiet_until_ms = quiet_ms = 0;
+}

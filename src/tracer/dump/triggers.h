@@ -1,0 +1,22 @@
+/* The moments at which the program's own threads ask for a snapshot. Each does nothing in a
+ * process that has not used CUDA. Never with the lock held. */
+#pragma once
+
+#include "tracer/ledger/incidents.h"
+
+/* Returns at once. Safe in a signal handler. */
+void gmt_trigger_signal(void);
+
+/* Waits, for a bounded time, until the snapshot is written and the report printed. Only the first
+ * call takes one. Safe in a signal handler unless `from_python`, which means that the caller may
+ * hold the GIL and that Python's objects can be searched. */
+void gmt_trigger_exit(enum gmt_ending ending, bool from_python);
+
+/* Takes the exit snapshot if Python has begun to free its objects without our callback having run.
+ */
+void gmt_trigger_before_free(void);
+
+/* Waits while the failure is examined, unless another was a moment ago. `record` may be NULL. */
+void gmt_trigger_out_of_memory(struct gmt_failure_record *record);
+
+void gmt_triggers_after_fork(void);

@@ -1,0 +1,75 @@
+/* What the rows of hooks.def do. "After" handlers run only if the real call succeeded. None is
+ * called with the lock held. */
+#pragma once
+
+#include "tracer/hooks/call.h"
+
+/* memory.c */
+
+/* A block for gmt_record(), which works out whose it is and so which account it goes to. */
+struct gmt_record {
+	enum gmt_space space;
+	uint64_t key;
+	enum gmt_kind kind;	    /* GMT_KIND_BUFFER, or one that is not charged */
+	struct gmt_reservoir *pool; /* NULL for the driver's */
+	struct gmt_origin *origin;  /* NULL for the call's */
+	bool borrowed;		    /* not the program's to free before it ends */
+	struct gmt_block block;
+};
+void gmt_record(struct gmt_call *call, struct gmt_record record);
+
+void gmt_after_alloc(struct gmt_call *call, uint64_t address, uint64_t bytes, enum gmt_kind kind);
+void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes);
+void gmt_after_import(struct gmt_call *call, uint64_t address);
+void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
+			   CUstream stream);
+void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key);
+void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
+/* These two run when the call has failed, too. */
+void gmt_after_free(struct gmt_call *call, CUresult result);
+void gmt_after_refusal(struct gmt_call *call);
+
+/* virtual.c */
+void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocationProp *where);
+void gmt_after_import_handle(struct gmt_call *call, uint64_t handle);
+void gmt_after_retain(uint64_t handle);
+void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle);
+void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes);
+
+/* arrays.c. The driver does not tell an array's size, so these are the size of its elements. */
+uint64_t gmt_array_bytes(uint64_t width, uint64_t height, uint64_t depth, unsigned format,
+			 unsigned channels, unsigned levels);
+uint64_t gmt_array_3d_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels);
+void gmt_after_array(struct gmt_call *call, const void *array, uint64_t bytes);
+
+/* graphs.c */
+void gmt_count_captures(int change);
+bool gmt_graphs_are_capturing(void);
+/* Needs the lock. Whether any graph is being captured or can be launched. */
+bool gmt_graphs_exist(void);
+void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address);
+void gmt_after_add_node(struct gmt_call *call, CUgraphNode node);
+void gmt_after_instantiate(CUgraphExec exec, CUgraph graph);
+void gmt_after_upload(struct gmt_call *call, CUgraphExec exec);
+void gmt_after_graph_launch(struct gmt_call *call, CUgraphExec exec);
+void gmt_before_graph_destroy(CUgraphExec exec);
+
+/* contexts.c */
+void gmt_before_context(struct gmt_call *call, CUdevice device, bool primary);
+void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary);
+void gmt_after_context_destroy(struct gmt_call *call, CUcontext context);
+void gmt_after_primary_release(struct gmt_call *call, CUdevice device);
+void gmt_after_primary_reset(struct gmt_call *call, CUdevice device);
+void gmt_after_green_destroy(struct gmt_call *call);
+void gmt_after_set_limit(CUlimit limit, size_t value);
+/* Whether a context went while the process was exiting, with buffers that we still list. */
+bool gmt_contexts_were_torn_down(void);
+/* The number by which blocks refer to the calling thread's context. */
+uint32_t gmt_context_current(struct gmt_call *call);
+
+/* work.c */
+void gmt_after_get_function(struct gmt_call *call, CUfunction function, const char *name);
+void gmt_after_launch(struct gmt_call *call, CUfunction kernel);
+void gmt_after_wait(struct gmt_call *call);
+/* Mangled; NULL if the driver will not say. */
+const char *gmt_kernel_name(void *kernel);

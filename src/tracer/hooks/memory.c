@@ -1,0 +1,231 @@
+/* Buffers that are known by their address: allocating them, freeing them, and failing to. */
+#include "tracer/dump/triggers.h"
+#include "tracer/hooks/attribution.h"
+#include "tracer/hooks/driver.h"
+#include "tracer/hooks/estimate.h"
+#include "tracer/hooks/handlers.h"
+#include "tracer/ledger/incidents.h"
+#include "tracer/life/state.h"
+#include "tracer/pools/adapter.h"
+
+static const struct gmt_adapter *pooling_adapter(const struct gmt_origin *origin)
+{
+	const struct gmt_adapter *adapter = origin->adapter;
+	return adapter && adapter->is_bypassed && adapter->is_bypassed() ? NULL : adapter;
+}
+
+/* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
+ * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
+static struct gmt_account *account_for(const struct gmt_record *record, struct gmt_gpu *gpu)
+{
+	struct gmt_origin *origin = record->origin;
+	const struct gmt_adapter *adapter = pooling_adapter(origin);
+	struct gmt_account_key key = { .origin = origin, .gpu = gpu, .kind = record->kind };
+	if (record->kind == GMT_KIND_BUFFER) {
+		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
+		if (origin->library) {
+			key.kind = GMT_KIND_LIBRARY;
+		} else if (adapter && record->pool) {
+			key.kind = GMT_KIND_TENSOR;
+		} else if (adapter) {
+			key.kind = GMT_KIND_SEGMENT;
+			key.backs = gmt_adapter_pool(adapter, gpu);
+		}
+	}
+	struct gmt_account *account = gmt_account_get(key);
+	if (account) {
+		account->facts.label = origin->library;
+		account->facts.own = !origin->library && !origin->adapter && !record->borrowed;
+	}
+	return account;
+}
+
+void gmt_record(struct gmt_call *call, struct gmt_record record)
+{
+	struct gmt_gpu *gpu = gmt_call_gpu(call);
+	if (!record.origin)
+		record.origin = gmt_call_origin(call);
+	/* Pages first, so that no snapshot sees a buffer without them. */
+	if (call->pending)
+		gmt_attribution_settle(call);
+	record.block.from_capture = gmt_graphs_are_capturing();
+	record.block.free_unseen = call->looked_up && !gmt_thread.in_runtime;
+	gmt_thread.driver_calls++;
+
+	gmt_lock();
+	record.block.account = account_for(&record, gpu);
+	gmt_blocks_add(record.space, record.key, record.block);
+	gmt_incidents_succeeded(record.origin, call->bytes);
+	gmt_unlock();
+}
+
+void gmt_after_alloc(struct gmt_call *call, uint64_t address, uint64_t bytes, enum gmt_kind kind)
+{
+	struct gmt_block block = { .address = address,
+				   .bytes = bytes,
+				   .context = gmt_context_current(call) };
+	if (address)
+		gmt_record(call,
+			   (struct gmt_record){ .key = address, .kind = kind, .block = block });
+}
+
+void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes)
+{
+	gmt_record(call, (struct gmt_record){
+				 .space = GMT_SPACE_REGISTERED,
+				 .key = address,
+				 .kind = GMT_KIND_PINNED,
+				 .borrowed = true,
+				 .block = { .address = address,
+					    .bytes = bytes,
+					    .context = gmt_context_current(call) },
+			 });
+}
+
+void gmt_after_import(struct gmt_call *call, uint64_t address)
+{
+	/* Opening a handle again gives the same address, and has to be closed again. */
+	gmt_lock();
+	struct gmt_block *open = gmt_blocks_find(GMT_SPACE_ADDRESS, address);
+	bool again = open && open->account->key.kind == GMT_KIND_IMPORTED;
+	if (again)
+		open->references++;
+	gmt_unlock();
+	if (again)
+		return;
+
+	size_t bytes = 0;
+	if (!GMT_ASK(address_range, NULL, &bytes, address))
+		bytes = 0;
+	gmt_record(call, (struct gmt_record){
+				 .key = address,
+				 .kind = GMT_KIND_IMPORTED,
+				 .borrowed = true,
+				 .block = { .address = address,
+					    .bytes = bytes,
+					    .context = gmt_context_current(call) },
+			 });
+}
+
+/* The pool and its GPU follow from the stream, not from the current context. */
+static enum gmt_kind locate_async(struct gmt_call *call, uint64_t address, CUmemoryPool *pool)
+{
+	static const CUpointer_attribute which[] = {
+		CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+		CU_POINTER_ATTRIBUTE_IS_MANAGED,
+		CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+		CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+	};
+	unsigned type = 0;
+	unsigned managed = 0;
+	int ordinal = -1;
+	CUmemoryPool owner = NULL;
+	void *values[] = { &type, &managed, &ordinal, &owner };
+	if (!GMT_ASK(pointer_attributes, GMT_LENGTH(which), which, values, address) || !type)
+		return GMT_KIND_BUFFER;
+	if (managed || type == CU_MEMORYTYPE_HOST)
+		return managed ? GMT_KIND_MANAGED : GMT_KIND_PINNED;
+	if (ordinal >= 0)
+		call->gpu = gmt_driver_gpu(ordinal);
+	if (owner)
+		*pool = owner;
+	return GMT_KIND_BUFFER;
+}
+
+void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
+			   CUstream stream)
+{
+	gmt_thread.driver_calls++;
+	if (!address)
+		return;
+	if (gmt_driver_is_capturing(stream, call->per_thread_stream)) {
+		gmt_after_captured_alloc(call, address);
+		return;
+	}
+	struct gmt_record record = {
+		.key = address,
+		.kind = locate_async(call, address, &pool),
+		.block = { .address = address, .bytes = call->bytes },
+	};
+	struct gmt_gpu *gpu = gmt_call_gpu(call);
+	const struct gmt_adapter *adapter = gmt_call_origin(call)->adapter;
+	if (record.kind == GMT_KIND_BUFFER) {
+		gmt_lock();
+		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
+					   adapter ? adapter->name : "stream-ordered", pool);
+		gmt_unlock();
+		call->backs = record.pool;
+	}
+	gmt_record(call, record);
+	gmt_estimate_pools(call);
+}
+
+void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
+{
+	gmt_thread.driver_calls++;
+	if (!key)
+		return;
+	gmt_trigger_before_free();
+	gmt_call_origin(call);
+	call->freed_space = space;
+	call->freed_key = key;
+	gmt_lock();
+	gmt_blocks_take(space, key, &call->freed);
+	gmt_unlock();
+}
+
+void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream)
+{
+	/* Under capture this only adds a node to the graph. */
+	bool captured = gmt_driver_is_capturing(stream, call->per_thread_stream);
+	gmt_before_free(call, GMT_SPACE_ADDRESS, captured ? 0 : address);
+}
+
+/* After a fault on the GPU, or once the runtime has shut down, every call fails. The program did
+ * ask to free the buffer then, and is not to be told that it forgot. */
+static bool is_refusal(CUresult result)
+{
+	return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE ||
+	       result == CUDA_ERROR_NOT_PERMITTED ||
+	       (result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+		result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+}
+
+void gmt_after_free(struct gmt_call *call, CUresult result)
+{
+	const struct gmt_block *known = call->freed.account ? &call->freed : NULL;
+	/* Libraries try frees that may fail, and the program can do nothing about those. */
+	bool is_bad = result == CUDA_ERROR_INVALID_VALUE && !call->origin->library &&
+		      call->freed_space != GMT_SPACE_REGISTERED && !gmt_contexts_were_torn_down();
+	gmt_lock();
+	if (known && is_refusal(result))
+		gmt_blocks_restore(call->freed_space, call->freed_key, known);
+	else if (known && known->references == 1)
+		gmt_incidents_freed(call->freed_key, known, call->origin, false);
+	if (is_bad)
+		gmt_incidents_bad_free(call->freed_key, known, call->origin);
+	gmt_unlock();
+	if (!is_bad && !known)
+		call->freed_key = 0;
+}
+
+void gmt_after_refusal(struct gmt_call *call)
+{
+	/* An allocator that we see into empties its cache and tries again, and tells us if that
+	 * fails too. Only its stream-ordered backend does not. */
+	struct gmt_origin *origin = gmt_call_origin(call);
+	const struct gmt_adapter *adapter = pooling_adapter(origin);
+	gmt_thread.driver_calls++;
+	if (adapter && adapter->sees_blocks && !gmt_contains(call->name, "Async"))
+		return;
+
+	struct gmt_gpu *gpu = gmt_call_gpu(call);
+	gmt_lock();
+	struct gmt_failure_record *record = gmt_incidents_failed(origin, gpu, call->bytes);
+	gmt_unlock();
+	gmt_tracer_activate();
+	/* Other allocators may yet recover. Their failures show in the next report unless they do.
+	 */
+	if (!adapter && !gmt_tracer_collects_garbage_on_failure())
+		gmt_trigger_out_of_memory(record);
+}

@@ -1,0 +1,92 @@
+/* Virtual-memory allocations. One lives until its handle is released and it is mapped nowhere. */
+#include "tracer/core/table.h"
+#include "tracer/hooks/driver.h"
+#include "tracer/hooks/handlers.h"
+#include "tracer/ledger/incidents.h"
+
+struct mapping {
+	uint64_t bytes;
+	uint64_t handle;
+};
+
+static struct gmt_table mappings;
+
+void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocationProp *where)
+{
+	bool on_gpu = where->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+	if (on_gpu)
+		call->gpu = gmt_driver_gpu(where->location.id);
+	gmt_record(call, (struct gmt_record){
+				 .space = GMT_SPACE_HANDLE,
+				 .key = handle,
+				 .kind = on_gpu ? GMT_KIND_BUFFER : GMT_KIND_PINNED,
+				 .block = { .bytes = call->bytes, .is_page = true },
+			 });
+}
+
+static bool add_reference(uint64_t handle)
+{
+	struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, handle);
+	if (block && block->references < UINT16_MAX)
+		block->references++;
+	return block != NULL;
+}
+
+void gmt_after_retain(uint64_t handle)
+{
+	gmt_lock();
+	add_reference(handle);
+	gmt_unlock();
+}
+
+/* Its size is not known until it is mapped. */
+void gmt_after_import_handle(struct gmt_call *call, uint64_t handle)
+{
+	gmt_lock();
+	bool known = add_reference(handle);
+	gmt_unlock();
+	if (!known)
+		gmt_record(call, (struct gmt_record){
+					 .space = GMT_SPACE_HANDLE,
+					 .key = handle,
+					 .kind = GMT_KIND_IMPORTED,
+					 .borrowed = true,
+				 });
+}
+
+void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
+{
+	gmt_lock();
+	struct mapping *mapping = gmt_table_ensure(&mappings, address, sizeof(*mapping));
+	if (mapping)
+		*mapping = (struct mapping){ bytes, handle };
+	if (mapping && add_reference(handle)) {
+		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, handle);
+		block->address = address;
+		if (!block->bytes) {
+			block->bytes = bytes;
+			gmt_account_adjust(block->account, (int64_t)bytes, 0);
+		}
+	}
+	gmt_unlock();
+}
+
+/* One call may undo several mappings that lie side by side. */
+void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
+{
+	struct gmt_origin *origin = gmt_call_origin(call);
+	gmt_lock();
+	struct mapping *mapping;
+	for (uint64_t at = address;
+	     at - address < bytes && (mapping = gmt_table_find(&mappings, at));) {
+		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, mapping->handle);
+		if (block && block->address == at)
+			block->address = 0;
+		if (block && block->references == 1)
+			gmt_incidents_freed(mapping->handle, block, origin, false);
+		gmt_blocks_take(GMT_SPACE_HANDLE, mapping->handle, NULL);
+		at += mapping->bytes;
+		gmt_table_remove(&mappings, mapping, sizeof(*mapping));
+	}
+	gmt_unlock();
+}

@@ -1,0 +1,256 @@
+#include "tracer/ledger/accounts.h"
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "tracer/core/heap.h"
+#include "tracer/core/thread.h"
+
+/* One pass through a model makes a few tensors for each parameter. A piece of work that makes many
+ * more than that must have a loop inside. */
+enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_PIECE = 64 };
+
+static struct books {
+	struct gmt_account *first;
+	struct gmt_account *last;
+	uint64_t allocations;
+	uint64_t frees;
+	uint64_t changes;
+	_Atomic uint64_t launches;
+	_Atomic uint64_t waits;
+
+	const struct gmt_node *piece;
+	uint64_t piece_serial;
+	uint64_t piece_allocations;
+	uint64_t built_count; /* live allocations that pieces which build have made */
+
+	uint64_t first_event_ms;
+	uint64_t last_event_ms;
+	struct gmt_history times;
+} books;
+
+static uint32_t serial;
+
+void gmt_clock_count_launch(void)
+{
+	atomic_fetch_add_explicit(&books.launches, 1, memory_order_relaxed);
+}
+
+void gmt_clock_count_wait(void)
+{
+	atomic_fetch_add_explicit(&books.waits, 1, memory_order_relaxed);
+}
+
+uint64_t gmt_clock_events(void)
+{
+	return books.allocations + books.launches + books.waits;
+}
+
+uint64_t gmt_clock_read_times(uint64_t now, struct gmt_history *times)
+{
+	*times = books.times;
+	gmt_history_hold(times, books.last_event_ms - books.first_event_ms, now);
+	return books.last_event_ms - books.first_event_ms;
+}
+
+static bool same_key(const struct gmt_account_key *a, const struct gmt_account_key *b)
+{
+	return a->gpu == b->gpu && a->kind == b->kind && a->pool == b->pool && a->backs == b->backs;
+}
+
+struct gmt_account *gmt_account_get(struct gmt_account_key key)
+{
+	if (key.origin->ledger_serial != serial) {
+		key.origin->ledger_serial = serial;
+		key.origin->accounts = NULL;
+	}
+	struct gmt_account *account = key.origin->accounts;
+	while (account && !same_key(&account->key, &key))
+		account = account->next_of_origin;
+	if (account)
+		return account;
+	if (!key.gpu) {
+		gmt_heap_drop();
+		return NULL;
+	}
+
+	account = gmt_heap_alloc(sizeof(*account));
+	if (!account)
+		return NULL;
+	account->key = key;
+	account->facts.kind = key.kind;
+	account->facts.in_piece = key.origin->piece != NULL;
+	account->next_of_origin = key.origin->accounts;
+	key.origin->accounts = account;
+	*(books.last ? &books.last->next : &books.first) = account;
+	books.last = account;
+	key.gpu->used = true;
+	return account;
+}
+
+/* A site that has not changed since the latest peak still holds what it held then. So the peak
+ * needs recording only at a site's first change after it, not by a walk over all sites. */
+static void note_peak(const struct gmt_account *account, struct gmt_site *facts)
+{
+	if (account->peak_serial != account->key.gpu->peak_serial) {
+		facts->peak_bytes = facts->bytes;
+		facts->peak_count = facts->count;
+	}
+}
+
+/* Where the kernel driver is not seen, a pool holds at least what has been carved from it. */
+static uint64_t uncovered(const struct gmt_reservoir *pool)
+{
+	return pool ? gmt_excess(pool->used_bytes, pool->reserved_bytes) : 0;
+}
+
+static void update_pools(const struct gmt_account_key *key, uint64_t bytes)
+{
+	key->gpu->counted_bytes -= uncovered(key->pool) + uncovered(key->backs);
+	if (key->pool) {
+		key->pool->used_bytes += bytes;
+		key->pool->seen_inside = true;
+	} else {
+		key->gpu->counted_bytes += bytes;
+	}
+	if (key->backs)
+		key->backs->reserved_bytes += bytes;
+	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
+}
+
+static void update_gpu(const struct gmt_account_key *key, uint64_t bytes)
+{
+	struct gmt_gpu *gpu = key->gpu;
+	enum gmt_category category = gmt_kind_category(key->kind);
+	if (category == GMT_CATEGORY_UNCHARGED)
+		return;
+	update_pools(key, bytes);
+	gpu->live_bytes += category == GMT_CATEGORY_LIVE ? bytes : 0;
+	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
+
+	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, gmt_gpu_total(gpu));
+	gpu->facts.peak_context_bytes = gmt_max(gpu->facts.peak_context_bytes, gpu->context_bytes);
+	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
+		gpu->facts.peak_live_bytes = gpu->live_bytes;
+		gpu->peak_origin = key->origin;
+		gpu->peak_serial++;
+	}
+}
+
+void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count)
+{
+	note_peak(account, &account->facts);
+	account->peak_serial = account->key.gpu->peak_serial;
+	gmt_history_hold(&account->history, account->facts.bytes, gmt_clock_events());
+	account->facts.bytes += (uint64_t)bytes;
+	account->facts.count += (uint64_t)count;
+	if (account->key.origin->piece_builds)
+		books.built_count += (uint64_t)count;
+	books.changes++;
+	update_gpu(&account->key, (uint64_t)bytes);
+}
+
+static void tick(void)
+{
+	uint64_t now_ms = gmt_clock_ms();
+	if (!books.allocations)
+		books.first_event_ms = books.last_event_ms = now_ms;
+	gmt_history_hold(&books.times, books.last_event_ms - books.first_event_ms,
+			 gmt_clock_events());
+	books.last_event_ms = now_ms;
+	books.allocations++;
+}
+
+static void follow_piece(const struct gmt_origin *origin)
+{
+	if (origin->piece != books.piece ||
+	    books.piece_allocations >
+		    TENSORS_PER_PIECE + TENSORS_PER_PARAMETER * books.built_count) {
+		books.piece = origin->piece;
+		books.piece_serial++;
+		books.piece_allocations = 0;
+	}
+	books.piece_allocations++;
+}
+
+/* Allocations with nothing done between them are one burst, and so are those of one piece of
+ * work. Waiting for the GPU is work between streams or handles, but not between tensors: copying
+ * data to the GPU waits too. */
+static void count_occasion(struct gmt_account *account)
+{
+	const struct gmt_origin *origin = account->key.origin;
+	bool is_live = gmt_kind_category(account->key.kind) == GMT_CATEGORY_LIVE;
+	uint64_t work = books.frees + books.launches + (is_live ? 0 : books.waits);
+	follow_piece(origin);
+	if (!account->facts.allocations ||
+	    (work != account->work_seen &&
+	     (!origin->piece || books.piece_serial != account->piece_seen))) {
+		account->facts.occasions++;
+		account->piece_seen = books.piece_serial;
+	}
+	account->work_seen = work;
+}
+
+void gmt_account_allocate(struct gmt_account *account, uint64_t bytes)
+{
+	/* A segment is a consequence of an allocation, and depends on the allocator's mood. */
+	if (account->key.kind != GMT_KIND_SEGMENT) {
+		tick();
+		count_occasion(account);
+		account->predecessor = gmt_thread.last_account;
+		gmt_thread.last_account = account;
+	}
+	account->facts.allocations++;
+	account->facts.allocated_bytes += bytes;
+	account->facts.last_event = gmt_clock_events();
+	gmt_account_adjust(account, (int64_t)bytes, 1);
+}
+
+static void count_collected(struct gmt_account *account, uint64_t bytes)
+{
+	if (account->collection_seen != gmt_thread.collection) {
+		account->collection_seen = gmt_thread.collection;
+		account->collection_bytes = 0;
+		account->facts.collections++;
+	}
+	account->collection_bytes += bytes;
+	account->facts.collected_bytes += bytes;
+	account->facts.max_collected_bytes =
+		gmt_max(account->facts.max_collected_bytes, account->collection_bytes);
+}
+
+void gmt_account_free(struct gmt_account *account, uint64_t bytes)
+{
+	books.frees += account->key.kind != GMT_KIND_SEGMENT;
+	if (gmt_thread.collection)
+		count_collected(account, bytes);
+	gmt_account_adjust(account, -(int64_t)bytes, -1);
+}
+
+void gmt_account_read(const struct gmt_account *account, uint64_t now, struct gmt_site *facts,
+		      struct gmt_history *history)
+{
+	*facts = account->facts;
+	note_peak(account, facts);
+	if (account->predecessor)
+		facts->loop_last_event = account->predecessor->facts.last_event;
+	*history = account->history;
+	gmt_history_hold(history, facts->bytes, now);
+}
+
+struct gmt_account *gmt_accounts_first(void)
+{
+	return books.first;
+}
+
+uint64_t gmt_accounts_changes(void)
+{
+	return books.changes;
+}
+
+void gmt_accounts_forget(void)
+{
+	memset(&books, 0, sizeof(books));
+	gmt_thread.last_account = NULL;
+	serial++;
+}

@@ -1,0 +1,95 @@
+#include "tracer/ledger/blocks.h"
+
+#include "base/clock.h"
+#include "tracer/core/table.h"
+
+/* uthash rehashes a whole table at once, while the allocating thread waits. */
+enum { SHARD_BITS = 6 };
+
+struct record {
+	struct gmt_block block;
+	uint64_t key;
+};
+
+static struct gmt_table tables[GMT_SPACE_COUNT][1 << SHARD_BITS];
+static size_t block_count;
+
+static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
+{
+	return &tables[space][gmt_hash_word(0, key) >> (64 - SHARD_BITS)];
+}
+
+struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
+{
+	return gmt_table_find(table_for(space, key), key);
+}
+
+static bool store(enum gmt_space space, uint64_t key, const struct gmt_block *block)
+{
+	struct record *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
+	if (!record)
+		return false;
+	if (record->block.account)
+		gmt_account_free(record->block.account, record->block.bytes);
+	else
+		block_count++;
+	*record = (struct record){ *block, key };
+	return true;
+}
+
+void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)
+{
+	block.born_ms = gmt_clock_ms();
+	block.references = 1;
+	if (block.account && store(space, key, &block))
+		gmt_account_allocate(block.account, block.bytes);
+}
+
+bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken)
+{
+	struct gmt_block *block = gmt_blocks_find(space, key);
+	if (!block)
+		return false;
+	if (taken)
+		*taken = *block;
+	if (--block->references == 0) {
+		gmt_account_free(block->account, block->bytes);
+		gmt_table_remove(table_for(space, key), block, sizeof(struct record));
+		block_count--;
+	}
+	return true;
+}
+
+void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken)
+{
+	struct gmt_block *still_there = gmt_blocks_find(space, key);
+	if (still_there && taken->references > 1)
+		still_there->references++;
+	else if (!still_there && store(space, key, taken))
+		gmt_account_adjust(taken->account, (int64_t)taken->bytes, 1);
+}
+
+size_t gmt_blocks_count(void)
+{
+	return block_count;
+}
+
+void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data)
+{
+	for (enum gmt_space space = 0; space < GMT_SPACE_COUNT; space++) {
+		for (size_t shard = 0; shard < GMT_LENGTH(tables[space]); shard++) {
+			struct record *next = gmt_table_next(&tables[space][shard], NULL);
+			while (next) {
+				struct gmt_live_block live = { next->block, space, next->key };
+				next = gmt_table_next(&tables[space][shard], next);
+				visit(&live, data);
+			}
+		}
+	}
+}
+
+void gmt_blocks_forget(void)
+{
+	memset(tables, 0, sizeof(tables));
+	block_count = 0;
+}

@@ -1,0 +1,53 @@
+/* Every live buffer, in uthash tables. Needs the lock. */
+#pragma once
+
+#include "tracer/ledger/accounts.h"
+
+/* The same number may be a key in several of these at once. */
+enum gmt_space {
+	GMT_SPACE_ADDRESS, /* what the driver returned */
+	GMT_SPACE_TENSOR,
+	GMT_SPACE_HANDLE, /* arrays and virtual-memory allocations */
+	GMT_SPACE_REGISTERED,
+	GMT_SPACE_COUNT,
+};
+
+struct gmt_block {
+	uint64_t address; /* 0 for a handle that is not mapped */
+	uint64_t bytes;
+	uint64_t born_ms;
+	struct gmt_account *account;
+	uint32_t context; /* whose destruction frees it, or 0 */
+	uint16_t references;
+	bool is_page : 1;      /* joins up with its neighbours */
+	bool from_capture : 1; /* made while a graph was being captured */
+	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
+	bool static_owner : 1; /* and a static object points to it, so that is likely */
+};
+
+struct gmt_live_block {
+	struct gmt_block block;
+	enum gmt_space space;
+	uint64_t key;
+};
+
+/* Enters the block in its account too. A block still under that key was freed where we could not
+ * see it, and is replaced. Nothing happens if the block has no account. */
+void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block);
+
+struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key);
+
+/* Drops one reference, and frees the block with the last. False for an unknown key. `taken`, if not
+ * NULL, gets the block as it was. */
+bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken);
+
+/* Takes back a gmt_blocks_take(), because the driver refused the free. */
+void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken);
+
+size_t gmt_blocks_count(void);
+
+/* The visitor may take the block that it is given, and no other. */
+void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data);
+
+/* Starts again with no blocks, for a forked child. */
+void gmt_blocks_forget(void);

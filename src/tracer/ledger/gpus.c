@@ -1,0 +1,112 @@
+#include "tracer/ledger/gpus.h"
+
+#include <stdio.h>
+
+#include "tracer/core/heap.h"
+#include "tracer/core/memo.h"
+
+static struct gmt_gpu gpus[GMT_MAX_GPUS];
+static size_t gpu_count;
+static struct gmt_gpu *by_ordinal[GMT_MAX_GPUS];
+
+static struct gmt_gpu *by_text(const char *uuid)
+{
+	for (size_t i = 0; i < gpu_count; i++)
+		if (strcmp(gpus[i].facts.uuid, uuid) == 0)
+			return &gpus[i];
+	if (gpu_count == GMT_MAX_GPUS) {
+		gmt_heap_drop();
+		return NULL;
+	}
+	gpus[gpu_count].facts = (struct gmt_device){
+		.uuid = gmt_memo_text(uuid),
+		.ordinal = GMT_NONE,
+		.source = GMT_SOURCE_CALLS,
+	};
+	return &gpus[gpu_count++];
+}
+
+struct gmt_gpu *gmt_gpu_by_uuid(const uint8_t uuid[GMT_UUID_BYTES])
+{
+	char text[48] = "GPU";
+	for (size_t i = 0; i < GMT_UUID_BYTES; i++) {
+		bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+		snprintf(text + strlen(text), 4, "%s%02x", starts_group ? "-" : "", uuid[i]);
+	}
+	return by_text(text);
+}
+
+void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal)
+{
+	if (gpu && ordinal < GMT_MAX_GPUS) {
+		gpu->facts.ordinal = ordinal;
+		by_ordinal[ordinal] = gpu;
+	}
+}
+
+struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal)
+{
+	if (ordinal >= GMT_MAX_GPUS) {
+		gmt_heap_drop();
+		return NULL;
+	}
+	if (!by_ordinal[ordinal]) {
+		char text[32];
+		snprintf(text, sizeof(text), "unknown-%u", ordinal);
+		gmt_gpu_set_ordinal(by_text(text), ordinal);
+	}
+	return by_ordinal[ordinal];
+}
+
+struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
+				   void *handle)
+{
+	if (!gpu)
+		return NULL;
+	struct gmt_reservoir **link = &gpu->pools;
+	for (; *link; link = &(*link)->next)
+		if ((*link)->kind == kind &&
+		    (kind == GMT_POOL_STREAM_ORDERED ? (*link)->handle == handle
+						     : (*link)->name == name))
+			return *link;
+
+	*link = gmt_heap_alloc(sizeof(**link));
+	if (*link)
+		**link = (struct gmt_reservoir){
+			.gpu = gpu, .kind = kind, .name = name, .handle = handle
+		};
+	return *link;
+}
+
+struct gmt_reservoir *gmt_gpu_driver_pool(struct gmt_gpu *gpu)
+{
+	static const char name[] = "driver";
+	return gmt_gpu_pool(gpu, GMT_POOL_DRIVER, name, NULL);
+}
+
+struct gmt_gpu *gmt_gpu_at(size_t index)
+{
+	return index < gpu_count ? &gpus[index] : NULL;
+}
+
+uint64_t gmt_gpu_total(const struct gmt_gpu *gpu)
+{
+	if (gpu->facts.source == GMT_SOURCE_KERNEL)
+		return gpu->kernel_bytes;
+	return gpu->counted_bytes +
+	       (gpu->nvml_excess_bytes > 0 ? (uint64_t)gpu->nvml_excess_bytes : 0);
+}
+
+void gmt_gpus_forget_usage(void)
+{
+	for (size_t i = 0; i < gpu_count; i++) {
+		struct gmt_device identity = {
+			.uuid = gpus[i].facts.uuid,
+			.name = gpus[i].facts.name,
+			.ordinal = gpus[i].facts.ordinal,
+			.capacity_bytes = gpus[i].facts.capacity_bytes,
+			.source = GMT_SOURCE_CALLS,
+		};
+		gpus[i] = (struct gmt_gpu){ .facts = identity };
+	}
+}

@@ -1,0 +1,59 @@
+/* The GPUs that the process has met, and the pools on each. Needs the lock. */
+#pragma once
+
+#include "model/snapshot.h"
+
+enum { GMT_MAX_GPUS = 64, GMT_UUID_BYTES = 16 };
+
+struct gmt_gpu {
+	/* What goes into a snapshot. Its peak_stack is filled in from peak_origin. */
+	struct gmt_device facts;
+	struct gmt_origin *peak_origin;
+	uint64_t peak_serial; /* goes up with each new peak of live bytes */
+
+	bool used;
+	uint64_t kernel_bytes;	/* what the kernel driver has handed out */
+	uint64_t counted_bytes; /* live, reserve and context as the ledger has them */
+	uint64_t live_bytes;
+	uint64_t context_bytes;
+	int64_t nvml_excess_bytes; /* NVML's latest figure less counted_bytes at that time */
+	struct gmt_reservoir *pools;
+
+	uint32_t export_index;
+};
+
+struct gmt_reservoir {
+	struct gmt_gpu *gpu;
+	enum gmt_pool_kind kind;
+	const char *name;
+	void *handle; /* of a stream-ordered pool */
+	uint64_t reserved_bytes;
+	uint64_t used_bytes;
+	uint64_t chunk_bytes; /* the steps in which the driver grows it */
+	bool seen_inside;     /* a block has been carved from it */
+	struct gmt_reservoir *next;
+
+	uint32_t export_index;
+};
+
+/* These find or add. They return NULL past GMT_MAX_GPUS or when memory runs out. */
+struct gmt_gpu *gmt_gpu_by_uuid(const uint8_t uuid[GMT_UUID_BYTES]);
+/* If the driver has not described this ordinal, the GPU gets a made-up identity. */
+struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal);
+
+/* A stream-ordered pool is identified by its handle and keeps the name that it first got. The
+ * others are identified by `name`, which must be a string constant. */
+struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
+				   void *handle);
+struct gmt_reservoir *gmt_gpu_driver_pool(struct gmt_gpu *gpu);
+
+void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal);
+
+/* NULL past the last. */
+struct gmt_gpu *gmt_gpu_at(size_t index);
+
+/* The process's figure in nvidia-smi, from the best source that there is. */
+uint64_t gmt_gpu_total(const struct gmt_gpu *gpu);
+
+/* Starts each GPU's books again, for a forked child. */
+void gmt_gpus_forget_usage(void);

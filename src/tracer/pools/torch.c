@@ -1,0 +1,105 @@
+/* libtorch 2.x. Its caching allocator tells the profiler of every block, through functions that
+ * live in another library and can therefore be interposed. The cudaMallocAsync backend does not,
+ * but there each tensor is a driver call. */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "tracer/core/symbols.h"
+#include "tracer/core/thread.h"
+#include "tracer/life/state.h"
+#include "tracer/pools/adapter.h"
+#include "tracer/stacks/origin.h"
+
+#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define ENGINE "_ZN5torch8autograd6Engine"
+#define ENGINE_EXECUTE \
+	ENGINE "7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#define ENGINE_THREAD ENGINE "11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb"
+
+/* c10::Device: the type in the low byte, the index in the next. */
+enum { DEVICE_TYPE_CUDA = 1 };
+
+/* libtorch reads this the same way, once. */
+static bool is_bypassed(void)
+{
+	const char *value = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+	return value && strcmp(value, "0") != 0;
+}
+
+const struct gmt_adapter gmt_torch_adapter = {
+	.name = "torch",
+	.module_path = "libc10_cuda",
+	.sees_blocks = true,
+	.is_bypassed = is_bypassed,
+};
+
+/* Python loads libtorch with RTLD_LOCAL, where RTLD_NEXT does not look. */
+static void *original(void *_Atomic *slot, const char *name)
+{
+	void *found = gmt_symbols_next(slot, name);
+	if (!found)
+		atomic_store(slot, found = gmt_symbols_find_anywhere(name));
+	return found;
+}
+
+GMT_EXPORT void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated,
+				       size_t reserved, uint16_t device) __asm__(REPORT_USAGE);
+void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+			    uint16_t device)
+{
+	static void *_Atomic slot;
+	__typeof__(&gmt_torch_report_usage) real = original(&slot, REPORT_USAGE);
+	if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes > 0)
+		gmt_adapter_allocated(&gmt_torch_adapter, device >> 8, (uintptr_t)address,
+				      (uint64_t)bytes);
+	else if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes < 0)
+		gmt_adapter_freed((uintptr_t)address);
+	if (real)
+		real(address, bytes, allocated, reserved, device);
+}
+
+GMT_EXPORT void gmt_torch_report_failure(int64_t bytes, size_t allocated, size_t reserved,
+					 uint16_t device) __asm__(REPORT_FAILURE);
+void gmt_torch_report_failure(int64_t bytes, size_t allocated, size_t reserved, uint16_t device)
+{
+	static void *_Atomic slot;
+	__typeof__(&gmt_torch_report_failure) real = original(&slot, REPORT_FAILURE);
+	if ((device & 0xFF) == DEVICE_TYPE_CUDA)
+		gmt_adapter_failed(device >> 8, (uint64_t)bytes);
+	if (real)
+		real(bytes, allocated, reserved, device);
+}
+
+static void find_worker(void)
+{
+	static atomic_bool looked;
+	if (atomic_load(&looked))
+		return;
+	Dl_info info;
+	const ElfW(Sym) *symbol = NULL;
+	void *start = gmt_symbols_find_anywhere(ENGINE_THREAD);
+	if (start && dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+		gmt_origin_set_worker((uintptr_t)start, symbol->st_size);
+	atomic_store(&looked, true);
+}
+
+/* Engine::execute hands a backward pass to one thread for each GPU, and waits. This is the only
+ * moment at which the caller's stack can be read safely. The vector that it returns is built at
+ * `result`, which the C++ ABI passes first and returns. */
+GMT_EXPORT void *gmt_torch_execute(void *result, void *engine, const void *roots,
+				   const void *inputs, bool keep_graph, bool create_graph,
+				   bool accumulate, const void *outputs) __asm__(ENGINE_EXECUTE);
+void *gmt_torch_execute(void *result, void *engine, const void *roots, const void *inputs,
+			bool keep_graph, bool create_graph, bool accumulate, const void *outputs)
+{
+	static void *_Atomic slot;
+	__typeof__(&gmt_torch_execute) real = original(&slot, ENGINE_EXECUTE);
+	if (gmt_tracer_is_active()) {
+		find_worker();
+		gmt_origin_hand_over();
+	}
+	return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+}

@@ -1,0 +1,86 @@
+#include "tracer/stacks/classify.h"
+
+#include <stdio.h>
+
+#include "tracer/core/memo.h"
+#include "tracer/pools/adapter.h"
+
+/* Python calls that allocate many times in one go. NULL matches anything. */
+static const struct {
+	const char *path;
+	const char *function;
+	bool builds;
+} pieces[] = {
+	{ NULL, "__init__", true },
+	{ NULL, "from_pretrained", true },
+	{ NULL, "load_state_dict", true },
+	{ "/copy.py", "deepcopy", true },
+	{ "/safetensors/", NULL, true },
+	{ "/torch/serialization.py", NULL, true },
+	{ "/torch/nn/modules/module.py", "_apply", true },
+	{ "/torch/nn/modules/module.py", "_call_impl", false },
+	{ "/torch/autograd/", "backward", false },
+	{ "/torch/autograd/", "grad", false },
+	{ "/torch/optim/", NULL, false },
+};
+
+static enum gmt_role role_of(const struct gmt_loaded *module)
+{
+	return module ? module->role : GMT_ROLE_OTHER;
+}
+
+static const char *name_library(const struct gmt_loaded *module, uintptr_t pc)
+{
+	char label[200];
+	const char *call = gmt_modules_symbol(module, pc - 1);
+	if (!call || gmt_starts_with(call, "_Z"))
+		return module->library;
+	snprintf(label, sizeof(label), "%s (%s)", module->library, call);
+	return gmt_memo_text(label);
+}
+
+void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,
+			 struct gmt_loaded *const *modules, size_t depth)
+{
+	/* The outermost frame of each, among those between us and the first of the program's. */
+	size_t driver = depth;
+	size_t library = depth;
+	size_t i = 0;
+	for (; i < depth && role_of(modules[i]) != GMT_ROLE_OTHER &&
+	       role_of(modules[i]) != GMT_ROLE_INTERPRETER;
+	     i++) {
+		if (modules[i]->role == GMT_ROLE_DRIVER)
+			driver = i;
+		if (modules[i]->role == GMT_ROLE_LIBRARY)
+			library = i;
+	}
+	if (!origin->entry && driver < depth) {
+		const char *name = gmt_modules_symbol(modules[driver], pcs[driver] - 1);
+		origin->entry = gmt_memo_text(name ? name : "(inside the driver)");
+	}
+
+	for (; i < depth && !origin->adapter && role_of(modules[i]) != GMT_ROLE_INTERPRETER; i++)
+		if (modules[i])
+			origin->adapter = gmt_adapter_for(modules[i]->path);
+	/* An allocator that we see into may get its segments from a library. Any other caller of
+	 * a library is merely its user. */
+	if (library < depth && !(origin->adapter && origin->adapter->sees_blocks)) {
+		origin->library = name_library(modules[library], pcs[library]);
+		origin->adapter = NULL;
+	}
+}
+
+void gmt_classify_piece(struct gmt_origin *origin)
+{
+	for (const struct gmt_node *node = origin->node; node; node = node->caller) {
+		const struct gmt_tree_frame *frame = node->frame;
+		for (size_t i = 0; frame->file && i < GMT_LENGTH(pieces); i++) {
+			if ((!pieces[i].path || gmt_contains(frame->file, pieces[i].path)) &&
+			    (!pieces[i].function ||
+			     gmt_same_text(frame->function, pieces[i].function))) {
+				origin->piece = node->caller;
+				origin->piece_builds = pieces[i].builds;
+			}
+		}
+	}
+}

@@ -1,0 +1,118 @@
+#include "tracer/stacks/native.h"
+
+#include "tracer/core/heap.h"
+#include "tracer/core/memo.h"
+#include "tracer/core/symbols.h"
+#include "tracer/core/thread.h"
+#include "tracer/stacks/modules.h"
+#include "tracer/stacks/unwind.h"
+
+enum { MAX_KNOWN_BYTES = 16 << 20 };
+
+/* One word for each frame: the return address, and above it the frame's size in words. */
+enum { PC_BITS = 47, MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
+#define PC_MASK ((UINT64_C(1) << PC_BITS) - 1)
+
+struct known {
+	uint64_t hash;
+	size_t depth;
+	uint64_t slots[];
+};
+
+static size_t known_bytes;
+
+/* Returns the match, or else NULL and the key under which this stack belongs.
+ *
+ * Slots are read strictly from the inside out. One is read only when all before it have matched,
+ * which proves that it lies within this thread's stack. */
+GMT_UNSANITIZED static const struct known *search(uintptr_t anchor, uint64_t *key)
+{
+	/* A thread's stack lies at a fixed distance from its thread-local storage. */
+	*key = gmt_hash_word(gmt_memo_key(GMT_MEMO_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
+			     gmt_modules_generation());
+	const uintptr_t *matched = (const uintptr_t *)anchor;
+	size_t level = 0;
+	for (const struct known *known; (known = gmt_memo_get(*key));) {
+		uintptr_t value = 0;
+		for (; level < known->depth; level++) {
+			const uintptr_t *slot = matched + (known->slots[level] >> PC_BITS);
+			value = *slot;
+			if (value != (known->slots[level] & PC_MASK))
+				break;
+			matched = slot;
+		}
+		if (level == known->depth)
+			return known;
+		*key = gmt_hash_word(gmt_hash_word(*key, level), value);
+	}
+	return NULL;
+}
+
+uint64_t gmt_native_recognise(uintptr_t anchor)
+{
+	uint64_t key;
+	const struct known *known = search(anchor, &key);
+	return known ? known->hash : 0;
+}
+
+/* False for a stack that does not keep to the rule, such as one with a signal frame. */
+GMT_UNSANITIZED static bool is_regular(uintptr_t anchor, const struct gmt_return *returns,
+				       size_t depth)
+{
+	uintptr_t below = anchor;
+	for (size_t i = 0; i < depth; i++) {
+		uintptr_t slot = returns[i].sp - sizeof(uintptr_t);
+		if (slot <= below || slot % sizeof(uintptr_t) || returns[i].pc > PC_MASK ||
+		    (slot - below) / sizeof(uintptr_t) > MAX_FRAME_WORDS ||
+		    *(const uintptr_t *)slot != returns[i].pc)
+			return false;
+		below = slot;
+	}
+	return depth > 0;
+}
+
+static void remember(uint64_t key, uintptr_t anchor, const struct gmt_return *returns,
+		     const struct gmt_native_stack *stack)
+{
+	size_t bytes = sizeof(struct known) + stack->depth * sizeof(uint64_t);
+	gmt_lock();
+	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_memo_get(key);
+	struct known *known = wanted ? gmt_heap_alloc(bytes) : NULL;
+	if (known) {
+		*known = (struct known){ .hash = stack->hash, .depth = stack->depth };
+		uintptr_t below = anchor;
+		for (size_t i = 0; i < stack->depth; i++) {
+			uintptr_t slot = returns[i].sp - sizeof(uintptr_t);
+			known->slots[i] =
+				(slot - below) / sizeof(uintptr_t) << PC_BITS | returns[i].pc;
+			below = slot;
+		}
+		known_bytes += bytes;
+		gmt_memo_put(key, known);
+	}
+	gmt_unlock();
+}
+
+void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack)
+{
+	uint64_t key;
+	const struct known *known = search(anchor, &key);
+	if (known) {
+		stack->hash = known->hash;
+		stack->depth = known->depth;
+		for (size_t i = 0; i < known->depth; i++)
+			stack->pcs[i] = known->slots[i] & PC_MASK;
+		return;
+	}
+
+	struct gmt_return returns[GMT_MAX_NATIVE_DEPTH];
+	stack->hash = gmt_memo_key(GMT_MEMO_NATIVE_STACK, gmt_modules_generation());
+	stack->depth = gmt_unwind(anchor, returns, GMT_MAX_NATIVE_DEPTH);
+	for (size_t i = 0; i < stack->depth; i++) {
+		stack->pcs[i] = returns[i].pc;
+		stack->hash = gmt_hash_word(stack->hash, returns[i].pc);
+	}
+	stack->hash |= 1;
+	if (is_regular(anchor, returns, stack->depth))
+		remember(key, anchor, returns, stack);
+}

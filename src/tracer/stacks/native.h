@@ -1,0 +1,25 @@
+/* Native stacks, unwound once and recognised afterwards.
+ *
+ * A return address fixes the size of its frame, and so where the next return address lies. If the
+ * slots of a known stack hold the same values again, it is the same stack. Checking them takes a
+ * few dozen loads. Known stacks form a radix tree that branches at the first slot that differs. */
+#pragma once
+
+#include "base/util.h"
+
+enum { GMT_MAX_NATIVE_DEPTH = 256 };
+
+struct gmt_native_stack {
+	uint64_t hash;
+	size_t depth;
+	uintptr_t pcs[GMT_MAX_NATIVE_DEPTH];
+};
+
+/* Slots are counted from the frame of the function that evaluates this. */
+#define GMT_ANCHOR() ((uintptr_t)__builtin_frame_address(0))
+
+/* The hash of the stack above the anchor if it is a known one, or else 0. Takes no lock. */
+uint64_t gmt_native_recognise(uintptr_t anchor);
+
+/* The stack above the anchor, which is known from then on if there is room. */
+void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack);

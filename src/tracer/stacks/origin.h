@@ -1,0 +1,35 @@
+/* Where an allocation comes from: an interned stack, native and Python frames merged, and what
+ * that stack says about it. */
+#pragma once
+
+#include "tracer/stacks/tree.h"
+
+struct gmt_origin {
+	struct gmt_node *node;
+	/* The driver function that was called, if it is known. */
+	const char *entry;
+	/* Set if one of NVIDIA's libraries made the call: "cuBLAS (cublasCreate_v2)". */
+	const char *library;
+	/* Set if a pool's allocator made it. */
+	const struct gmt_adapter *adapter;
+	/* The line that made the outermost call that is one piece of work however much it
+	 * allocates, such as building a model or one forward pass. NULL if there is none. */
+	const struct gmt_node *piece;
+	bool piece_builds;
+
+	/* The ledger's. */
+	struct gmt_account *accounts;
+	uint32_t ledger_serial;
+};
+
+/* The calling thread's origin; never NULL. `entry`, a string constant or NULL, becomes the
+ * innermost frame. Past the limit on stacks, all new ones share one origin. */
+struct gmt_origin *gmt_origin_capture(const char *entry);
+
+/* An origin with one frame that gives the reason for having no stack. Needs the lock. */
+struct gmt_origin *gmt_origin_without_stack(const char *reason);
+
+/* Threads that run the function at `start` work for others. Their stacks continue in that of the
+ * latest gmt_origin_hand_over(), by preference one from a thread that used the same GPU. */
+void gmt_origin_set_worker(uintptr_t start, size_t bytes);
+void gmt_origin_hand_over(void);

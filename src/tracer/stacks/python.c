@@ -1,0 +1,280 @@
+#include "tracer/stacks/python.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/utf8.h"
+#include "tracer/core/memo.h"
+#include "tracer/core/notes.h"
+#include "tracer/core/symbols.h"
+
+#define READ(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
+
+/* Byte offsets in x86-64 release builds with the GIL. They do not change within a minor version.
+ * A 0 in `owner`, `bytecode` or `version` means that the version has no such field. */
+struct layout {
+	int minor;
+	int thread_frame;
+	int c_frame; /* from there to the frame; -1 if the thread points at it directly */
+	int previous, code, position, owner;
+	int file, name, first_line, lines, bytecode, first_traceable, version;
+	int ascii_text, wide_text;
+};
+
+/* clang-format off */
+static const struct layout layouts[] = {
+	{  9, 24, -1, 24, 32, 104,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72 },
+	{ 10, 24, -1, 24, 32,  96,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72 },
+	{ 11, 56,  8, 48, 32,  56, 69, 112, 120, 72, 136, 184, 168,  0, 48, 72 },
+	{ 12, 56,  0,  8,  0,  56, 70, 112, 120, 68, 136, 192, 176, 92, 40, 56 },
+	{ 13, 72, -1,  8,  0,  56, 70, 112, 120, 68, 136, 200, 184, 92, 40, 56 },
+	{ 14, 72, -1,  8,  0,  56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56 },
+};
+/* clang-format on */
+
+enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS_ENTRY_3_11 = 68 };
+enum { TEXT_KIND_SHIFT = 2, TEXT_COMPACT = 0x20, TEXT_ASCII = 0x40 };
+enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 7, CODE_UNIT_BYTES = 2 };
+
+static struct api {
+	const char *(*version)(void);
+	int (*is_initialized)(void);
+	const void *(*this_thread)(void);
+	int (*line_of)(const void *code, int offset);
+	const void *code_type;
+	const void *evaluation_loop;
+} api;
+
+static const struct gmt_import imports[] = {
+	{ "Py_GetVersion", offsetof(struct api, version) },
+	{ "Py_IsInitialized", offsetof(struct api, is_initialized) },
+	{ "PyGILState_GetThisThreadState", offsetof(struct api, this_thread) },
+	{ "PyCode_Addr2Line", offsetof(struct api, line_of) },
+	{ "PyCode_Type", offsetof(struct api, code_type) },
+	{ "_PyEval_EvalFrameDefault", offsetof(struct api, evaluation_loop) },
+};
+
+static const struct layout *_Atomic known_layout;
+static bool present;
+static size_t evaluation_loop_bytes;
+
+struct cursor {
+	const struct layout *layout;
+	const void *next;
+	size_t steps;
+
+	const void *code;
+	int offset;
+	bool is_entry;
+};
+
+static struct cursor first_frame(void)
+{
+	struct cursor cursor = { .layout = atomic_load_explicit(&known_layout,
+								memory_order_acquire) };
+	const void *thread = cursor.layout && api.is_initialized() ? api.this_thread() : NULL;
+	if (thread)
+		cursor.next = READ(void *, thread, cursor.layout->thread_frame);
+	if (cursor.next && cursor.layout->c_frame >= 0)
+		cursor.next = READ(void *, cursor.next, cursor.layout->c_frame);
+	return cursor;
+}
+
+static bool is_shim(const struct layout *layout, const void *frame)
+{
+	return layout->minor >= 12 && READ(uint8_t, frame, layout->owner) >= FIRST_SHIM_OWNER;
+}
+
+/* False for the frames that Python itself leaves out of tracebacks. */
+static bool decode(struct cursor *cursor, const void *frame)
+{
+	const struct layout *layout = cursor->layout;
+	if (is_shim(layout, frame))
+		return false;
+	const char *code =
+		(const char *)(READ(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
+	if (!code || READ(void *, code, OBJECT_TYPE) != api.code_type)
+		return false;
+	cursor->code = code;
+
+	if (!layout->bytecode) {
+		int position = READ(int, frame, layout->position);
+		cursor->offset = layout->minor == 9 ? position : position * CODE_UNIT_BYTES;
+		return true;
+	}
+	cursor->offset = (int)(READ(char *, frame, layout->position) - (code + layout->bytecode));
+	return READ(uint8_t, frame, layout->owner) == OWNED_BY_GENERATOR ||
+	       cursor->offset >= READ(int, code, layout->first_traceable) * CODE_UNIT_BYTES;
+}
+
+static bool is_entry(const struct cursor *cursor, const void *frame)
+{
+	const struct layout *layout = cursor->layout;
+	if (layout->minor <= 11)
+		return layout->minor < 11 || READ(bool, frame, IS_ENTRY_3_11);
+	return !cursor->next || is_shim(layout, cursor->next);
+}
+
+static bool advance(struct cursor *cursor)
+{
+	cursor->is_entry = false;
+	while (cursor->next && cursor->steps++ < GMT_MAX_PYTHON_DEPTH) {
+		const void *frame = cursor->next;
+		cursor->next = READ(void *, frame, cursor->layout->previous);
+		if (decode(cursor, frame)) {
+			cursor->is_entry = is_entry(cursor, frame);
+			return true;
+		}
+	}
+	return false;
+}
+
+struct text {
+	const char *data;
+	size_t length;
+	size_t width;
+};
+
+static struct text text_of(const struct layout *layout, const void *object)
+{
+	uint32_t state = READ(uint32_t, object, TEXT_STATE);
+	if (!(state & TEXT_COMPACT))
+		return (struct text){ "?", 1, 1 };
+	return (struct text){
+		.data = (const char *)object +
+			(state & TEXT_ASCII ? layout->ascii_text : layout->wide_text),
+		.length = READ(size_t, object, OBJECT_LENGTH),
+		.width = state >> TEXT_KIND_SHIFT & 7,
+	};
+}
+
+/* Mixes in the length and the last 16 bytes, which is where generated names differ. */
+static uint64_t hash_ending(uint64_t hash, const char *data, size_t bytes)
+{
+	uint64_t words[2] = { 0 };
+	if (bytes >= sizeof(words))
+		memcpy(words, data + bytes - sizeof(words), sizeof(words));
+	else
+		memcpy(words, data, bytes);
+	return gmt_hash_word(gmt_hash_word(hash + bytes, words[0]), words[1]);
+}
+
+/* A freed code object's address is reused at once, so the address alone says too little. */
+static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
+{
+	hash = gmt_hash_word(hash, (uintptr_t)code);
+	if (layout->version && READ(uint32_t, code, layout->version))
+		return gmt_hash_word(hash, READ(uint32_t, code, layout->version));
+
+	struct text file = text_of(layout, READ(void *, code, layout->file));
+	struct text name = text_of(layout, READ(void *, code, layout->name));
+	const char *lines = READ(char *, code, layout->lines);
+	hash = gmt_hash_word(hash, READ(uint32_t, code, layout->first_line));
+	hash = hash_ending(hash, file.data, file.length * file.width);
+	hash = hash_ending(hash, name.data, name.length * name.width);
+	return hash_ending(hash, lines + BYTES_DATA, READ(size_t, lines, OBJECT_LENGTH));
+}
+
+uint64_t gmt_python_hash(void)
+{
+	uint64_t hash = 0;
+	for (struct cursor cursor = first_frame(); advance(&cursor);)
+		hash = gmt_hash_word(hash_code(hash, cursor.layout, cursor.code),
+				     (uint32_t)cursor.offset);
+	return hash;
+}
+
+static uint32_t character_at(struct text text, size_t index)
+{
+	if (text.width == 1)
+		return READ(uint8_t, text.data, index);
+	return text.width == 2 ? READ(uint16_t, text.data, 2 * index)
+			       : READ(uint32_t, text.data, 4 * index);
+}
+
+/* PyUnicode_AsUTF8 may allocate, which needs the GIL. */
+static const char *copy_text(const struct layout *layout, const void *object)
+{
+	char bytes[1024];
+	size_t used = 0;
+	struct text text = text_of(layout, object);
+	for (size_t i = 0; i < text.length && used + GMT_UTF8_MAX_BYTES < sizeof(bytes); i++) {
+		uint32_t point = character_at(text, i);
+		/* How Python holds the bytes of a file name that are not UTF-8. */
+		if (point >= 0xDC80 && point <= 0xDCFF)
+			bytes[used++] = (char)(point - 0xDC00);
+		else
+			used += gmt_utf8_encode(point, bytes + used);
+	}
+	bytes[used] = '\0';
+	return gmt_memo_text(bytes);
+}
+
+size_t gmt_python_read(struct gmt_python_frame frames[GMT_MAX_PYTHON_DEPTH])
+{
+	size_t depth = 0;
+	for (struct cursor cursor = first_frame(); advance(&cursor);) {
+		const struct layout *layout = cursor.layout;
+		int line = api.line_of(cursor.code, cursor.offset);
+		struct gmt_tree_frame frame = {
+			.function = copy_text(layout, READ(void *, cursor.code, layout->name)),
+			.file = copy_text(layout, READ(void *, cursor.code, layout->file)),
+			.line = line > 0 ? (uint32_t)line : 0,
+		};
+		frames[depth++] =
+			(struct gmt_python_frame){ gmt_tree_intern(&frame), cursor.is_entry };
+	}
+	return depth;
+}
+
+bool gmt_python_is_evaluation_loop(uintptr_t pc)
+{
+	return pc - 1 - (uintptr_t)api.evaluation_loop < evaluation_loop_bytes;
+}
+
+/* Free-threaded and reference-tracing builds lay every object out differently. */
+static bool is_ordinary_build(void)
+{
+	return !gmt_symbols_find(RTLD_DEFAULT, "_Py_DecRefShared") &&
+	       !gmt_symbols_find(RTLD_DEFAULT, "_Py_ForgetReference");
+}
+
+void gmt_python_init(void)
+{
+	if (gmt_symbols_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) != 0 ||
+	    !api.is_initialized())
+		return;
+	present = true;
+
+	Dl_info info;
+	const ElfW(Sym) *symbol = NULL;
+	if (dladdr1(api.evaluation_loop, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+		evaluation_loop_bytes = symbol->st_size;
+
+	const char *version = api.version();
+	long minor = gmt_starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
+	for (size_t i = 0; i < GMT_LENGTH(layouts); i++)
+		if (layouts[i].minor == minor && is_ordinary_build())
+			known_layout = &layouts[i];
+	if (!known_layout)
+		gmt_note("this build of Python %.*s is not one whose frames can be read, so stacks "
+			 "are native only",
+			 (int)strcspn(version, " "), version);
+}
+
+bool gmt_python_is_present(void)
+{
+	return present;
+}
+
+bool gmt_python_is_running(void)
+{
+	return present && api.is_initialized();
+}
+
+void gmt_python_stop(void)
+{
+	known_layout = NULL;
+}
