@@ -172,7 +172,7 @@ def test_bad_snapshot(lab, leak, subcommand, how, cause):
 
 def test_folder_without_snapshots_is_incomplete(lab):
     (lab.folder / "nothing").mkdir()
-    assert "nothing" in lab.command("check", "nothing", status=INCOMPLETE).stderr
+    assert "nothing" in lab.command("check", "nothing", status=INCOMPLETE).stdout
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_peak_keeps_what_was_live_then(lab):
     assert process.device["peak_live_bytes"] == 1000 * MIB
     at_peak = {site["user_frame"]["line"]: site["bytes"] for site in process["peak_sites"]}
     assert at_peak == {run.marks["base"][1]: 100 * MIB, run.marks["spike"][1]: 900 * MIB}
-    assert run.where("spike") in only([line for line in run.stderr.splitlines() if "peak" in line])
+    assert run.where("spike") in only([line for line in run.stderr.splitlines() if "peak " in line])
 
 
 def test_refused_request(lab, runtime):

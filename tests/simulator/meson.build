@@ -68,11 +68,12 @@ sim_runtime_settings = {
   'dependencies': [cuda_headers, sim_system],
   'override_options': unoptimized,
 }
+# Like the real one, it has no debug information.
 sim_runtime_static = static_library(
   'cudart_static',
   pic: true,
   gnu_symbol_visibility: 'hidden',
-  kwargs: sim_runtime_settings,
+  kwargs: sim_runtime_settings + {'override_options': unoptimized + ['debug=false']},
 )
 
 # As in the real ones, each symbol's version is the library's name.

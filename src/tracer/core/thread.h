@@ -12,6 +12,7 @@ struct gmt_thread {
 	uint32_t driver_calls;		  /* how many memory calls the driver hooks have seen */
 	uint32_t last_ordinal;		  /* of the GPU of its latest tensor */
 	bool in_runtime;		  /* inside a hooked cudaMalloc or relative */
+	bool repeats_event;		  /* it is entering a second allocation of one call */
 	bool is_ours;			  /* one of the tracer's own threads */
 	volatile bool holds_lock;
 	volatile int deferred_signal; /* raised again when the lock is released */

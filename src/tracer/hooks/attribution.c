@@ -172,6 +172,7 @@ void gmt_attribution_settle(struct gmt_call *call)
 		if (gpu)
 			assign(pending->id, gpu, call->origin,
 			       judge(call, pending, gpu, after_local_memory));
+		gmt_thread.repeats_event = true;
 		if (call->backs)
 			call->backs->chunk_bytes = pending->bytes;
 		after_local_memory |= is_local_memory(&pending->path);
@@ -180,6 +181,7 @@ void gmt_attribution_settle(struct gmt_call *call)
 		pending = pending->next;
 		gmt_heap_free(done, sizeof(*done));
 	}
+	gmt_thread.repeats_event = false;
 	gmt_unlock();
 }
 

@@ -148,6 +148,7 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 		.block = { .address = address, .bytes = call->bytes },
 	};
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
+	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
 	const struct gmt_adapter *adapter = gmt_call_origin(call)->adapter;
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_lock();
@@ -212,7 +213,7 @@ void gmt_after_free(struct gmt_call *call, CUresult result)
 void gmt_after_refusal(struct gmt_call *call)
 {
 	/* An allocator that we see into empties its cache and tries again, and tells us if that
-	 * fails too. Only its stream-ordered backend does not. */
+	 * fails too. Its stream-ordered backend does neither. */
 	struct gmt_origin *origin = gmt_call_origin(call);
 	const struct gmt_adapter *adapter = pooling_adapter(origin);
 	gmt_thread.driver_calls++;
@@ -226,6 +227,6 @@ void gmt_after_refusal(struct gmt_call *call)
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.
 	 */
-	if (!adapter && !gmt_tracer_collects_garbage_on_failure())
+	if ((!adapter || adapter->sees_blocks) && !gmt_tracer_collects_garbage_on_failure())
 		gmt_trigger_out_of_memory(record);
 }

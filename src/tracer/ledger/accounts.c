@@ -195,9 +195,11 @@ void gmt_account_allocate(struct gmt_account *account, uint64_t bytes)
 {
 	/* A segment is a consequence of an allocation, and depends on the allocator's mood. */
 	if (account->key.kind != GMT_KIND_SEGMENT) {
-		tick();
+		if (!gmt_thread.repeats_event)
+			tick();
 		count_occasion(account);
-		account->predecessor = gmt_thread.last_account;
+		if (!gmt_thread.repeats_event || !account->predecessor)
+			account->predecessor = gmt_thread.last_account;
 		gmt_thread.last_account = account;
 	}
 	account->facts.allocations++;

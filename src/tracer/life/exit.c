@@ -11,7 +11,6 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/life/signals.h"
 #include "tracer/life/state.h"
-#include "tracer/life/statics.h"
 #include "tracer/stacks/python.h"
 
 static void *_Atomic real_exit;
@@ -49,7 +48,6 @@ __attribute__((constructor)) static void begin(void)
 {
 	gmt_symbols_next(&real_exit, "_exit");
 	gmt_signals_init();
-	gmt_statics_init();
 	if (gmt_settings()->options.check && gmt_identity_is_root())
 		root_pid = getpid();
 	on_exit(end, NULL);

@@ -1,8 +1,10 @@
 #include "tracer/life/statics.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "tracer/core/probe.h"
 #include "tracer/core/symbols.h"
@@ -24,7 +26,6 @@ static struct object {
 } objects[MAX_OBJECTS];
 static _Atomic size_t object_count;
 static atomic_bool deaf;
-static uintptr_t heap_start;
 
 struct region {
 	uintptr_t start;
@@ -36,6 +37,7 @@ struct scan {
 	struct gmt_arena arena;
 	struct gmt_map seen;
 	GMT_LIST(struct region) regions;
+	uintptr_t heap_start;
 	uintptr_t heap_end;
 };
 
@@ -51,9 +53,16 @@ GMT_UNSANITIZED int gmt_cxa_atexit(void (*destructor)(void *), void *object, voi
 	return real(destructor, object, library);
 }
 
-void gmt_statics_init(void)
+/* Field 47 of the process's status, which follows a name that may hold anything. */
+static uintptr_t find_heap_start(void)
 {
-	heap_start = (uintptr_t)sbrk(0);
+	char status[1024];
+	const char *field = gmt_file_read_start("/proc/self/stat", status, sizeof(status)) > 0
+				    ? strrchr(status, ')')
+				    : NULL;
+	for (size_t number = 2; field && number < 47; number++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoul(field, NULL, 10) : 0;
 }
 
 void gmt_statics_stop_listening(void)
@@ -77,7 +86,8 @@ static void add_region(struct scan *scan, struct region region)
  * Going from one node of a list or map to the next, which has the same size, is not a hop. */
 GMT_UNSANITIZED static void follow(struct scan *scan, struct region from, uintptr_t pointer)
 {
-	if (pointer % 16 || pointer < heap_start + sizeof(size_t) || pointer >= scan->heap_end)
+	if (pointer % 16 || !scan->heap_start || pointer < scan->heap_start + sizeof(size_t) ||
+	    pointer >= scan->heap_end)
 		return;
 	size_t bytes = (((const size_t *)pointer)[-1] & ~(size_t)7) - sizeof(size_t);
 	size_t hops = from.hops + (bytes != from.bytes);
@@ -117,7 +127,7 @@ static void add_objects(struct scan *scan)
 
 void gmt_statics_mark_buffers(void)
 {
-	struct scan scan = { .heap_end = (uintptr_t)sbrk(0) };
+	struct scan scan = { .heap_start = find_heap_start(), .heap_end = (uintptr_t)sbrk(0) };
 	add_objects(&scan);
 	gmt_lock();
 	for (size_t i = 0; i < scan.regions.count && gmt_blocks_count(); i++)

@@ -6,8 +6,6 @@
  * objects point to are marked, and the report calls them inconclusive. */
 #pragma once
 
-void gmt_statics_init(void);
-
 /* Objects built from now on are destroyed while the runtime still works. */
 void gmt_statics_stop_listening(void);
 

@@ -11,7 +11,7 @@ static const struct cudaChannelFormatDesc floats = { .x = 32 };
 
 struct holdings {
 	void *plain, *pitched, *managed, *pinned, *mapped, *array, *mipmap;
-	void *async, *async_ptsz, *pooled, *pooled_ptsz;
+	void *async, *async_ptsz, *pooled, *last;
 	struct cudaPitchedPtr volume;
 };
 
@@ -31,11 +31,10 @@ static struct holdings hold_everything(void)
 	CHECK(cudaMallocArray(&h.array, &floats, 1000, 1000, 0));	   /* @array */
 	CHECK(cudaMallocMipmappedArray(&h.mipmap, &floats, square, 2, 0)); /* @mipmap */
 	CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
-	CHECK(cudaMallocAsync(&h.async, 8 * MIB, NULL));		 /* @async */
-	CHECK(cudaMallocAsync_ptsz(&h.async_ptsz, 9 * MIB, NULL));	 /* @async_ptsz */
-	CHECK(cudaMallocFromPoolAsync(&h.pooled, 10 * MIB, pool, NULL)); /* @pooled */
-	CHECK(cudaMallocFromPoolAsync_ptsz(&h.pooled_ptsz, 11 * MIB, pool,
-					   NULL)); /* @pooled_ptsz */
+	CHECK(cudaMallocAsync(&h.async, 8 * MIB, NULL));		    /* @async */
+	CHECK(cudaMallocAsync_ptsz(&h.async_ptsz, 9 * MIB, NULL));	    /* @async_ptsz */
+	CHECK(cudaMallocFromPoolAsync(&h.pooled, 10 * MIB, pool, NULL));    /* @pooled */
+	CHECK(cudaMallocFromPoolAsync_ptsz(&h.last, 11 * MIB, pool, NULL)); /* @pooled_ptsz */
 	return h;
 }
 
@@ -58,7 +57,7 @@ static void free_everything(void)
 	CHECK(cudaFreeAsync(h.async, NULL));
 	CHECK(cudaFreeAsync_ptsz(h.async_ptsz, NULL));
 	CHECK(cudaFreeAsync(h.pooled, NULL));
-	CHECK(cudaFree(h.pooled_ptsz));
+	CHECK(cudaFree(h.last));
 	CHECK(cudaFree(NULL));
 	CHECK(cudaDeviceSynchronize());
 }

@@ -98,7 +98,7 @@ class DeviceCachingAllocator
 	{
 		size_t bytes = roundUp(requested ? requested : 1, MIN_BLOCK);
 		uintptr_t address = tryMalloc(bytes);
-		if (!address) {
+		if (!address && isCaching()) {
 			emptyCache();
 			address = tryMalloc(bytes);
 		}
