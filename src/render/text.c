@@ -7,13 +7,22 @@
 
 enum { WIDTH = 100, MAX_COMMAND_BYTES = 60, MAX_GAPS = 5, MAX_MARKS = 8 };
 
+/* The last space in the range that does not part a number from its unit. */
+static const char *last_break(const char *start, size_t length)
+{
+	const char *space = memrchr(start, ' ', length);
+	bool before_unit = space && space > start && space[-1] >= '0' && space[-1] <= '9' &&
+			   (space[1] == 'B' || (space[1] && gmt_starts_with(space + 2, "iB")));
+	return before_unit ? last_break(start, (size_t)(space - start)) : space;
+}
+
 void gmt_text_wrap(struct gmt_out *out, int indent, const char *text)
 {
 	for (int margin = 0; *text; margin = indent) {
 		size_t length = strlen(text);
 		if (length > (size_t)(WIDTH - margin)) {
 			const char *space =
-				memrchr(text + indent, ' ', (size_t)(WIDTH - margin - indent) + 1);
+				last_break(text + indent, (size_t)(WIDTH - margin - indent) + 1);
 			length = space && space > text ? (size_t)(space - text)
 						       : strcspn(text + 1, " ") + 1;
 		}
@@ -70,11 +79,42 @@ static void write_title(const struct gmt_rendering *rendering)
 	gmt_out_raw(rendering->out, "\n");
 }
 
+/* Thread stacks count as far as ordinary kernels need them. */
+static uint64_t unavoidable_bytes(const struct gmt_snapshot *snapshot)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(site, snapshot->sites) {
+		if (site->kind == GMT_KIND_CONTEXT ||
+		    (site->kind == GMT_KIND_LOCAL_MEMORY && site->bytes < GMT_GIB))
+			bytes += site->bytes;
+	}
+	return bytes;
+}
+
+static const char *explain_context(struct gmt_arena *arena, const struct gmt_breakdown *sum,
+				   uint64_t usual_bytes)
+{
+	uint64_t extra_bytes = gmt_excess(sum->context_bytes, usual_bytes);
+	if (sum->context_bytes < sum->total_bytes / 10)
+		return "";
+	if (extra_bytes > usual_bytes / 2)
+		return gmt_arena_printf(
+			arena,
+			" %s is what CUDA and its libraries take, which is more than usual; the table says for what.",
+			gmt_size(sum->context_bytes).text);
+	return gmt_arena_printf(arena,
+				" %s is what CUDA itself takes, in every process that uses a GPU. "
+				"That is normal, and does not grow with your data.",
+				gmt_size(sum->context_bytes).text);
+}
+
 /* For someone who has never heard of a context or a caching allocator. */
 static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *job)
 {
 	struct gmt_breakdown sum = { 0 };
+	uint64_t usual_bytes = 0;
 	GMT_EACH(member, job->members) {
+		usual_bytes += unavoidable_bytes(member->snapshot);
 		sum.total_bytes += member->sum.total_bytes;
 		sum.live_bytes += member->sum.live_bytes;
 		sum.reserve_bytes += member->sum.reserve_bytes - member->sum.opaque_bytes;
@@ -89,12 +129,7 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 				 gmt_size(sum.total_bytes).text,
 				 sum.live_bytes ? gmt_size(sum.live_bytes).text : "none",
 				 sum.opaque_bytes ? "known to be " : "");
-	if (sum.context_bytes >= sum.total_bytes / 10)
-		text = gmt_arena_printf(
-			arena,
-			"%s %s is what CUDA itself takes, in every process that uses a GPU. "
-			"That is normal, and does not grow with your data.",
-			text, gmt_size(sum.context_bytes).text);
+	text = gmt_arena_printf(arena, "%s%s", text, explain_context(arena, &sum, usual_bytes));
 	if (sum.reserve_bytes >= sum.total_bytes / 10)
 		text = gmt_arena_printf(
 			arena,
@@ -112,6 +147,10 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 static const char *headline(const struct gmt_job *job, const struct gmt_merged_list *findings)
 {
 	const char *text = job->gaps.count ? "No leak so far." : "No leak.";
+	GMT_EACH(member, job->members) {
+		if (member->sum.opaque_bytes)
+			text = "No leak in what can be seen.";
+	}
 	GMT_EACH(merged, *findings) {
 		const struct gmt_finding *finding = merged->finding;
 		if (finding->fails || finding->kind == GMT_FINDING_OUT_OF_MEMORY)
@@ -150,9 +189,9 @@ static void write_verdict(const struct gmt_rendering *rendering)
 		gmt_out_raw(rendering->out, "\n");
 }
 
-static void write_remarks(const struct gmt_rendering *rendering,
-			  const struct gmt_snapshot *snapshot)
+static void write_remarks(const struct gmt_rendering *rendering, const struct gmt_member *member)
 {
+	const struct gmt_snapshot *snapshot = member->snapshot;
 	struct gmt_tips tips = gmt_fix_shrink(rendering->arena, snapshot);
 	for (size_t i = 0; i < snapshot->marks.count && (i < MAX_MARKS || rendering->all); i++) {
 		const struct gmt_mark *mark = &snapshot->marks.items[i];
@@ -165,8 +204,8 @@ static void write_remarks(const struct gmt_rendering *rendering,
 	GMT_EACH(tip, tips)
 		gmt_text_wrap(rendering->out, 6,
 			      gmt_arena_printf(rendering->arena, "tip   %s", *tip));
-	if (!tips.count && gmt_breakdown_all(snapshot).context_bytes >
-				   gmt_breakdown_all(snapshot).total_bytes / 10 * 9)
+	if (!tips.count && !member->verdict.findings.count &&
+	    unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
 		gmt_out_line(
 			rendering->out,
 			"tip   Each process pays for its own context, so only fewer processes on a GPU cost less.");
@@ -205,7 +244,7 @@ void gmt_render_text(const struct gmt_rendering *rendering)
 				     "%s%s, %s:", rendering->all ? "" : "The largest is ",
 				     member->name, moment(member->snapshot));
 		gmt_text_memory(rendering, member->snapshot);
-		write_remarks(rendering, member->snapshot);
+		write_remarks(rendering, member);
 	}
 	gmt_text_suppressions(rendering);
 

@@ -9,6 +9,7 @@ enum {
 	MAX_FINDINGS = 6,
 	MAX_DOUBTS = 2,
 	MAX_HOLDERS = 5,
+	MAX_OTHERS = 3,
 	MAX_SOURCE_BYTES = 8 << 20,
 	MAX_LINE_BYTES = 120
 };
@@ -153,10 +154,11 @@ static void write_failure(const struct gmt_rendering *rendering,
 				 gmt_size(failure->largest_hole_bytes).text));
 	write_shares(rendering, snapshot, failure);
 	GMT_EACH(other, failure->neighbours)
-		write_detail(rendering, other == failure->neighbours.items ? "others" : "",
-			     gmt_arena_printf(arena, "%8s  pid %" PRIu32 " %s",
-					      gmt_size(other->bytes).text, other->pid,
-					      other->name ? other->name : ""));
+		if (other < failure->neighbours.items + MAX_OTHERS || rendering->all)
+			write_detail(rendering, other == failure->neighbours.items ? "others" : "",
+				     gmt_arena_printf(arena, "%8s  pid %" PRIu32 " %s",
+						      gmt_size(other->bytes).text, other->pid,
+						      other->name ? other->name : ""));
 }
 
 static void write_stack(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,

@@ -154,7 +154,8 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 			      gmt_arena_printf(arena, "-%s",
 					       gmt_size(-(uint64_t)sum.unexplained_bytes).text),
 			      "counted twice above");
-	if (sum.uncharged_bytes) {
+	/* PyTorch pins a few bytes to read each scalar back. */
+	if (sum.uncharged_bytes >= (rendering->all ? 1 : GMT_MIB)) {
 		write_heading(rendering, "  not in that figure", gmt_size(sum.uncharged_bytes).text,
 			      "pinned, managed and imported memory");
 		write_category(rendering, snapshot, index, GMT_CATEGORY_UNCHARGED);

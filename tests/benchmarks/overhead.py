@@ -2,9 +2,8 @@
 
     overhead.py --library build/src/libgpumemtrace.so
 
-Keeps one worker process for each variant, pinned to the same cores, and has them take turns at
-each load. That is repeated with fresh workers, since two bare processes differ by more than the
-effects measured here.
+Keeps one worker process for each variant, and has them take turns at each load. That is repeated
+with fresh workers, since two bare processes differ by more than the effects measured here.
 """
 
 import argparse
@@ -22,7 +21,7 @@ LOADS = {
     "tensor": (20_000, "us"),
     "launch": (5_000, "us"),
     "small step": (6, "ms"),
-    "large step": (2, "ms"),
+    "large step": (4, "ms"),
 }
 
 
@@ -87,9 +86,6 @@ def take_turns(workers, turns, seconds):
             print(load, file=worker.stdin)
         for worker in workers.values():
             worker.stdout.readline()
-    for worker in workers.values():
-        for thread in os.listdir(f"/proc/{worker.pid}/task"):
-            os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-2:])
     for turn in range(turns):
         for load in LOADS:
             for variant in VARIANTS[turn % 3 :] + VARIANTS[: turn % 3]:
@@ -110,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--library", type=Path, default="build/src/libgpumemtrace.so")
     parser.add_argument("--rounds", type=int, default=4, help="sets of fresh workers")
-    parser.add_argument("--turns", type=int, default=12)
+    parser.add_argument("--turns", type=int, default=6)
     parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:

@@ -2,11 +2,12 @@
 
 #include <stdio.h>
 
+#include "analysis/blame.h"
 #include "tracer/core/memo.h"
 #include "tracer/pools/adapter.h"
 
 /* Python calls that allocate many times in one go. NULL matches anything. */
-static const struct {
+static const struct piece {
 	const char *path;
 	const char *function;
 	bool builds;
@@ -70,17 +71,34 @@ void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,
 	}
 }
 
+static const struct piece *piece_of(const struct gmt_tree_frame *frame)
+{
+	for (const struct piece *piece = pieces; piece < pieces + GMT_LENGTH(pieces); piece++)
+		if ((!piece->path || gmt_contains(frame->file, piece->path)) &&
+		    (!piece->function || gmt_same_text(frame->function, piece->function)))
+			return piece;
+	return NULL;
+}
+
+/* Whole programs run inside constructors too. One that runs a model is not building it, and
+ * neither is an installed one that calls the user's code, as multiprocessing's and unittest's do.
+ */
 void gmt_classify_piece(struct gmt_origin *origin)
 {
+	bool calls_user = false;
+	bool calls_model = false;
 	for (const struct gmt_node *node = origin->node; node; node = node->caller) {
-		const struct gmt_tree_frame *frame = node->frame;
-		for (size_t i = 0; frame->file && i < GMT_LENGTH(pieces); i++) {
-			if ((!pieces[i].path || gmt_contains(frame->file, pieces[i].path)) &&
-			    (!pieces[i].function ||
-			     gmt_same_text(frame->function, pieces[i].function))) {
-				origin->piece = node->caller;
-				origin->piece_builds = pieces[i].builds;
-			}
+		if (!node->frame->file)
+			continue;
+		const struct piece *piece = piece_of(node->frame);
+		bool is_installed = gmt_blame_is_installed(node->frame->file);
+		bool is_runner = gmt_same_text(node->frame->function, "__init__") &&
+				 (calls_model || (is_installed && calls_user));
+		if (piece && !is_runner) {
+			origin->piece = node->caller;
+			origin->piece_builds = piece->builds;
+			calls_model |= !piece->builds;
 		}
+		calls_user |= !is_installed;
 	}
 }
