@@ -139,8 +139,22 @@ offline = static_library('offline', offline_sources,
 )
 
 # The search for holders travels inside the library, so that the .so alone is enough.
+holders_text = custom_target('holders_text',
+  input: files(
+    'python/holders/arrays.py',
+    'python/holders/edges.py',
+    'python/holders/frames.py',
+    'python/holders/garbage.py',
+    'python/holders/objects.py',
+    'python/holders/search.py',
+    'python/holders/tensors.py',
+    'python/holders/verdicts.py',
+  ),
+  output: 'holders.py',
+  command: [find_program('../scripts/join-modules'), '@OUTPUT@', '@INPUT@'],
+)
 holders_source = custom_target('holders_source',
-  input: 'python/holders.py',
+  input: holders_text,
   output: 'holders_source.c',
   command: [find_program('../scripts/embed-text'), 'gmt_holders_source', '@INPUT@', '@OUTPUT@'],
 )

@@ -7,7 +7,7 @@ import struct
 import sys
 
 BLOCK = 1 << 20
-SOURCE = os.path.join(os.path.dirname(__file__), "..", "..", "src", "python", "holders.py")
+SOURCE = os.environ["HOLDERS_TEXT"]  # The very text that the library carries.
 
 blocks = []
 addresses = itertools.count(1 << 60, 2 * BLOCK)
@@ -38,7 +38,7 @@ def leak(tensor, group=1):
 def load():
     namespace = {"__name__": "gpumemtrace.holders"}
     with open(SOURCE, encoding="utf-8") as source:
-        exec(compile(source.read(), "<holders>", "exec"), namespace)  # noqa: S102
+        exec(compile(source.read(), "<holders>", "exec"), namespace)
     return namespace["find"]
 
 

@@ -1,0 +1,69 @@
+"""Reads which device memory an array shows."""
+
+from __future__ import annotations
+
+import gc
+
+from .objects import c_field, loaded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .objects import Span
+
+UNKNOWN_SIZE = 1 << 62
+INTERFACE = "__cuda_array_interface__"
+
+
+def storage_span(storage: Any) -> Span:
+    base = loaded("torch._C", "StorageBase")
+    if base.device.__get__(storage).type == "meta":  # The pointer of a fake one warns.
+        return 0, 0
+    return base.data_ptr(storage), UNKNOWN_SIZE
+
+
+def cupy_span(array: Any) -> Span:
+    return c_field(type(array), "data")(array).ptr, c_field(type(array), "nbytes")(array)
+
+
+def pointer_span(pointer: Any) -> Span:
+    return c_field(type(pointer), "ptr")(pointer), UNKNOWN_SIZE
+
+
+def interface_span(interface: Any) -> Span:
+    if type(interface) is not dict:
+        return 0, 0
+    data, shape, typestr = map(interface.get, ("data", "shape", "typestr"))
+    if type(data) is not tuple or type(shape) is not tuple or type(typestr) is not str:
+        return 0, 0
+    if any(type(number) is not int for number in (data[0], *shape)):
+        return 0, 0
+    size = int(typestr[2:]) if typestr[2:].isdecimal() else UNKNOWN_SIZE
+    for extent in shape:
+        size *= extent
+    return data[0], size
+
+
+def c_interface_span(array: Any) -> Span:
+    return interface_span(c_field(type(array), INTERFACE)(array))
+
+
+def instance_span(obj: Any) -> Span:
+    # Asking for __dict__ would build one, so that waits for a value that looks the part.
+    for child in gc.get_referents(obj):
+        if type(child) is dict and INTERFACE in child:
+            return interface_span(child[INTERFACE])
+        if type(child) is dict and "typestr" in child:
+            return interface_span(dict.get(c_field(type(obj), "__dict__")(obj), INTERFACE))
+    return 0, 0
+
+
+# Module, class, and a reader that makes no CUDA call. Tensors need more, and have a module.
+ARRAYS: list[tuple[str, str, Callable[[Any], Span]]] = [
+    ("torch._C", "StorageBase", storage_span),
+    ("cupy._core.core", "_ndarray_base", cupy_span),
+    ("cupy._core.core", "ndarray", cupy_span),
+    ("cupy.cuda.memory", "MemoryPointer", pointer_span),
+]

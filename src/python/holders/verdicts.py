@@ -1,0 +1,106 @@
+"""Weighs the paths that lead to a leak's blocks, and picks the one to blame."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+QUIET_COST = 16.0  # A lead that nothing has challenged for this long is final.
+ROUNDING_BYTES = 4096  # Allocators round up, which must not make a scalar look like a view.
+MAX_PATH = 200
+
+
+def fit(path: str) -> str:
+    if len(path) > MAX_PATH:
+        path = f"{path[: MAX_PATH // 2 - 2]}...{path[1 - MAX_PATH // 2 :]}"
+    return "".join([letter if letter.isprintable() else "?" for letter in path])
+
+
+class Step:
+    """The end of a path. Paths that differ only in indexes or by recursion have equal keys."""
+
+    __slots__ = ("depth", "key", "kind", "parent", "text")
+
+    def __init__(self, parent: Step | None, text: str, kind: str) -> None:
+        self.parent, self.text, self.kind = parent, text, kind
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.key: tuple[str, ...] = parent.key if parent else ()
+        if kind in ("list", "dict", "child"):
+            text = "[]"
+        elif kind == "attribute":
+            text = text.rstrip("0123456789")
+        if text and text not in self.key:
+            self.key += (text,)
+
+    def index(self) -> int:
+        return int(self.text[1:-1]) if self.kind == "list" and self.text[:1] == "[" else 0
+
+    def path(self) -> list[Step]:
+        steps = [self]
+        while steps[-1].parent:
+            steps.append(steps[-1].parent)
+        return steps[::-1]
+
+
+class Holder:
+    """The paths with one key, and the blocks that they lead to."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[int, Step] = {}
+        self.bytes = 0
+        self.visible = 0
+
+    def verdict(self) -> tuple[str, str]:
+        ends = list(self.blocks.values())
+        depth = min([end.depth for end in ends])
+        # The highest index shows how far the container has grown.
+        shortest = [end.path() for end in reversed(ends) if end.depth == depth]
+        steps = max(shortest, key=lambda path: [step.index() for step in path])
+        return self.pattern(ends, steps), "".join([step.text for step in steps])
+
+    def pattern(self, ends: list[Step], steps: list[Step]) -> str:
+        kinds = [step.kind for step in steps]
+        for kind in ("traceback", "cache", "autograd"):
+            if kind in kinds:
+                return kind
+        if self.bytes > 4 * self.visible + ROUNDING_BYTES * len(ends):
+            return "view"
+        # What grows is where the paths fan out most, not the last container on the way.
+        tree: set[Step] = set()
+        for end in ends:
+            step: Step | None = end
+            while step and step not in tree:
+                tree.add(step)
+                step = step.parent
+        width = Counter([step.depth for step in tree])
+        plain = ("list", "dict", "closure", "frame", "attribute")
+        depths = [depth for depth, kind in enumerate(kinds) if kind in plain]
+        if not depths:
+            return "attribute"
+        fork = max(reversed(depths), key=lambda depth: width[depth] / (width[depth - 1] or 1))
+        return next((kind for kind in kinds[fork:] if kind in ("closure", "frame")), kinds[fork])
+
+
+class Group:
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.claimed = 0
+        self.holders: dict[tuple[str, ...], Holder] = {}
+        self.leader = Holder()
+        self.last_vote = 0.0
+        self.settled = False
+        self.garbage = ""
+
+    def is_clear(self, cost: float) -> bool:
+        # A mere majority may be a window on the newest entries of what holds them all.
+        lead = self.leader.bytes
+        if lead >= 0.9 * self.bytes:
+            return True
+        return lead > self.bytes - self.claimed and cost > self.last_vote + QUIET_COST
+
+    def verdict(self, finished: bool) -> tuple[str, str] | None:
+        if self.garbage:
+            return "garbage", self.garbage
+        # The variables of the last iteration hold a few blocks of any leak, and are not to blame.
+        if 2 * self.claimed >= self.bytes or (not finished and len(self.leader.blocks) >= 16):
+            return self.leader.verdict()
+        return None
