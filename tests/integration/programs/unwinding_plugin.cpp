@@ -14,6 +14,10 @@ namespace
 struct Witness {
 	long *destroyed;
 
+	explicit Witness(long *counter) : destroyed(counter)
+	{
+	}
+
 	~Witness()
 	{
 		++*destroyed;

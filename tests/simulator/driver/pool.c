@@ -25,7 +25,7 @@ static CUmemoryPool create(CUdevice device, uint64_t threshold_bytes)
 
 static bool is_pool(CUmemoryPool pool)
 {
-	return sim_handle_is(SIM_POOL, pool) && !pool->is_destroyed;
+	return pool && sim_handle_is(SIM_POOL, pool) && !pool->is_destroyed;
 }
 
 static void trim(CUmemoryPool pool, uint64_t keep_bytes)
