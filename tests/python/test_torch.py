@@ -1,6 +1,4 @@
-"""Real tensors and autograd graphs."""
-
-import pytest
+"""Real tensors and autograd graphs, with a current release of PyTorch."""
 
 
 def test_summed_loss(run_torch):
@@ -104,7 +102,6 @@ def test_unpack_hooks_do_not_run(run_torch):
 
 
 def test_unusual_tensors_and_modes(run_torch):
-    pytest.importorskip("torch", minversion="2.4")
     run_torch("""
         import warnings, scenario
         from torch._subclasses import FakeTensorMode
@@ -165,8 +162,6 @@ def test_garbage(run_torch):
 
 
 def test_tensors_that_cpp_also_holds_are_not_garbage(run_torch):
-    if not hasattr(pytest.importorskip("torch")._C, "_storage_Use_Count"):
-        pytest.skip("this build does not tell who shares a storage")
     run_torch("""
         gc.disable()
         class Step:
