@@ -195,3 +195,24 @@ def test_search_while_another_thread_trains(run_torch):
         finally:
             stop = True
     """)
+
+
+def test_search_while_another_thread_drops_gradients(run_torch):
+    run_torch("""
+        import threading
+        weights = [torch.ones(16, requires_grad=True) for _ in range(200)]
+        stop = False
+        def train():
+            while not stop:
+                for weight in weights:
+                    weight.grad = torch.ones(16)
+                for weight in weights:
+                    weight.grad = None
+        kept = [[[leak(torch.ones(256)) for _ in range(5)]]]
+        sys.setswitchinterval(1e-5)
+        threading.Thread(target=train).start()
+        try:
+            for _ in range(100): expect("list", "__main__.kept[0][0][4]")
+        finally:
+            stop = True
+    """)

@@ -10,6 +10,7 @@ from operator import and_, eq, le
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 CO_OPTIMIZED = 1
@@ -27,6 +28,11 @@ def other_threads() -> dict[int, types.FrameType]:
     tops = sys._current_frames()
     del tops[get_ident()]
     return tops
+
+
+def still_at(tops: dict[int, types.FrameType]) -> Iterator[bool]:
+    """Yields whether those are still the threads' top frames, at the moment that it is asked."""
+    return map(le, [tops.items()], map(dict.items, starmap(sys._current_frames, [()])))
 
 
 class Locals:
@@ -66,8 +72,7 @@ class Locals:
             box = [frame.f_locals]
             values = box[0].copy()
             names = code.co_varnames + code.co_cellvars + code.co_freevars
-            now = map(dict.items, starmap(sys._current_frames, [()]))
-            unmoved, verdict = tee(map(le, [tops.items()], now))
+            unmoved, verdict = tee(still_at(tops))
             # The frame, the box, the bound method and the argument of getrefcount.
             unshared = map(eq, map(sys.getrefcount, box), [4])
             doomed = chain.from_iterable(compress([names], map(and_, unmoved, unshared)))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 import types
 from collections import Counter
+from itertools import compress
 from time import monotonic, sleep
 
 from .arrays import UNKNOWN_SIZE
-from .frames import other_threads
+from .frames import other_threads, still_at
 from .objects import attempt, c_field, class_vars, loaded, mro
 
 TYPE_CHECKING = False
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .objects import Edge, Span
+
+GRADIENT_WRITERS = frozenset(("grad", "_grad", "setattr", "delattr"))
 
 
 def refuse_calls(frame: types.FrameType, event: str, argument: object) -> None:
@@ -59,12 +62,25 @@ class Torch:
                 node = self.get(tensor, "grad_fn")
                 edges.append((" -> autograd graph", "autograd", node))
                 if node is None or self.get(tensor, "retains_grad"):  # Or else .grad warns.
-                    edges.append((".grad", "attribute", self.get(tensor, "grad")))
+                    edges.append((".grad", "attribute", self.gradient(tensor)))
         else:
-            edges.append((".grad", "attribute", self.get(tensor, "grad")))
+            edges.append((".grad", "attribute", self.gradient(tensor)))
         if not self.get(tensor, "_python_dispatch") and self.get(tensor, "is_sparse"):
             edges += [("", "", self.base._values(tensor)), ("", "", self.base._indices(tensor))]
         return edges
+
+    def gradient(self, tensor: Any) -> Any:
+        """Its .grad, unless another thread may be changing that.
+
+        `tensor.grad = None` lets go of the GIL while it destroys the old gradient, which is
+        still in place until then, and a backward pass stores a new one without the GIL.
+        """
+        tops = other_threads()
+        for top in tops.values():
+            code = top.f_code
+            if id(code) in self.engine or not GRADIENT_WRITERS.isdisjoint(code.co_names):
+                return None
+        return next(map(self.base.grad.__get__, compress([tensor], still_at(tops))), None)
 
     def node_children(self, node: Any) -> list[Any]:
         cls = type(node)
