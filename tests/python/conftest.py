@@ -10,6 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUMEMTRACE_BUILD", ROOT / "build")).resolve()
 PYTHONS = (os.environ.get("GPUMEMTRACE_TEST_PYTHONS") or sys.executable).split(":")
+# Apart from the others, since conda's interpreters would load its libtorch and not the simulator's.
+FRAMEWORK_PYTHON = os.environ.get("GPUMEMTRACE_TEST_TORCH") or sys.executable
 PRELUDE = "import gc, sys\nfrom scenario import Array, expect, leak, search, trap\n"
 
 
@@ -22,7 +24,7 @@ def built(name):
 @functools.cache
 def python_with(*modules):
     question = f"import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, {modules})))"
-    for python in (sys.executable, *PYTHONS):
+    for python in (FRAMEWORK_PYTHON, sys.executable, *PYTHONS):
         if subprocess.run([python, "-c", question], check=False).returncode == 0:
             return python
     return None
@@ -58,7 +60,7 @@ def run(request, tmp_path):
 def runner_with(folder, *modules):
     python = python_with(*modules)
     if not python:
-        pytest.skip(f"no interpreter in GPUMEMTRACE_TEST_PYTHONS has {' and '.join(modules)}")
+        pytest.skip(f"no interpreter, GPUMEMTRACE_TEST_TORCH included, has {' and '.join(modules)}")
     return runner(python, folder, f"{PRELUDE}import {modules[0]}\n")
 
 
