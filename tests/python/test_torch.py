@@ -1,6 +1,4 @@
-"""Real tensors and autograd graphs."""
-
-import pytest
+"""Real tensors and autograd graphs, with a current release of PyTorch."""
 
 
 def test_summed_loss(run_torch):
@@ -104,7 +102,6 @@ def test_unpack_hooks_do_not_run(run_torch):
 
 
 def test_unusual_tensors_and_modes(run_torch):
-    pytest.importorskip("torch", minversion="2.4")
     run_torch("""
         import warnings, scenario
         from torch._subclasses import FakeTensorMode
@@ -165,8 +162,6 @@ def test_garbage(run_torch):
 
 
 def test_tensors_that_cpp_also_holds_are_not_garbage(run_torch):
-    if not hasattr(pytest.importorskip("torch")._C, "_storage_Use_Count"):
-        pytest.skip("this build does not tell who shares a storage")
     run_torch("""
         gc.disable()
         class Step:
@@ -197,6 +192,27 @@ def test_search_while_another_thread_trains(run_torch):
         threading.Thread(target=train).start()
         try:
             for _ in range(10): expect("autograd", "__main__.total -> autograd graph")
+        finally:
+            stop = True
+    """)
+
+
+def test_search_while_another_thread_drops_gradients(run_torch):
+    run_torch("""
+        import threading
+        weights = [torch.ones(16, requires_grad=True) for _ in range(200)]
+        stop = False
+        def train():
+            while not stop:
+                for weight in weights:
+                    weight.grad = torch.ones(16)
+                for weight in weights:
+                    weight.grad = None
+        kept = [[[leak(torch.ones(256)) for _ in range(5)]]]
+        sys.setswitchinterval(1e-5)
+        threading.Thread(target=train).start()
+        try:
+            for _ in range(100): expect("list", "__main__.kept[0][0][4]")
         finally:
             stop = True
     """)
