@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ struct task {
 	long group;
 	long session;
 	long start_ticks;
+	bool ignores_stop_key;
 };
 
 static bool read_task(long pid, struct task *task)
@@ -33,11 +35,18 @@ static bool read_task(long pid, struct task *task)
 
 	/* Numbered as in proc(5). The first two fields end at the bracket; the third is a letter.
 	 */
-	long fields[23] = { 0 };
+	long fields[34] = { 0 };
 	at += 4;
 	for (size_t i = 4; i < GMT_LENGTH(fields); i++)
 		fields[i] = strtol(at, &at, 10);
-	*task = (struct task){ pid, fields[4], fields[5], fields[6], fields[22] };
+	*task = (struct task){
+		.pid = pid,
+		.parent = fields[4],
+		.group = fields[5],
+		.session = fields[6],
+		.start_ticks = fields[22],
+		.ignores_stop_key = fields[33] & 1L << (SIGTSTP - 1),
+	};
 	return true;
 }
 
@@ -69,6 +78,13 @@ static bool has_our_library(long pid, const char *name)
 	return found;
 }
 
+/* timeout(1) and many launchers start process groups too, but only a shell ignores Ctrl-Z. */
+static bool is_job_of_shell(const struct task *task, const struct task *parent)
+{
+	return parent->group != task->group && parent->session == task->session &&
+	       parent->ignores_stop_key;
+}
+
 /* The outermost traced ancestor. A shell with job control is a boundary even if it is traced: each
  * command typed there is a run of its own. This needs no variable in the program's environment. */
 static struct task find_root(size_t max_steps)
@@ -81,8 +97,7 @@ static struct task find_root(size_t max_steps)
 	struct task parent;
 	read_task(getpid(), &task);
 	while (max_steps-- && task.parent > 0 && read_task(task.parent, &parent) &&
-	       (parent.group == task.group || parent.session != task.session) &&
-	       has_our_library(parent.pid, name))
+	       !is_job_of_shell(&task, &parent) && has_our_library(parent.pid, name))
 		task = parent;
 	return task;
 }
@@ -107,10 +122,17 @@ static uint32_t first_number(const char *const *variables)
 static void describe_job(struct gmt_arena *arena, struct gmt_process *process)
 {
 	static const char *const ranks[] = {
-		"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", NULL,
+		"RANK",
+		"OMPI_COMM_WORLD_RANK",
+		"MV2_COMM_WORLD_RANK",
+		"PMIX_RANK",
+		"PMI_RANK",
+		"SLURM_PROCID",
+		NULL,
 	};
 	static const char *const sizes[] = {
-		"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS", NULL,
+		"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE",
+		"PMI_SIZE",   "SLURM_NTASKS",	      NULL,
 	};
 	/* What all ranks of a job share, on any host. It may repeat from one job to the next. */
 	static const char *const keys[][2] = {
@@ -119,6 +141,10 @@ static void describe_job(struct gmt_arena *arena, struct gmt_process *process)
 		{ "PMI_SIZE", "PMI_JOBID" },
 	};
 	process->rank = first_number(ranks);
+	/* Lightning's own launcher gives no global rank. On the first host the local one is that.
+	 */
+	if (process->rank == GMT_NONE && gmt_same_text(getenv("NODE_RANK"), "0"))
+		process->rank = first_number((const char *const[]){ "LOCAL_RANK", NULL });
 	process->world_size = first_number(sizes);
 	for (size_t i = 0; i < GMT_LENGTH(keys) && !process->job; i++) {
 		const char *first = getenv(keys[i][0]);
