@@ -4,6 +4,8 @@
 #ifndef GPUMEMTRACE_H
 #define GPUMEMTRACE_H
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -14,10 +16,11 @@ extern "C" {
 typedef void (*gpumemtrace_mark_fn)(const char *name);
 static __inline__ gpumemtrace_mark_fn gpumemtrace_find_mark(void)
 {
-	gpumemtrace_mark_fn function = 0;
+	gpumemtrace_mark_fn function = NULL;
 #if defined(__x86_64__) && defined(__linux__)
 	__asm__(".weak gpumemtrace_mark_v1\n\t"
-		"movq gpumemtrace_mark_v1@GOTPCREL(%%rip), %0"
+		"{movq gpumemtrace_mark_v1@GOTPCREL(%%rip), %0"
+		"|mov %0, QWORD PTR gpumemtrace_mark_v1@GOTPCREL[rip]}"
 		: "=r"(function));
 #endif
 	return function;
@@ -26,7 +29,7 @@ static __inline__ gpumemtrace_mark_fn gpumemtrace_find_mark(void)
 /* Whether the library is loaded. */
 static __inline__ int gpumemtrace_is_loaded(void)
 {
-	return gpumemtrace_find_mark() != 0;
+	return gpumemtrace_find_mark() ? 1 : 0;
 }
 
 /* Says that the step called `name` has come round again. The report gives, for each name, how

@@ -56,3 +56,20 @@ shared_module(
   name_prefix: '',
   kwargs: program_settings,
 )
+
+marks_as_cpp = configure_file(input: 'programs/marks.c', output: 'marks.cpp', copy: true)
+foreach kind, variant : {
+  'c': ['programs/marks.c', '-fPIE', '-pie'],
+  'fixed': ['programs/marks.c', '-fno-pie', '-no-pie'],
+  'cpp': [marks_as_cpp, '-fPIE', '-pie'],
+}
+  executable(
+    'marks-' + kind,
+    variant[0],
+    c_args: [variant[1], '-iquote', meson.current_source_dir() / 'programs'],
+    cpp_args: [variant[1], '-iquote', meson.current_source_dir() / 'programs'],
+    link_args: variant[2],
+    link_with: [program_support, sim_runtime],
+    kwargs: program_settings,
+  )
+endforeach

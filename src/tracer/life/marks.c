@@ -13,7 +13,7 @@ void gpumemtrace_mark_v1(const char *name)
 	/* The program says that a step has passed, even if we saw no work in it. */
 	gmt_clock_count_launch();
 	gmt_lock();
-	gmt_incidents_mark(name ? name : "");
+	gmt_incidents_mark(name && *name ? name : "(unnamed)");
 	gmt_unlock();
 	errno = saved_errno;
 }
