@@ -1,5 +1,7 @@
 #include "analysis/baseline.h"
 
+#include <inttypes.h>
+
 #include "analysis/diff.h"
 #include "base/units.h"
 
@@ -7,6 +9,7 @@
 struct tally {
 	uint64_t bytes;
 	uint64_t findings;
+	uint64_t bad_frees;
 };
 
 static const struct measure {
@@ -37,6 +40,7 @@ static struct tally tally_of(const struct gmt_verdict *verdict, uint64_t key)
 		if (key_of(finding) == key) {
 			tally.bytes += finding->bytes;
 			tally.findings++;
+			tally.bad_frees += finding->bad_free ? finding->count : 0;
 		}
 	}
 	return tally;
@@ -54,21 +58,44 @@ static struct gmt_map tally_baseline(struct gmt_arena *arena, const struct gmt_j
 			struct tally *most = *slot;
 			struct tally own = tally_of(&member->verdict, key_of(finding));
 			*most = (struct tally){ gmt_max(most->bytes, own.bytes),
-						gmt_max(most->findings, own.findings) };
+						gmt_max(most->findings, own.findings),
+						gmt_max(most->bad_frees, own.bad_frees) };
 		}
 	}
 	return tallies;
 }
 
-static void excuse(struct gmt_verdict *verdict, const struct gmt_map *known)
+/* NULL if it is no worse. */
+static const char *worsening(struct gmt_arena *arena, struct tally now, struct tally before)
+{
+	if (now.findings > before.findings)
+		return gmt_arena_printf(
+			arena, "%" PRIu64 " lines of this function do so, up from %" PRIu64,
+			now.findings, before.findings);
+	if (is_worse(now.bad_frees, before.bad_frees, 0))
+		return gmt_arena_printf(arena, "up from %" PRIu64 " time%s", before.bad_frees,
+					gmt_plural(before.bad_frees));
+	if (!is_worse(now.bytes, before.bytes, 0))
+		return NULL;
+	if (now.findings == 1)
+		return gmt_arena_printf(arena, "up from %s", gmt_size(before.bytes).text);
+	return gmt_arena_printf(arena, "%s in this function, up from %s", gmt_size(now.bytes).text,
+				gmt_size(before.bytes).text);
+}
+
+static void excuse(struct gmt_arena *arena, struct gmt_verdict *verdict,
+		   const struct gmt_map *known)
 {
 	GMT_EACH(finding, verdict->findings) {
 		const struct tally *before =
 			finding->fails ? gmt_map_get(known, key_of(finding)) : NULL;
-		struct tally now =
-			before ? tally_of(verdict, key_of(finding)) : (struct tally){ 0 };
-		if (before && now.findings <= before->findings &&
-		    !is_worse(now.bytes, before->bytes, 0)) {
+		if (!before)
+			continue;
+		const char *worse = worsening(arena, tally_of(verdict, key_of(finding)), *before);
+		if (worse) {
+			finding->summary = gmt_arena_printf(arena, "%s; %s in the baseline",
+							    finding->summary, worse);
+		} else {
 			finding->fails = false;
 			finding->excused_by = "the baseline";
 		}
@@ -106,6 +133,7 @@ static bool compare(struct gmt_arena *arena, const struct gmt_job *job,
 	struct gmt_diff diff = { .at_peak = measure->is_live };
 	gmt_diff_add(arena, &diff, before->snapshot, GMT_DIFF_BEFORE);
 	gmt_diff_add(arena, &diff, now->snapshot, GMT_DIFF_AFTER);
+	gmt_diff_finish(&diff);
 	const struct gmt_change *change = gmt_diff_largest(&diff, true);
 	struct gmt_finding *finding = gmt_findings_add(
 		arena, now->snapshot, &now->verdict, GMT_FINDING_OVER_BUDGET,
@@ -126,7 +154,7 @@ void gmt_baseline_apply(struct gmt_arena *arena, struct gmt_job *job)
 {
 	struct gmt_map known = tally_baseline(arena, job->baseline);
 	GMT_EACH(member, job->members)
-		excuse(&member->verdict, &known);
+		excuse(arena, &member->verdict, &known);
 
 	/* The last follows from the others, and is news only on its own. */
 	bool has_risen = compare(arena, job, &measures[0]);

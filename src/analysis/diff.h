@@ -14,16 +14,19 @@ struct gmt_change {
 	const struct gmt_pool *pool;
 	struct gmt_place place;
 	uint64_t largest_bytes;
+	uint64_t group; /* the lines of one group may be each other's counterparts */
 
 	uint64_t bytes[2];
 	uint64_t count[2];
 };
 
 struct gmt_diff {
-	/* Match by line number. Otherwise by function and operation, which survives edits. */
+	/* Match by line number. Otherwise by function and operation, and among the lines that share
+	 * those by order and size, which survives edits. */
 	bool by_line;
 	bool at_peak;
 
+	size_t processes[2];
 	struct gmt_breakdown sums[2];
 	GMT_LIST(struct gmt_change) changes;
 	struct gmt_map indexes;
@@ -33,10 +36,11 @@ struct gmt_diff {
 void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
 		  const struct gmt_snapshot *snapshot, enum gmt_diff_side side);
 
-/* Drops what did not change and puts the largest changes first. Nothing can be added after it. */
+/* Matches the sides, drops what did not change and puts the largest changes first. Nothing can be
+ * added after it. */
 void gmt_diff_finish(struct gmt_diff *diff);
 
-/* The site that rose, or fell, the most. NULL if none did. */
+/* Of a finished diff, the site that rose, or fell, the most. NULL if none did. */
 const struct gmt_change *gmt_diff_largest(const struct gmt_diff *diff, bool rose);
 
 static inline int64_t gmt_change_bytes(const struct gmt_change *change)

@@ -116,14 +116,16 @@ static void apply_limits(struct gmt_arena *arena, const struct gmt_options *opti
 	}
 }
 
-static const char *gap_in(struct gmt_arena *arena, const struct gmt_member *member)
+static const char *gap_in(struct gmt_arena *arena, const struct gmt_job *job,
+			  const struct gmt_member *member)
 {
 	const struct gmt_snapshot *snapshot = member->snapshot;
+	bool was_asked_for =
+		snapshot->trigger == GMT_TRIGGER_SIGNAL || snapshot->trigger == GMT_TRIGGER_REQUEST;
 	if (snapshot->dropped)
 		return gmt_arena_printf(arena, "%s dropped %" PRIu64 " record%s", member->name,
 					snapshot->dropped, gmt_plural(snapshot->dropped));
-	if (snapshot->trigger == GMT_TRIGGER_CHECKPOINT ||
-	    snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY)
+	if (snapshot->trigger != GMT_TRIGGER_EXIT && (job->expects_exits || !was_asked_for))
 		return gmt_arena_printf(arena, "%s did not end cleanly, or is still running",
 					member->name);
 	if (!snapshot->devices.count && !snapshot->bad_frees.count)
@@ -141,6 +143,7 @@ static void add_gap(struct gmt_arena *arena, struct gmt_job *job, const char *te
 bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 {
 	bool fails = false;
+	gmt_job_name_apart(arena, job);
 	GMT_EACH(member, job->members) {
 		GMT_EACH(finding, member->verdict.findings)
 			suppress(arena, job, member->snapshot, finding);
@@ -153,7 +156,7 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 		apply_limits(arena, &job->options, member);
 		gmt_findings_sort(&member->verdict);
 		fails |= member->verdict.findings.count && member->verdict.findings.items[0].fails;
-		add_gap(arena, job, gap_in(arena, member));
+		add_gap(arena, job, gap_in(arena, job, member));
 	}
 	if (!job->members.count)
 		add_gap(arena, job,

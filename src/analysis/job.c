@@ -24,6 +24,56 @@ bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_
 	return gmt_findings_judge(arena, snapshot, &member->verdict);
 }
 
+bool gmt_job_spans_hosts(const struct gmt_job *job)
+{
+	GMT_EACH(member, job->members) {
+		if (strcmp(member->snapshot->process.host,
+			   job->members.items[0].snapshot->process.host) != 0)
+			return true;
+	}
+	return false;
+}
+
+void gmt_job_name_apart(struct gmt_arena *arena, struct gmt_job *job)
+{
+	bool with_host = gmt_job_spans_hosts(job);
+	struct gmt_member *members = job->members.items;
+	for (size_t i = 0; i < job->members.count; i++) {
+		const struct gmt_process *process = &members[i].snapshot->process;
+		bool shares_rank = (i && members[i - 1].snapshot->process.rank == process->rank) ||
+				   (i + 1 < job->members.count &&
+				    members[i + 1].snapshot->process.rank == process->rank);
+		if (process->rank == GMT_NONE && with_host)
+			members[i].name = gmt_arena_printf(arena, "pid %" PRIu32 " on %s",
+							   process->pid, process->host);
+		else if (process->rank != GMT_NONE && shares_rank)
+			members[i].name =
+				gmt_arena_printf(arena, "pid %" PRIu32 " of rank %" PRIu32,
+						 process->pid, process->rank);
+	}
+}
+
+const char *gmt_job_missing_ranks(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	uint32_t expected = 0;
+	uint32_t seen = 0;
+	uint32_t previous = GMT_NONE;
+	GMT_EACH(member, job->members) {
+		const struct gmt_process *process = &member->snapshot->process;
+		if (process->rank == GMT_NONE || process->rank == previous)
+			continue;
+		previous = process->rank;
+		seen++;
+		if (process->world_size != GMT_NONE && process->world_size > expected)
+			expected = process->world_size;
+	}
+	if (seen >= expected)
+		return NULL;
+	return gmt_arena_printf(
+		arena, "only %" PRIu32 " of the job's %" PRIu32 " ranks left a snapshot here", seen,
+		expected);
+}
+
 struct merger {
 	struct gmt_arena *arena;
 	struct gmt_map indexes; /* each plus one */
@@ -130,6 +180,9 @@ const char *gmt_job_name_members(struct gmt_arena *arena, const struct gmt_job *
 	/* Members are in the order of their ranks, with those that have none at the end. */
 	bool by_rank = rank_at(merged, count - 1) != GMT_NONE;
 	const char *text = by_rank ? "ranks" : "pids";
+	if (by_rank && rank_at(merged, 0) == rank_at(merged, count - 1))
+		return gmt_arena_printf(arena, "%zu processes of rank %" PRIu32, count,
+					rank_at(merged, 0));
 	for (size_t first = 0, ranges = 0; first < count; ranges++) {
 		size_t last = first;
 		while (by_rank && last + 1 < count &&
@@ -167,6 +220,7 @@ static const char *explain_oddity(struct gmt_arena *arena, const struct gmt_memb
 	struct gmt_diff diff = { .by_line = true };
 	gmt_diff_add(arena, &diff, usual->snapshot, GMT_DIFF_BEFORE);
 	gmt_diff_add(arena, &diff, odd->snapshot, GMT_DIFF_AFTER);
+	gmt_diff_finish(&diff);
 	const struct gmt_change *change = gmt_diff_largest(&diff, has_more);
 	uint64_t gap = has_more ? held_bytes(odd) - held_bytes(usual)
 				: held_bytes(usual) - held_bytes(odd);

@@ -10,7 +10,7 @@ struct gmt_member {
 	const struct gmt_snapshot *snapshot;
 	struct gmt_verdict verdict;
 	struct gmt_breakdown sum;
-	const char *name; /* "rank 3" or "pid 4121" */
+	const char *name; /* "rank 3", "pid 4121", "pid 4121 of rank 3" or "pid 4121 on node7" */
 };
 
 /* A zeroed job with options is empty. */
@@ -19,6 +19,8 @@ struct gmt_job {
 	GMT_LIST(struct gmt_member) members;
 	struct gmt_suppressions suppressions;
 	const struct gmt_job *baseline;
+	/* The members are whole runs, not chosen moments, so one that has not exited is a gap. */
+	bool expects_exits;
 
 	/* Set by the gate. */
 	enum gmt_status status;
@@ -27,6 +29,14 @@ struct gmt_job {
 
 /* Judges the snapshot, whose frames must be located. False if memory ran out. */
 bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_snapshot *snapshot);
+
+/* Makes the names distinct where a rank has workers or the job has several hosts. */
+void gmt_job_name_apart(struct gmt_arena *arena, struct gmt_job *job);
+
+bool gmt_job_spans_hosts(const struct gmt_job *job);
+
+/* "only 3 of the job's 4 ranks left a snapshot here", or NULL if all did. */
+const char *gmt_job_missing_ranks(struct gmt_arena *arena, const struct gmt_job *job);
 
 /* Equal things that several processes have. */
 struct gmt_merged {

@@ -48,6 +48,9 @@ static const char *describe(struct gmt_arena *arena, const struct gmt_change *ch
 void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
 {
 	gmt_out_line(rendering->out, "%11s %10s %10s", "change", "before", "after");
+	if (diff->processes[GMT_DIFF_BEFORE] > 1 || diff->processes[GMT_DIFF_AFTER] > 1)
+		gmt_out_line(rendering->out, "%11s %10zu %10zu  processes", "",
+			     diff->processes[GMT_DIFF_BEFORE], diff->processes[GMT_DIFF_AFTER]);
 	for (size_t i = 0; i < GMT_LENGTH(parts); i++)
 		write_row(rendering, part_bytes(diff, i, GMT_DIFF_BEFORE),
 			  part_bytes(diff, i, GMT_DIFF_AFTER), parts[i].name);
@@ -61,8 +64,8 @@ void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gm
 			  describe(rendering->arena, change));
 	}
 	if (shown < diff->changes.count)
-		gmt_out_line(rendering->out, "and %zu smaller changes, which --all lists",
-			     diff->changes.count - shown);
+		gmt_out_line(rendering->out, "and %zu smaller change%s, which --all lists",
+			     diff->changes.count - shown, gmt_plural(diff->changes.count - shown));
 }
 
 void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
@@ -71,6 +74,7 @@ void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gm
 	gmt_json_open(&json, NULL, '{');
 	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++) {
 		gmt_json_open(&json, side == GMT_DIFF_BEFORE ? "before" : "after", '{');
+		gmt_json_number(&json, "processes", diff->processes[side]);
 		for (size_t i = 0; i < GMT_LENGTH(parts); i++)
 			gmt_json_number(&json, parts[i].key, part_bytes(diff, i, side));
 		gmt_json_close(&json, '}');

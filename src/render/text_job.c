@@ -13,22 +13,15 @@ static bool fails(const struct gmt_member *member)
 	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
 }
 
-static bool spans_hosts(const struct gmt_job *job)
-{
-	GMT_EACH(member, job->members) {
-		if (strcmp(member->snapshot->process.host,
-			   job->members.items[0].snapshot->process.host) != 0)
-			return true;
-	}
-	return false;
-}
-
 static void write_member(const struct gmt_rendering *rendering, const struct gmt_member *member,
 			 bool with_host)
 {
 	struct gmt_arena *arena = rendering->arena;
 	const struct gmt_snapshot *snapshot = member->snapshot;
-	const char *name = snapshot->process.rank == GMT_NONE ? "" : member->name;
+	const char *name =
+		snapshot->process.rank == GMT_NONE
+			? ""
+			: gmt_arena_printf(arena, "rank %" PRIu32, snapshot->process.rank);
 	const char *remark = gmt_arena_printf(
 		arena, "%s%s%s", with_host ? snapshot->process.host : "", with_host ? "  " : "",
 		fails(member) ? gmt_finding_names[member->verdict.findings.items[0].kind] : "");
@@ -53,33 +46,14 @@ static bool is_odd(const struct gmt_oddities *oddities, const struct gmt_member 
 	return false;
 }
 
-static void write_missing_ranks(const struct gmt_rendering *rendering)
-{
-	uint32_t expected = 0;
-	uint32_t seen = 0;
-	uint32_t previous = GMT_NONE;
-	GMT_EACH(member, rendering->job->members) {
-		const struct gmt_process *process = &member->snapshot->process;
-		if (process->rank == GMT_NONE || process->rank == previous)
-			continue;
-		previous = process->rank;
-		seen++;
-		if (process->world_size != GMT_NONE && process->world_size > expected)
-			expected = process->world_size;
-	}
-	if (seen < expected)
-		gmt_out_line(rendering->out,
-			     "only %" PRIu32 " of the job's %" PRIu32 " ranks left a snapshot here",
-			     seen, expected);
-}
-
 void gmt_text_job_table(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_oddities oddities = gmt_job_odd_ranks(rendering->arena, job);
 	struct gmt_breakdown sum = { 0 };
 	bool is_cut = job->members.count > MAX_ROWS && !rendering->all;
-	bool with_host = spans_hosts(job);
+	bool with_host = gmt_job_spans_hosts(job);
+	const char *missing = gmt_job_missing_ranks(rendering->arena, job);
 	size_t shown = 0;
 	gmt_out_line(rendering->out, COLUMNS, "", "pid", "", "total", "live", "reserve", "context",
 		     "peak", "");
@@ -99,7 +73,8 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 	gmt_out_line(rendering->out, COLUMNS, "all", "", "", gmt_size(sum.total_bytes).text,
 		     gmt_size(sum.live_bytes).text, gmt_size(sum.reserve_bytes).text,
 		     gmt_size(sum.context_bytes).text, "", "");
-	write_missing_ranks(rendering);
+	if (missing)
+		gmt_out_line(rendering->out, "%s", missing);
 	gmt_out_raw(rendering->out, "\n");
 
 	GMT_EACH(oddity, oddities)
