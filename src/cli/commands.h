@@ -29,6 +29,9 @@ struct gmt_invocation {
 	bool all;
 	bool brief;
 
+	double launch_time;   /* for `run`: no snapshot of its program is older */
+	size_t earlier_count; /* processes of earlier runs in the folders that were read */
+
 	char **operands; /* ends with NULL */
 	size_t operand_count;
 };

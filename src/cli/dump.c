@@ -1,13 +1,29 @@
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/shm.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/mailbox.h"
 #include "cli/jobs.h"
 
-enum { ANSWER_WAIT_MS = 60000, POLL_MS = 200 };
+enum { ANSWER_WAIT_MS = 60000, POLL_MS = 200, MAX_GENERATIONS = 64 };
+
+struct target {
+	long pid;
+	struct gmt_mailbox *mailbox; /* NULL if it has none that is ours to use */
+	int id;
+	bool is_foreign;
+	bool is_preloaded;
+	uint32_t ticket;
+};
+
+struct targets {
+	struct target *items;
+	size_t count;
+};
 
 /* In /proc/PID/maps, a segment's inode is its id. Its creator is checked too, because in another
  * IPC namespace the same id is another segment. */
@@ -33,45 +49,101 @@ static struct gmt_mailbox *attach(const char *line, long pid, int *id, bool *is_
 	return NULL;
 }
 
-static int find_mailbox(long pid, struct gmt_mailbox **mailbox, int *id)
+static struct target inspect(long pid)
 {
 	char line[8192];
 	snprintf(line, sizeof(line), "/proc/%ld/maps", pid);
 	FILE *maps = fopen(line, "re");
-	bool is_foreign = !maps && errno != ENOENT;
-	bool is_preloaded = false;
-	while (maps && !*mailbox && !is_foreign && fgets(line, sizeof(line), maps)) {
-		is_preloaded |= strstr(line, "libgpumemtrace") != NULL;
-		*mailbox = attach(line, pid, id, &is_foreign);
+	struct target target = { .pid = pid, .is_foreign = !maps && errno != ENOENT };
+	while (maps && !target.mailbox && !target.is_foreign && fgets(line, sizeof(line), maps)) {
+		target.is_preloaded |= strstr(line, "libgpumemtrace") != NULL;
+		target.mailbox = attach(line, pid, &target.id, &target.is_foreign);
 	}
 	if (maps)
 		fclose(maps);
-	if (*mailbox)
-		return GMT_STATUS_FINE;
-	if (!maps || is_foreign) {
+	return target;
+}
+
+/* Returns the letter that ps shows, or 0 if there is no such process. */
+static char read_state(long pid, long *parent)
+{
+	char path[64];
+	char text[1024];
+	snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
+	const char *at =
+		gmt_file_read_start(path, text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
+	if (!at || strlen(at) < 4)
+		return '\0';
+	if (parent)
+		*parent = strtol(at + 4, NULL, 10);
+	return at[2];
+}
+
+static bool descends_from(long pid, long ancestor)
+{
+	for (size_t i = 0; i < MAX_GENERATIONS && read_state(pid, &pid); i++)
+		if (pid == ancestor)
+			return true;
+	return false;
+}
+
+static void add_target(struct gmt_arena *arena, struct targets *targets, struct target target)
+{
+	struct target *added = target.mailbox ? GMT_APPEND(arena, *targets) : NULL;
+	if (added)
+		*added = target;
+}
+
+/* The pid at hand is often a launcher's: that of `gpumemtrace run`, torchrun or a shell. */
+static void add_descendants(struct gmt_arena *arena, struct targets *targets, long ancestor)
+{
+	DIR *listing = opendir("/proc");
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		long pid = strtol(entry->d_name, NULL, 10);
+		if (pid > 0 && descends_from(pid, ancestor))
+			add_target(arena, targets, inspect(pid));
+	}
+	closedir(listing);
+}
+
+static int find_targets(struct gmt_arena *arena, long pid, struct targets *targets)
+{
+	struct target target = inspect(pid);
+	char state = read_state(pid, NULL);
+	if (!state || target.is_foreign) {
 		gmt_log("pid %ld: %s", pid,
-			is_foreign ? "that is another user's process" : "no such process");
+			state ? "that is another user's process" : "no such process");
 		return GMT_STATUS_BAD_INPUT;
 	}
-	gmt_log("pid %ld %s", pid,
-		is_preloaded
-			? "has not used CUDA, or is in another container"
-			: "is not traced: it was not started with libgpumemtrace.so preloaded");
+	add_target(arena, targets, target);
+	if (!targets->count)
+		add_descendants(arena, targets, pid);
+	if (targets->count)
+		return GMT_STATUS_FINE;
+
+	const char *cause = "is not traced: it was not started with libgpumemtrace.so preloaded";
+	if (state == 'Z')
+		cause = "has ended";
+	else if (target.is_preloaded)
+		cause = "has not used CUDA, or is in another container";
+	gmt_log("pid %ld %s", pid, cause);
 	return GMT_STATUS_INCOMPLETE;
 }
 
 /* Returns what went wrong, or NULL. */
-static const char *ask(struct gmt_mailbox *mailbox, int id)
+static const char *await_answer(const struct target *target, uint64_t deadline_ms)
 {
-	uint32_t ticket = ++mailbox->asked;
-	uint64_t deadline = gmt_clock_ms() + ANSWER_WAIT_MS;
-	gmt_mailbox_ring(mailbox);
-	for (uint32_t answered; (answered = mailbox->answered) < ticket;) {
+	struct gmt_mailbox *mailbox = target->mailbox;
+	for (uint32_t answered; (answered = mailbox->answered) < target->ticket;) {
 		struct shmid_ds status;
-		if (shmctl(id, IPC_STAT, &status) == 0 && status.shm_nattch < 2)
+		if (shmctl(target->id, IPC_STAT, &status) == 0 && status.shm_nattch < 2)
 			return "it ended first";
-		if (gmt_clock_ms() > deadline)
-			return "it did not answer; it may be stopped";
+		if (read_state(target->pid, NULL) == 'T')
+			return "it is stopped";
+		if (gmt_clock_ms() > deadline_ms)
+			return "it did not answer; a debugger may have stopped it";
 		gmt_futex_wait(&mailbox->answered, answered, POLL_MS);
 	}
 	if (mailbox->error == EALREADY)
@@ -79,45 +151,74 @@ static const char *ask(struct gmt_mailbox *mailbox, int id)
 	return mailbox->error ? strerror(mailbox->error) : NULL;
 }
 
+/* All are asked before any is waited for, so that the snapshots are of one moment. Returns how many
+ * paths it gave. */
+static size_t ask(struct gmt_arena *arena, const struct targets *targets, const char **paths)
+{
+	uint64_t deadline_ms = gmt_clock_ms() + ANSWER_WAIT_MS;
+	size_t count = 0;
+	GMT_EACH(target, *targets) {
+		target->ticket = ++target->mailbox->asked;
+		gmt_mailbox_ring(target->mailbox);
+	}
+	GMT_EACH(target, *targets) {
+		const struct gmt_mailbox *mailbox = target->mailbox;
+		const char *problem = await_answer(target, deadline_ms);
+		bool has_path = mailbox->answered >= target->ticket && mailbox->path[0];
+		const char *path = gmt_arena_printf(
+			arena, "%.*s", has_path ? (int)sizeof(mailbox->path) : 0, mailbox->path);
+		shmdt(mailbox);
+		if (problem)
+			gmt_log("pid %ld wrote no snapshot%s%s: %s", target->pid,
+				has_path ? " to " : "", path, problem);
+		else
+			paths[count++] = path;
+	}
+	return count;
+}
+
+static bool parse_pid(const char *text, long *pid, struct gmt_error *error)
+{
+	char *end;
+	*pid = strtol(text, &end, 10);
+	return (!*end && *pid > 0 && *pid <= INT32_MAX) ||
+	       gmt_fail(error, "'%s' is not a process id", text);
+}
+
 static int dump(struct gmt_invocation *invocation)
 {
+	struct gmt_arena *arena = &invocation->arena;
 	struct gmt_error error;
-	char *end;
-	long pid = strtol(invocation->operands[0], &end, 10);
+	long pid;
 	gmt_renderer *render = gmt_jobs_format(invocation, &error);
-	if (!render || ((*end || pid <= 0) &&
-			!gmt_fail(&error, "'%s' is not a process id", invocation->operands[0])))
+	if (!render || !parse_pid(invocation->operands[0], &pid, &error))
 		return gmt_refuse(&error);
 
-	struct gmt_mailbox *mailbox = NULL;
-	int id = -1;
-	int status = find_mailbox(pid, &mailbox, &id);
-	if (!mailbox)
+	struct targets targets = { 0 };
+	int status = find_targets(arena, pid, &targets);
+	if (status != GMT_STATUS_FINE)
 		return status;
-	const char *problem = ask(mailbox, id);
-	const char *path = gmt_arena_printf(&invocation->arena, "%.*s", (int)sizeof(mailbox->path),
-					    mailbox->path);
-	shmdt(mailbox);
-	if (problem) {
-		gmt_log("pid %ld wrote no snapshot%s%s: %s", pid, *path ? " to " : "", path,
-			problem);
+	const char **paths = gmt_arena_alloc(arena, targets.count, sizeof(*paths));
+	size_t count = paths ? ask(arena, &targets, paths) : 0;
+	if (!count)
 		return GMT_STATUS_INCOMPLETE;
-	}
 
 	struct gmt_job job;
 	invocation->store_names = true;
 	if (!gmt_jobs_prepare(invocation, &job, &error) ||
-	    !gmt_jobs_load(invocation, &path, 1, &job, &error) ||
+	    !gmt_jobs_load(invocation, paths, count, &job, &error) ||
 	    !gmt_jobs_write(invocation, &job, render, invocation->output, STDOUT_FILENO, &error))
 		return gmt_refuse(&error);
-	gmt_log("wrote %s", path);
-	return GMT_STATUS_FINE;
+	for (size_t i = 0; i < count; i++)
+		gmt_log("wrote %s", paths[i]);
+	return count == targets.count ? GMT_STATUS_FINE : GMT_STATUS_INCOMPLETE;
 }
 
 const struct gmt_command gmt_command_dump = {
 	.name = "dump",
 	.operands = "PID",
-	.summary = "Take a snapshot of a running process and show it, with no signal",
+	.summary =
+		"Take a snapshot of a running process, or of a launcher's workers, with no signal",
 	.takes = GMT_TAKES_FORMAT | GMT_TAKES_BUFFERS | GMT_TAKES_ALL,
 	.fewest_operands = 1,
 	.most_operands = 1,

@@ -45,8 +45,8 @@ static bool claims_to_be_ours(const char *path)
 
 /* A folder may hold other JSON, such as a report. That is an error only if there is nothing else.
  */
-static bool read_folder(struct gmt_arena *arena, const char *folder, struct gmt_inputs *found,
-			struct gmt_error *error)
+static bool read_folder(struct gmt_arena *arena, const char *folder, struct gmt_selection selection,
+			struct gmt_inputs *found, struct gmt_error *error)
 {
 	DIR *listing = opendir(folder);
 	if (!listing)
@@ -63,9 +63,12 @@ static bool read_folder(struct gmt_arena *arena, const char *folder, struct gmt_
 		    !S_ISREG(status.st_mode))
 			continue;
 		if (gmt_snapshot_peek(arena, path, &header, error))
-			valid = add(arena, found, &header, error);
+			valid = gmt_same_text(header.process.run, selection.other_than) ||
+				add(arena, found, &header, error);
+		else if ((double)status.st_mtime < selection.since)
+			continue;
 		else if (!claims_to_be_ours(path))
-			has_foreign = true;
+			has_foreign = !selection.run;
 		else
 			/* A checkpoint goes when its process writes the exit snapshot. */
 			valid = access(path, F_OK) != 0;
@@ -106,12 +109,17 @@ static int latest_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
-static bool is_same_job(const struct run *run, const struct run *job, const struct gmt_map *taken)
+static bool repeats_rank(const struct run *run, const struct gmt_map *taken)
 {
 	GMT_EACH(rank, run->ranks) {
 		if (gmt_map_get(taken, *rank))
-			return false;
+			return true;
 	}
+	return false;
+}
+
+static bool could_be_same_job(const struct run *run, const struct run *job)
+{
 	return run->ranks.count && job->ranks.count &&
 	       gmt_same_text(run->process->job, job->process->job) &&
 	       run->process->world_size == job->process->world_size &&
@@ -126,10 +134,16 @@ static void choose_latest(struct gmt_arena *arena, struct runs *runs)
 {
 	struct gmt_map taken = { 0 };
 	qsort(runs->list.items, runs->list.count, sizeof(void *), latest_first);
-	struct run job = *runs->list.items[0];
+	const struct run *latest = runs->list.items[0];
+	struct run job = *latest;
+	double previous_end = 0;
 	GMT_EACH(run, runs->list) {
-		if (run != runs->list.items && !is_same_job(*run, &job, &taken))
+		if (run != runs->list.items && !could_be_same_job(*run, &job))
 			continue;
+		if (repeats_rank(*run, &taken)) {
+			previous_end = (*run)->end > previous_end ? (*run)->end : previous_end;
+			continue;
+		}
 		(*run)->chosen = true;
 		job.start = (*run)->start;
 		GMT_EACH(rank, (*run)->ranks) {
@@ -138,6 +152,24 @@ static void choose_latest(struct gmt_arena *arena, struct runs *runs)
 				*slot = *run;
 		}
 	}
+	/* A job that was restarted at once may lack ranks, and the previous one's must not fill in.
+	 */
+	GMT_EACH(run, runs->list) {
+		if ((*run)->start < previous_end && (*run)->end < latest->start)
+			(*run)->chosen = false;
+	}
+}
+
+static bool is_first_sight(struct gmt_arena *arena, struct gmt_map *seen,
+			   struct gmt_snapshot *header)
+{
+	const struct gmt_process *process = &header->process;
+	uint64_t key = gmt_hash_text(gmt_hash_text(process->pid, process->host), process->run);
+	void **slot = gmt_map_slot(arena, seen, key);
+	if (!slot || *slot)
+		return false;
+	*slot = header;
+	return true;
 }
 
 static bool add_folder(struct gmt_arena *arena, const char *folder, struct gmt_selection selection,
@@ -145,7 +177,7 @@ static bool add_folder(struct gmt_arena *arena, const char *folder, struct gmt_s
 {
 	struct gmt_inputs found = { 0 };
 	struct runs runs = { 0 };
-	if (!read_folder(arena, folder, &found, error))
+	if (!read_folder(arena, folder, selection, &found, error))
 		return false;
 	GMT_EACH(header, found)
 		add_to_run(arena, &runs, header);
@@ -154,6 +186,8 @@ static bool add_folder(struct gmt_arena *arena, const char *folder, struct gmt_s
 	if (runs.list.count)
 		choose_latest(arena, &runs);
 
+	struct gmt_map earlier = { 0 };
+	inputs->has_folder = true;
 	GMT_EACH(header, found) {
 		const struct run *run =
 			gmt_map_get(&runs.by_name, gmt_hash_text(0, header->process.run));
@@ -161,6 +195,8 @@ static bool add_folder(struct gmt_arena *arena, const char *folder, struct gmt_s
 					    : run->chosen;
 		if ((wanted || selection.all_runs) && !add(arena, inputs, header, error))
 			return false;
+		if (!wanted && !selection.all_runs && !selection.run)
+			inputs->earlier_count += is_first_sight(arena, &earlier, header);
 	}
 	return true;
 }

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/gate.h"
+#include "base/file.h"
 #include "cli/inputs.h"
 #include "cli/naming.h"
 #include "model/reader.h"
@@ -51,12 +53,40 @@ static bool add_snapshot(struct gmt_invocation *invocation, const char *path, bo
 
 	bool shows_stacks = invocation->all || invocation->buffers || job->suppressions.count ||
 			    (invocation->format && strcmp(invocation->format, "text") != 0);
+	size_t note_count = snapshot ? snapshot->notes.count : 0;
 	if (snapshot)
 		gmt_naming_resolve(arena, snapshot,
 				   shows_stacks ? GMT_NAMES_ALL_LINES : GMT_NAMES_ALL);
+	if (snapshot && is_baseline && snapshot->notes.count > note_count && !job->members.count)
+		gmt_log("warning: the baseline's findings may not be recognized: %s. Before a rebuild, "
+			"use gpumemtrace report --store-names on it.",
+			snapshot->notes.items[note_count].text);
 	return (snapshot && gmt_snapshot_locate(arena, snapshot) &&
 		gmt_job_add(arena, job, snapshot)) ||
 	       gmt_fail(error, "%s: out of memory", path);
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+	struct stat one;
+	struct stat other;
+	return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
+}
+
+static struct gmt_selection select_for(const struct gmt_invocation *invocation, bool is_baseline)
+{
+	const struct gmt_options *options = &invocation->options;
+	struct gmt_selection selection = { .all_runs = invocation->all_runs };
+	if (!is_baseline) {
+		selection.run = options->run;
+		selection.since = invocation->launch_time;
+	} else if (!invocation->launch_time && invocation->operand_count &&
+		   is_same_file(options->baseline, invocation->operands[0])) {
+		/* By now the folder's latest run is the one that is being judged. */
+		selection.other_than = options->run;
+	}
+	return selection;
 }
 
 /* A process that exits between the listing and the reading takes its checkpoint away. */
@@ -64,14 +94,15 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 			  bool is_baseline, struct gmt_job *job, struct gmt_error *error)
 {
 	enum { ATTEMPTS = 5 };
-	struct gmt_selection selection = { is_baseline ? NULL : invocation->options.run,
-					   invocation->all_runs };
+	struct gmt_selection selection = select_for(invocation, is_baseline);
 	for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
 		struct gmt_inputs inputs;
 		size_t done = 0;
 		job->members.count = 0;
 		if (!gmt_inputs_select(&invocation->arena, paths, count, selection, &inputs, error))
 			return false;
+		job->expects_exits = inputs.has_folder;
+		invocation->earlier_count = inputs.earlier_count;
 		while (done < inputs.count &&
 		       add_snapshot(invocation, inputs.items[done].path, is_baseline, job, error))
 			done++;
@@ -129,6 +160,33 @@ static bool holds_snapshot(const char *path)
 	return found;
 }
 
+/* CI jobs name a file in a folder of reports that nothing has made yet. */
+static int open_output(struct gmt_arena *arena, const char *path, int flags)
+{
+	int length = (int)(gmt_basename(path) - path);
+	if (length)
+		gmt_file_make_folders(gmt_arena_printf(arena, "%.*s", length, path));
+	return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+}
+
+bool gmt_destination_probe(struct gmt_arena *arena, const char *path, struct gmt_error *error)
+{
+	struct stat status;
+	if (!path || strcmp(path, "-") == 0)
+		return true;
+	/* Opening a pipe would wait for its reader, and closing it would end that reader. */
+	if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+		return access(path, W_OK) == 0 || gmt_fail(error, "%s: %s", path, strerror(errno));
+	bool is_new = lstat(path, &status) != 0;
+	int fd = open_output(arena, path, 0);
+	if (fd < 0)
+		return gmt_fail(error, "%s: %s", path, strerror(errno));
+	close(fd);
+	if (is_new)
+		unlink(path);
+	return true;
+}
+
 bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invocation *invocation,
 			  const char *path, int fd, struct gmt_error *error)
 {
@@ -136,8 +194,7 @@ bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invoca
 	if (destination->path && holds_snapshot(path))
 		return gmt_fail(error, "%s: that is a snapshot, and will not be written over",
 				path);
-	if (destination->path &&
-	    (fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0)
+	if (destination->path && (fd = open_output(&invocation->arena, path, O_TRUNC)) < 0)
 		return gmt_fail(error, "%s: %s", path, strerror(errno));
 	gmt_out_init(&destination->out, fd);
 	destination->rendering = (struct gmt_rendering){
@@ -180,12 +237,30 @@ static void render_verdict(const struct gmt_rendering *rendering)
 	gmt_render_gate(rendering);
 }
 
+/* A verdict covers less than the user may think. Missing ranks are not a gap in the trace, since a
+ * host may be judging only its own, and some ranks use no GPU. */
+static void state_scope(struct gmt_invocation *invocation, const struct gmt_job *job)
+{
+	const char *missing = gmt_job_missing_ranks(&invocation->arena, job);
+	size_t earlier = invocation->earlier_count;
+	if (missing && !(invocation->brief && job->members.count > 1))
+		gmt_log("note: %s", missing);
+	if (earlier)
+		gmt_log("note: this is the latest run; --all-runs adds %zu process%s of earlier runs",
+			earlier, earlier == 1 ? "" : "es");
+	if (job->baseline && job->members.count &&
+	    is_same_file(job->baseline->members.items[0].snapshot->path,
+			 job->members.items[0].snapshot->path))
+		gmt_log("warning: this run is its own baseline, so nothing in it can count as new");
+}
+
 int gmt_jobs_announce(struct gmt_invocation *invocation, const struct gmt_job *job, int fd)
 {
 	struct gmt_error error;
 	const char *junit = invocation->options.junit;
+	state_scope(invocation, job);
 	if (!gmt_jobs_write(invocation, job, render_verdict, NULL, fd, &error) ||
 	    (junit && !gmt_jobs_write(invocation, job, gmt_render_junit, junit, fd, &error)))
 		return gmt_refuse(&error);
-	return job->status;
+	return (int)job->status;
 }

@@ -25,6 +25,9 @@ struct gmt_destination {
 	struct gmt_rendering rendering;
 };
 
+/* Whether the file could be written later. NULL is fine. */
+bool gmt_destination_probe(struct gmt_arena *arena, const char *path, struct gmt_error *error);
+
 bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invocation *invocation,
 			  const char *path, int fd, struct gmt_error *error);
 bool gmt_destination_close(struct gmt_destination *destination, struct gmt_error *error);

@@ -10,6 +10,9 @@
 #include "cli/jobs.h"
 #include "cli/launch.h"
 
+/* A file server's clock may be behind ours. */
+#define CLOCK_SKEW_S 60.0
+
 /* Returns 0 or an errno, and leaves no folder behind that was not there. */
 static int try_writing(struct gmt_arena *arena, const char *folder)
 {
@@ -69,15 +72,18 @@ static void arrange_environment(struct gmt_invocation *invocation)
 /* Whether a process of the run that has used CUDA is still going. */
 static bool has_traced_process(void *data)
 {
-	const struct gmt_options *options = data;
+	const struct gmt_invocation *invocation = data;
+	const struct gmt_options *options = &invocation->options;
 	struct gmt_arena arena = { 0 };
 	struct gmt_inputs inputs = { 0 };
 	struct gmt_error ignored;
 	char host[256] = "";
 	bool found = false;
 	gethostname(host, sizeof(host) - 1);
-	if (gmt_inputs_select(&arena, &options->dir, 1,
-			      (struct gmt_selection){ .run = options->run }, &inputs, &ignored))
+	if (gmt_inputs_select(
+		    &arena, &options->dir, 1,
+		    (struct gmt_selection){ .run = options->run, .since = invocation->launch_time },
+		    &inputs, &ignored))
 		GMT_EACH(header, inputs)
 			found |= header->trigger != GMT_TRIGGER_EXIT &&
 				 strcmp(header->process.host, host) == 0 &&
@@ -112,14 +118,16 @@ static int run(struct gmt_invocation *invocation)
 	struct gmt_error error;
 	struct gmt_job job;
 	gmt_renderer *render = gmt_jobs_format(invocation, &error);
+	invocation->launch_time = gmt_clock_date() - CLOCK_SKEW_S;
 	if (!render || !gmt_jobs_prepare(invocation, &job, &error) ||
+	    !gmt_destination_probe(&invocation->arena, invocation->output, &error) ||
+	    !gmt_destination_probe(&invocation->arena, invocation->options.junit, &error) ||
 	    !gmt_launch_arrange_preload(&invocation->arena, &error))
 		return gmt_refuse(&error);
 	arrange_environment(invocation);
 
 	bool started;
-	int status = gmt_launch(invocation->operands, has_traced_process, &invocation->options,
-				&started);
+	int status = gmt_launch(invocation->operands, has_traced_process, invocation, &started);
 	signal(SIGPIPE, SIG_IGN);
 	int verdict = started ? conclude(invocation, &job, render) : GMT_STATUS_FINE;
 	return status ? status : verdict;

@@ -1,0 +1,98 @@
+"""dump: a snapshot of a running process, with no signal."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+from harness import BAD_INPUT, COMMAND, INCOMPLETE, MIB, only
+from samples import LEAKY, running, words
+
+WAIT = "\nprint(flush=True); sys.stdin.read()\n"
+HOLDS = "x = simtorch.empty(MIB)" + WAIT
+
+
+def python(lab, source):
+    return sys.executable, "-S", lab.script(source)
+
+
+def dump(lab, process):
+    return json.loads(lab.command("dump", "--format", "json", str(process.pid)).stdout)["processes"]
+
+
+def test_each_dump_is_of_that_moment(lab):
+    source = "x = simtorch.empty(MIB); print(flush=True); input(); y = simtorch.empty(MIB)" + WAIT
+    with running(lab, *python(lab, source)) as process:
+        first = only(dump(lab, process))
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        second = only(dump(lab, process))
+    assert (first["pid"], first["trigger"]) == (process.pid, "request")
+    assert [each["devices"][0]["live_bytes"] for each in (first, second)] == [4 * MIB, 8 * MIB]
+    assert first["snapshot"] != second["snapshot"]
+    assert process.returncode == 0
+
+
+def test_dump_gives_the_verdict_and_the_file(lab):
+    with running(lab, *python(lab, LEAKY + WAIT)) as process:
+        done = lab.command("dump", str(process.pid))
+    assert "LEAK script.py" in words(done.stdout)
+    assert "held by" in done.stdout
+    assert "INCOMPLETE" not in done.stdout
+    assert str(only(list(lab.folder.glob("gpumemtrace-out/*request.gmt.json")))) in done.stderr
+
+
+def test_own_handler_is_not_disturbed(lab):
+    handler = "signal.signal(signal.SIGUSR1, lambda *_: os._exit(9))\n"
+    with running(lab, *python(lab, handler + HOLDS)) as process:
+        assert only(dump(lab, process))["trigger"] == "request"
+    assert process.returncode == 0
+
+
+def test_launcher_stands_for_its_workers(lab):
+    worker = " ".join(map(str, python(lab, HOLDS)))
+    job = f"exec 3<&0; {worker} <&3 & {worker} <&3 & wait"
+    with running(lab, COMMAND, "run", "--", "sh", "-c", job, traced=False) as launcher:
+        launcher.stdout.readline()
+        workers = dump(lab, launcher)
+    assert [each["devices"][0]["live_bytes"] for each in workers] == [4 * MIB, 4 * MIB]
+
+
+@pytest.mark.parametrize(("traced", "cause"), [(False, "is not traced"), (True, "not used CUDA")])
+def test_process_with_nothing_to_dump_is_left_alone(lab, traced, cause):
+    with running(lab, "sh", "-c", "echo; exec cat", traced=traced) as process:
+        assert cause in lab.command("dump", str(process.pid), status=INCOMPLETE).stderr
+    assert process.returncode == 0
+
+
+def test_stopped_process(lab):
+    with running(lab, *python(lab, HOLDS)) as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        try:
+            assert "is stopped" in lab.command("dump", str(process.pid), status=INCOMPLETE).stderr
+        finally:
+            process.send_signal(signal.SIGCONT)
+
+
+def test_folder_that_cannot_be_written(lab):
+    (lab.folder / "gpumemtrace-out").touch()
+    with running(lab, *python(lab, HOLDS)) as process:
+        done = lab.command("dump", str(process.pid), status=INCOMPLETE)
+    assert "wrote no snapshot" in done.stderr
+    assert "gpumemtrace-out" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("pid", "cause"),
+    [
+        (str(1 << 30), "no such process"),
+        ("0", "not a process id"),
+        ("12x", "not a process id"),
+        ("", "not a process id"),
+        ("9" * 30, "not a process id"),
+    ],
+)
+def test_bad_pid(lab, pid, cause):
+    assert cause in lab.command("dump", pid, status=BAD_INPUT).stderr
