@@ -21,6 +21,17 @@ static const char *relative_to(const char *path, const char *workspace)
 		       : path;
 }
 
+/* A script may be known by a path from the folder that its process started in. */
+static const char *full_path(struct gmt_arena *arena, const char *directory, const char *file)
+{
+	if (file[0] == '/' || !directory)
+		return file;
+	while (gmt_starts_with(file, "./"))
+		file += 2;
+	return gmt_arena_printf(arena, "%s%s%s", directory,
+				gmt_ends_with(directory, "/") ? "" : "/", file);
+}
+
 static void annotate(const struct gmt_rendering *rendering, const struct gmt_merged *merged,
 		     const char *workspace)
 {
@@ -29,14 +40,20 @@ static void annotate(const struct gmt_rendering *rendering, const struct gmt_mer
 	const struct gmt_location *location = finding->place.location;
 	gmt_out_raw(out, finding->fails ? "::error " : "::warning ");
 	if (location && location->file) {
+		const char *path =
+			full_path(rendering->arena, merged->member->snapshot->process.directory,
+				  location->file);
 		gmt_out_raw(out, "file=");
-		gmt_out_escaped(out, relative_to(location->file, workspace), "%\r\n:,", escapes);
+		gmt_out_escaped(out, relative_to(path, workspace), "%\r\n:,", escapes);
 		gmt_out_raw(out, ",line=");
 		gmt_out_number(out, location->line);
 		gmt_out_raw(out, ",");
 	}
 	write_message(out, "title=gpumemtrace ", gmt_finding_names[finding->kind]);
 	write_message(out, "::", gmt_text_sentence(rendering->arena, merged));
+	if (rendering->job->members.count > 1)
+		write_message(out, "%0Ain: ",
+			      gmt_job_name_members(rendering->arena, rendering->job, merged));
 	write_message(out, "%0Aheld by: ", finding->held_by);
 	write_message(out, "%0Afix: ", finding->fix);
 	gmt_out_raw(out, "\n");

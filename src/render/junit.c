@@ -1,5 +1,6 @@
 /* JUnit XML: one case for the trace's being complete, and one for each finding. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "render/text_parts.h"
 
@@ -48,7 +49,7 @@ static void write_body(const struct gmt_rendering *rendering, const struct gmt_m
 }
 
 /* CI systems follow a case by its name, and drop a second one of the same name. So the name has no
- * line number or address, and repeats are numbered. */
+ * line number or address, and repeats are numbered in the order of the source. */
 static const char *name_case(struct gmt_arena *arena, struct gmt_map *repeats,
 			     const struct gmt_finding *finding)
 {
@@ -67,6 +68,14 @@ static const char *name_case(struct gmt_arena *arena, struct gmt_map *repeats,
 	return (size_t)*seen > 1 ? gmt_arena_printf(arena, "%s (%zu)", name, (size_t)*seen) : name;
 }
 
+/* CI systems link a case to its file by a path from the checkout, which is where jobs start. */
+static const char *from_start_folder(const struct gmt_snapshot *snapshot, const char *file)
+{
+	const char *folder = snapshot->process.directory;
+	bool is_inside = gmt_ends_with(folder, "/") && folder[1] && gmt_starts_with(file, folder);
+	return is_inside ? file + strlen(folder) : file;
+}
+
 static void write_case(const struct gmt_rendering *rendering, struct gmt_map *repeats,
 		       const struct gmt_merged *merged)
 {
@@ -79,7 +88,8 @@ static void write_case(const struct gmt_rendering *rendering, struct gmt_map *re
 	gmt_out_raw(out, "<testcase classname=\"gpumemtrace\"");
 	write_attribute(out, "name", name_case(rendering->arena, repeats, finding));
 	if (location && location->file) {
-		write_attribute(out, "file", location->file);
+		write_attribute(out, "file",
+				from_start_folder(merged->member->snapshot, location->file));
 		write_attribute(out, "line",
 				gmt_arena_printf(rendering->arena, "%" PRIu32, location->line));
 	}
@@ -92,6 +102,20 @@ static void write_case(const struct gmt_rendering *rendering, struct gmt_map *re
 	gmt_out_line(out, "</%s></testcase>", element);
 }
 
+static int in_source_order(const void *a, const void *b)
+{
+	static const struct gmt_location nowhere;
+	const struct gmt_finding *first = ((const struct gmt_merged *)a)->finding;
+	const struct gmt_finding *second = ((const struct gmt_merged *)b)->finding;
+	const struct gmt_location *one = first->place.location ? first->place.location : &nowhere;
+	const struct gmt_location *other =
+		second->place.location ? second->place.location : &nowhere;
+	int order = gmt_order(one->line, other->line);
+	if (!order)
+		order = gmt_order(one->offset, other->offset);
+	return order ? order : gmt_findings_order(first, second);
+}
+
 void gmt_render_junit(const struct gmt_rendering *rendering)
 {
 	struct gmt_out *out = rendering->out;
@@ -100,6 +124,8 @@ void gmt_render_junit(const struct gmt_rendering *rendering)
 	struct gmt_map repeats = { 0 };
 	size_t failures = 0;
 	size_t skipped = 0;
+	if (findings.count)
+		qsort(findings.items, findings.count, sizeof(*findings.items), in_source_order);
 	GMT_EACH(merged, findings) {
 		failures += merged->finding->fails;
 		skipped += is_skipped(merged->finding);
