@@ -28,12 +28,36 @@ static bool is_worse(uint64_t now, uint64_t before, uint64_t slack)
 	return now > before + before / 10 + slack;
 }
 
-static uint64_t key_of(const struct gmt_finding *finding)
+typedef uint64_t key_function(const struct gmt_finding *finding);
+
+static uint64_t by_operation(const struct gmt_finding *finding)
 {
 	return gmt_hash_word(finding->place.lasting_key, finding->kind);
 }
 
-static struct tally tally_of(const struct gmt_verdict *verdict, uint64_t key)
+static uint64_t by_function(const struct gmt_finding *finding)
+{
+	const struct gmt_location *location = finding->place.location;
+	if (!location || !location->file)
+		return by_operation(finding);
+	return gmt_hash_text(gmt_hash_text(finding->kind, gmt_basename(location->file)),
+			     location->function);
+}
+
+/* The operation is often a function of an installed library. It has no name any more if that
+ * library has been upgraded since the baseline was taken, or was on another machine. */
+static bool has_lost_operation(const struct gmt_snapshot *snapshot,
+			       const struct gmt_finding *finding)
+{
+	struct gmt_trace trace;
+	const struct gmt_location *called = NULL;
+	gmt_snapshot_trace(snapshot, finding->stack, &trace);
+	for (size_t i = 0; i < trace.count && trace.items[i] != finding->place.location; i++)
+		called = trace.items[i];
+	return called && !called->function;
+}
+
+static struct tally tally_of(const struct gmt_verdict *verdict, key_function *key_of, uint64_t key)
 {
 	struct tally tally = { 0 };
 	GMT_EACH(finding, verdict->findings) {
@@ -46,23 +70,31 @@ static struct tally tally_of(const struct gmt_verdict *verdict, uint64_t key)
 	return tally;
 }
 
+static void remember(struct gmt_arena *arena, struct gmt_map *known,
+		     const struct gmt_verdict *verdict, const struct gmt_finding *finding,
+		     key_function *key_of)
+{
+	void **slot = gmt_map_slot(arena, known, key_of(finding));
+	if (!slot || (!*slot && !(*slot = gmt_arena_alloc(arena, 1, sizeof(struct tally)))))
+		return;
+	struct tally *most = *slot;
+	struct tally own = tally_of(verdict, key_of, key_of(finding));
+	most->bytes = gmt_max(most->bytes, own.bytes);
+	most->findings = gmt_max(most->findings, own.findings);
+	most->bad_frees = gmt_max(most->bad_frees, own.bad_frees);
+}
+
 static struct gmt_map tally_baseline(struct gmt_arena *arena, const struct gmt_job *baseline)
 {
-	struct gmt_map tallies = { 0 };
+	struct gmt_map known = { 0 };
 	GMT_EACH(member, baseline->members) {
 		GMT_EACH(finding, member->verdict.findings) {
-			void **slot = gmt_map_slot(arena, &tallies, key_of(finding));
-			if (!slot ||
-			    (!*slot && !(*slot = gmt_arena_alloc(arena, 1, sizeof(struct tally)))))
-				return tallies;
-			struct tally *most = *slot;
-			struct tally own = tally_of(&member->verdict, key_of(finding));
-			*most = (struct tally){ gmt_max(most->bytes, own.bytes),
-						gmt_max(most->findings, own.findings),
-						gmt_max(most->bad_frees, own.bad_frees) };
+			remember(arena, &known, &member->verdict, finding, by_operation);
+			if (has_lost_operation(member->snapshot, finding))
+				remember(arena, &known, &member->verdict, finding, by_function);
 		}
 	}
-	return tallies;
+	return known;
 }
 
 /* NULL if it is no worse. */
@@ -87,11 +119,14 @@ static void excuse(struct gmt_arena *arena, struct gmt_verdict *verdict,
 		   const struct gmt_map *known)
 {
 	GMT_EACH(finding, verdict->findings) {
+		key_function *key_of =
+			gmt_map_get(known, by_operation(finding)) ? by_operation : by_function;
 		const struct tally *before =
 			finding->fails ? gmt_map_get(known, key_of(finding)) : NULL;
 		if (!before)
 			continue;
-		const char *worse = worsening(arena, tally_of(verdict, key_of(finding)), *before);
+		const char *worse =
+			worsening(arena, tally_of(verdict, key_of, key_of(finding)), *before);
 		if (worse) {
 			finding->summary = gmt_arena_printf(arena, "%s; %s in the baseline",
 							    finding->summary, worse);

@@ -52,6 +52,7 @@ static bool add_snapshot(struct gmt_invocation *invocation, const char *path, bo
 		store_names(arena, snapshot);
 
 	bool shows_stacks = invocation->all || invocation->buffers || job->suppressions.count ||
+			    invocation->options.junit ||
 			    (invocation->format && strcmp(invocation->format, "text") != 0);
 	size_t note_count = snapshot ? snapshot->notes.count : 0;
 	if (snapshot)
@@ -74,17 +75,33 @@ static bool is_same_file(const char *first, const char *second)
 	       one.st_ino == other.st_ino;
 }
 
-static struct gmt_selection select_for(const struct gmt_invocation *invocation, bool is_baseline)
+/* Where the baseline's folder is reused, its latest run is by now the one that is being judged. */
+static const char *run_sharing_baseline(struct gmt_invocation *invocation)
 {
-	const struct gmt_options *options = &invocation->options;
+	const char *baseline = invocation->options.baseline;
+	const char *path = invocation->launch_time ? NULL : invocation->operands[0];
+	struct gmt_snapshot header;
+	struct gmt_error ignored;
+	if (!path)
+		return NULL;
+	if (is_same_file(baseline, path))
+		return invocation->options.run;
+	const char *inside =
+		gmt_arena_printf(&invocation->arena, "%s/%s", baseline, gmt_basename(path));
+	return is_same_file(inside, path) &&
+			       gmt_snapshot_peek(&invocation->arena, path, &header, &ignored)
+		       ? header.process.run
+		       : NULL;
+}
+
+static struct gmt_selection select_for(struct gmt_invocation *invocation, bool is_baseline)
+{
 	struct gmt_selection selection = { .all_runs = invocation->all_runs };
-	if (!is_baseline) {
-		selection.run = options->run;
+	if (is_baseline) {
+		selection.other_than = run_sharing_baseline(invocation);
+	} else {
+		selection.run = invocation->options.run;
 		selection.since = invocation->launch_time;
-	} else if (!invocation->launch_time && invocation->operand_count &&
-		   is_same_file(options->baseline, invocation->operands[0])) {
-		/* By now the folder's latest run is the one that is being judged. */
-		selection.other_than = options->run;
 	}
 	return selection;
 }
@@ -128,7 +145,7 @@ bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
 		return gmt_fail(error, "out of memory");
 	return add_snapshots(invocation, &path, 1, true, baseline, error) &&
 	       (baseline->members.count ||
-		gmt_fail(error, "%s: the baseline has no snapshot in it", path));
+		gmt_fail(error, "%s: the baseline has no snapshot of an earlier run", path));
 }
 
 bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, size_t count,

@@ -1,10 +1,11 @@
 """--baseline: known findings pass wherever they have moved to, and new or worse ones fail."""
 
+import json
 import subprocess
 
 import pytest
-from harness import BAD_INPUT, FAILING, FINE, HERE, SIMULATOR
-from samples import HEALTHY, LEAKY, TRAIN, run_script, words
+from harness import BAD_INPUT, FAILING, FINE, HERE, SIMULATOR, only
+from samples import HEALTHY, LEAKY, TRAIN, rewrite, run_script, words
 
 NATIVE = """
 int cudaMalloc(void **, unsigned long), cudaFree(void *);
@@ -46,6 +47,24 @@ def test_known_leak_passes_in_another_checkout(lab):
     (lab.folder / "elsewhere").mkdir()
     run = lab.python(LEAKY, name="elsewhere/script.py")
     assert "the baseline" in words(lab.command("check", "--baseline", baseline, run.folder).stdout)
+
+
+def test_known_leak_passes_when_the_baselines_libraries_are_gone(lab):
+    source = """
+cu = simgpu.Driver(); cu.use(); kernel = cu.kernel("step")
+for step in range(50):
+    cu.launch(kernel)
+    cu.library.cuMemAlloc_v2(wides(), ctypes.c_size_t(2 * MIB))
+"""
+    snapshot = only(lab.python(source, env={"GPUMEMTRACE_QUIET": 1}).snapshots())
+    modules = json.loads(snapshot.read_text())["modules"]
+    gone = [{"path": f"/usr/lib/gone{module['path']}"} for module in modules]
+    rewrite(snapshot, lab.folder / "old.gmt.json", modules=gone)
+    assert "the baseline" in words(run_script(lab, source, "--baseline", "old.gmt.json").stderr)
+
+    source += "    cu.library.cuMemAlloc_v2(wides(), ctypes.c_size_t(64 << 10))"
+    run = run_script(lab, source, "--baseline", "old.gmt.json", status=FAILING)
+    assert "2 lines of this function do so, up from 1" in words(run.stderr)
 
 
 def test_smaller_leak_passes(lab):
@@ -120,6 +139,7 @@ def test_run_is_not_its_own_baseline_in_a_reused_folder(lab):
     env |= {"GPUMEMTRACE_CHECK": 1, "GPUMEMTRACE_BASELINE": "reused"}
     run = lab.python(LEAKY, env=env, status=FAILING)
     assert run.where("leak") in run.stderr.splitlines()[-1]
+    assert "accepted" not in run.stderr
     assert "its own baseline" in lab.command("check", "--baseline", "reused", "reused").stderr
 
 

@@ -57,7 +57,14 @@ def test_leak_fails_and_the_last_line_names_it(gated):
 
 
 @pytest.mark.parametrize(
-    ("ending", "status"), [("sys.exit(7)", 7), ("os._exit(7)", 7), ("os._exit(0)", FAILING)]
+    ("ending", "status"),
+    [
+        ("sys.exit(7)", 7),
+        ("os._exit(7)", 7),
+        ("os._exit(0)", FAILING),
+        ("ctypes.CDLL(None).quick_exit(7)", 7),
+        ("ctypes.CDLL(None).quick_exit(0)", FAILING),
+    ],
 )
 def test_own_failure_comes_before_the_gate(gated, ending, status):
     assert "FAILED" in gated(f"{LEAKY}\n{ending}", status).stderr

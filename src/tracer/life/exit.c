@@ -44,6 +44,17 @@ static void end(int status, void *unused)
 		exit(gated); /* glibc carries on with the remaining handlers, and flushes */
 }
 
+/* at_quick_exit() is this, but hides the status that glibc passes to the handler. */
+extern int register_quick_handler(void (*handler)(void *unused, int status),
+				  void *module) __asm__("__cxa_at_quick_exit");
+
+/* quick_exit() reaches glibc's own _exit, not ours. Registered first, this runs last. */
+static void end_quickly(void *unused, int status)
+{
+	(void)unused;
+	_exit(status);
+}
+
 __attribute__((constructor)) static void begin(void)
 {
 	gmt_symbols_next(&real_exit, "_exit");
@@ -51,6 +62,7 @@ __attribute__((constructor)) static void begin(void)
 	if (gmt_settings()->options.check && gmt_identity_is_root())
 		root_pid = getpid();
 	on_exit(end, NULL);
+	register_quick_handler(end_quickly, NULL);
 }
 
 __attribute__((noreturn)) static void exit_quickly(int status, uintptr_t caller)
