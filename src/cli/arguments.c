@@ -1,8 +1,11 @@
 #include "cli/arguments.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/units.h"
 
 #define AT(field) offsetof(struct gmt_invocation, field)
 
@@ -124,6 +127,21 @@ static bool is_spelt_out(const char *word, const char *name)
 	return strcspn(word + 2, "=") == strlen(name);
 }
 
+/* In `--max-peak 2 gb`, the limit would be 2 bytes and the unit a path or a program. */
+static bool has_whole_value(const struct flag *flag, const char *value, const char *next,
+			    struct gmt_error *error)
+{
+	char joined[64];
+	uint64_t bytes;
+	if (!flag->option || flag->option->type != GMT_OPTION_SIZE || !value || !*value || !next ||
+	    !isdigit((unsigned char)value[strlen(value) - 1]) || !isalpha((unsigned char)*next) ||
+	    (size_t)snprintf(joined, sizeof(joined), "%s %s", value, next) >= sizeof(joined) ||
+	    !gmt_size_parse(joined, &bytes, error))
+		return true;
+	return gmt_fail(error, "--%s: write %s%s with no space, or in quotes", flag->name, value,
+			next);
+}
+
 static bool take_operands(const struct gmt_command *command, int argc, char **argv,
 			  struct gmt_invocation *invocation, struct gmt_error *error)
 {
@@ -157,7 +175,9 @@ enum gmt_parsed gmt_arguments_parse(const struct gmt_command *command, int argc,
 		if (code == 'h')
 			return GMT_PARSED_HELP;
 		if (code >= FIRST_CODE && is_spelt_out(word, flags[code - FIRST_CODE].name)) {
-			valid = apply(&flags[code - FIRST_CODE], optarg, invocation, error);
+			const struct flag *flag = &flags[code - FIRST_CODE];
+			valid = has_whole_value(flag, optarg, argv[optind], error) &&
+				apply(flag, optarg, invocation, error);
 		} else {
 			optopt = code >= FIRST_CODE ? 0 : optopt;
 			valid = explain(command, code, word, error);

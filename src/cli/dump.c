@@ -217,8 +217,7 @@ static int dump(struct gmt_invocation *invocation)
 const struct gmt_command gmt_command_dump = {
 	.name = "dump",
 	.operands = "PID",
-	.summary =
-		"Take a snapshot of a running process, or of a launcher's workers, with no signal",
+	.summary = "Show a running process now, or a launcher's workers",
 	.takes = GMT_TAKES_FORMAT | GMT_TAKES_BUFFERS | GMT_TAKES_ALL,
 	.fewest_operands = 1,
 	.most_operands = 1,

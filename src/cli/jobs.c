@@ -162,8 +162,11 @@ bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struc
 		folder = invocation->options.dir;
 	const char *const *paths =
 		invocation->operand_count ? (const char *const *)invocation->operands : &folder;
+	/* A run in which nothing used CUDA makes no folder, which is no mistake of the user's. */
+	size_t count = invocation->operand_count ? invocation->operand_count
+						 : access(folder, F_OK) == 0 || errno != ENOENT;
 	return gmt_jobs_prepare(invocation, job, error) &&
-	       gmt_jobs_load(invocation, paths, gmt_max(invocation->operand_count, 1), job, error);
+	       gmt_jobs_load(invocation, paths, count, job, error);
 }
 
 static bool holds_snapshot(const char *path)

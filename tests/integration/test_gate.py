@@ -222,5 +222,15 @@ def test_bad_size_is_refused_before_the_program_starts(lab, size):
     assert done.stdout == ""
 
 
+def test_unit_that_was_left_unquoted_is_not_taken_for_the_program(lab):
+    done = lab.command("run", "--max-peak", "2", "gb", "--", "true", status=BAD_INPUT)
+    assert "write 2gb" in done.stderr
+
+
+def test_default_folder_that_was_never_made_means_nothing_was_traced(lab):
+    done = lab.command("check", env={"GPUMEMTRACE_DIR": None}, status=INCOMPLETE)
+    assert "nothing was traced" in done.stdout
+
+
 def test_limit_alone_turns_the_gate_on(lab):
     assert "FAILED" in run_script(lab, HEALTHY, "--max-context", "1M", status=FAILING).stderr
