@@ -4,8 +4,6 @@
 #ifndef GPUMEMTRACE_H
 #define GPUMEMTRACE_H
 
-#include <stddef.h>
-
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -16,14 +14,16 @@ extern "C" {
 typedef void (*gpumemtrace_mark_fn)(const char *name);
 static __inline__ gpumemtrace_mark_fn gpumemtrace_find_mark(void)
 {
-	gpumemtrace_mark_fn function = NULL;
 #if defined(__x86_64__) && defined(__linux__)
+	gpumemtrace_mark_fn function;
 	__asm__(".weak gpumemtrace_mark_v1\n\t"
 		"{movq gpumemtrace_mark_v1@GOTPCREL(%%rip), %0"
 		"|mov %0, QWORD PTR gpumemtrace_mark_v1@GOTPCREL[rip]}"
 		: "=r"(function));
-#endif
 	return function;
+#else
+	return 0;
+#endif
 }
 
 /* Whether the library is loaded. */

@@ -79,7 +79,7 @@ static bool is_same_file(const char *first, const char *second)
 static const char *run_sharing_baseline(struct gmt_invocation *invocation)
 {
 	const char *baseline = invocation->options.baseline;
-	const char *path = invocation->launch_time ? NULL : invocation->operands[0];
+	const char *path = invocation->launch_time > 0 ? NULL : invocation->operands[0];
 	struct gmt_snapshot header;
 	struct gmt_error ignored;
 	if (!path)

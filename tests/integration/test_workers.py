@@ -1,8 +1,11 @@
 """Workers that a program forks or spawns, and the ways in which they leave."""
 
+import signal
+import sys
+
 import pytest
-from harness import FAILING, MIB, only
-from samples import TRAIN, run_script, words
+from harness import COMMAND, FAILING, MIB, TIMEOUT_S, only
+from samples import TRAIN, report, run_script, running, words
 
 POOL = """
 import multiprocessing
@@ -79,6 +82,16 @@ else:
     run = run_script(lab, TRAIN + source, env={"RANK": 3})
     assert f"in pid {run.facts['worker']} of rank 3 only" in words(run.stderr)
     assert sorted(each.bytes(kind="tensor") for each in run.processes) == [4 * MIB, 100 * MIB]
+
+
+def test_run_that_is_terminated_passes_it_on_and_still_judges(lab):
+    script = lab.script(TRAIN + "train(2); print(flush=True); sys.stdin.read()")
+    command = [COMMAND, "run", "--junit", "gpu.xml", "--", sys.executable, "-S", script]
+    with running(lab, *command, traced=False) as process:
+        process.terminate()
+        assert process.wait(TIMEOUT_S) == 128 + signal.SIGTERM
+    assert only(report(lab, "gpumemtrace-out")["processes"])["ending"] == "SIGTERM"
+    assert 'failures="1"' in (lab.folder / "gpu.xml").read_text()
 
 
 def test_run_waits_for_a_worker_that_outlives_its_parent(lab):
