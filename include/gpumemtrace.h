@@ -14,19 +14,22 @@ extern "C" {
 typedef void (*gpumemtrace_mark_fn)(const char *name);
 static __inline__ gpumemtrace_mark_fn gpumemtrace_find_mark(void)
 {
-	gpumemtrace_mark_fn function = 0;
 #if defined(__x86_64__) && defined(__linux__)
+	gpumemtrace_mark_fn function;
 	__asm__(".weak gpumemtrace_mark_v1\n\t"
-		"movq gpumemtrace_mark_v1@GOTPCREL(%%rip), %0"
+		"{movq gpumemtrace_mark_v1@GOTPCREL(%%rip), %0"
+		"|mov %0, QWORD PTR gpumemtrace_mark_v1@GOTPCREL[rip]}"
 		: "=r"(function));
-#endif
 	return function;
+#else
+	return 0;
+#endif
 }
 
 /* Whether the library is loaded. */
 static __inline__ int gpumemtrace_is_loaded(void)
 {
-	return gpumemtrace_find_mark() != 0;
+	return gpumemtrace_find_mark() ? 1 : 0;
 }
 
 /* Says that the step called `name` has come round again. The report gives, for each name, how
