@@ -65,9 +65,9 @@ static bool read_number(struct reader *reader, const json_t *json, uint64_t limi
 static bool read_small(struct reader *reader, const struct gmt_field *field, const json_t *json,
 		       uint32_t *value)
 {
-	uint64_t limit = field->type == GMT_FIELD_INDEX
-				 ? list_at(reader->snapshot, field->target)->count
-				 : UINT32_MAX;
+	uint64_t limit = field->type == GMT_FIELD_U32 ? UINT64_C(1) << 32 : GMT_NONE;
+	if (field->type == GMT_FIELD_INDEX)
+		limit = list_at(reader->snapshot, field->target)->count;
 	uint64_t number = 0;
 	bool valid = read_number(reader, json, limit, &number);
 	*value = (uint32_t)number;

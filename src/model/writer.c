@@ -43,6 +43,12 @@ static void write_object(struct gmt_json *json, const char *key, const struct gm
 	gmt_json_close(json, '}');
 }
 
+/* Many parsers, ours included, stop at 63 bits. Only a wild pointer or size goes further. */
+static void write_wide(struct gmt_json *json, const char *key, uint64_t number)
+{
+	gmt_json_number(json, key, gmt_min(number, INT64_MAX));
+}
+
 static void write_list(struct gmt_json *json, const struct gmt_field *field,
 		       const struct gmt_any_list *list)
 {
@@ -51,7 +57,7 @@ static void write_list(struct gmt_json *json, const struct gmt_field *field,
 	gmt_json_open(json, field->key, '[');
 	for (size_t i = 0; i < list->count; i++) {
 		if (field->type == GMT_FIELD_NUMBERS) {
-			gmt_json_number(json, NULL, ((const uint64_t *)list->items)[i]);
+			write_wide(json, NULL, ((const uint64_t *)list->items)[i]);
 		} else if (field->type == GMT_FIELD_ROWS) {
 			write_members(json, field->record, list->items + i * field->record->size,
 				      true);
@@ -69,9 +75,7 @@ static void write_field(struct gmt_json *json, const char *key, const struct gmt
 {
 	switch (field->type) {
 	case GMT_FIELD_U64:
-		/* Many parsers, ours included, stop at 63 bits. Only a wild pointer goes further.
-		 */
-		gmt_json_number(json, key, gmt_min(*(const uint64_t *)value, INT64_MAX));
+		write_wide(json, key, *(const uint64_t *)value);
 		break;
 	case GMT_FIELD_U32:
 		gmt_json_number(json, key, *(const uint32_t *)value);
