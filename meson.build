@@ -34,7 +34,6 @@ install_headers('include/gpumemtrace.h')
 subdir('src')
 if with_tests
   subdir('tests/simulator')
-  if fs.exists('tests/integration/meson.build')
-    subdir('tests/integration')
-  endif
+  subdir('tests/unit')
+  subdir('tests/integration')
 endif
