@@ -32,6 +32,7 @@ public_include = include_directories('include')
 install_headers('include/gpumemtrace.h')
 
 subdir('src')
+subdir('man')
 if with_tests
   subdir('tests/simulator')
   subdir('tests/unit')

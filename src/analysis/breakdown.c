@@ -61,6 +61,8 @@ const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_sna
 	const char *label = site->label;
 	switch ((enum gmt_kind)site->kind) {
 	case GMT_KIND_TENSOR:
+		if (label)
+			return label;
 		return is_workspace(snapshot, site) ? "cuBLAS workspace"
 						    : counted(arena, count, "tensor");
 	case GMT_KIND_BUFFER:

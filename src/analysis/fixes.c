@@ -7,7 +7,7 @@
 /* A new context has about 400 MiB of local memory on the largest GPUs. */
 #define LARGE_STACKS_BYTES GMT_GIB
 
-/* By the patterns that python/holders.py reports. */
+/* By the patterns that python/holders/ reports. */
 static const struct {
 	const char *pattern;
 	const char *fix;

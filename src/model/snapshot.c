@@ -10,7 +10,7 @@ const char *const gmt_kind_names[] = {
 };
 const char *const gmt_category_names[] = { "live", "pool_reserve", "context", "uncharged", NULL };
 const char *const gmt_pool_kind_names[] = {
-	"driver", "cache", "stream-ordered", "graph", "opaque", NULL,
+	"driver", "cache", "stream-ordered", "graph", "opaque", "arena", "queue", NULL,
 };
 const char *const gmt_misuse_names[] = {
 	"unknown", "double", "interior", "swept", "wrong-call", NULL,

@@ -51,6 +51,8 @@ enum gmt_pool_kind {
 	GMT_POOL_STREAM_ORDERED,
 	GMT_POOL_GRAPH,
 	GMT_POOL_OPAQUE,
+	GMT_POOL_ARENA, /* a framework's pool that never gives memory back */
+	GMT_POOL_QUEUE, /* buffers whose frees are being put off */
 };
 
 enum gmt_misuse {

@@ -53,7 +53,9 @@ static void write_pool(struct gmt_json *json, const struct gmt_pool *pool)
 	gmt_json_number(json, "live_bytes", pool->live_bytes);
 	gmt_json_number(json, "releasable_bytes", pool->releasable_bytes);
 	gmt_json_number(json, "pinned_bytes",
-			pool->kind == GMT_POOL_OPAQUE ? 0 : gmt_pool_pinned(pool));
+			pool->kind == GMT_POOL_OPAQUE || pool->kind == GMT_POOL_ARENA
+				? 0
+				: gmt_pool_pinned(pool));
 	gmt_json_number(json, "graph_bytes", pool->graph_bytes);
 	gmt_json_number(json, "largest_hole_bytes", pool->largest_hole_bytes);
 	gmt_json_close(json, '}');

@@ -51,6 +51,12 @@ static const char *describe_pool(struct gmt_arena *arena, const struct gmt_pool 
 		return gmt_arena_printf(
 			arena, "%s: a pool that cannot be seen into, so part of it may be in use",
 			pool->name);
+	if (pool->kind == GMT_POOL_ARENA)
+		return gmt_arena_printf(arena, "%s: free, in a pool that never shrinks",
+					pool->name);
+	if (pool->kind == GMT_POOL_QUEUE)
+		return gmt_arena_printf(arena, "%s: dropped, and waiting in its queue of frees",
+					pool->name);
 	const char *graphs = pool->graph_bytes
 				     ? gmt_arena_printf(arena, ", %s kept for CUDA graphs",
 							gmt_size(pool->graph_bytes).text)

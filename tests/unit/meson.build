@@ -38,6 +38,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/gpus.c',
   '../../src/tracer/ledger/history.c',
   '../../src/tracer/ledger/objects.c',
+  '../../src/tracer/ledger/segments.c',
 )
 
 unit = executable('unit', unit_tests, unit_support, unit_tracer_sources,

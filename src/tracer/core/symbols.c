@@ -62,17 +62,22 @@ void *gmt_symbols_loaded(const char *name)
 	return handle;
 }
 
+void gmt_symbols_close(void *handle)
+{
+	static void *_Atomic slot;
+	int (*real_dlclose)(void *) = gmt_symbols_next(&slot, "dlclose");
+	if (handle)
+		real_dlclose(handle);
+}
+
 static void *find_in(const char *path, const char *name, bool keep_loaded)
 {
 	void *handle = *path ? gmt_symbols_loaded(path) : NULL;
 	void *found = handle ? gmt_symbols_find(handle, name) : NULL;
 	if (gmt_symbols_is_ours(found))
 		found = NULL;
-	if (handle && !(found && keep_loaded)) {
-		static void *_Atomic slot;
-		int (*real_dlclose)(void *) = gmt_symbols_next(&slot, "dlclose");
-		real_dlclose(handle);
-	}
+	if (!(found && keep_loaded))
+		gmt_symbols_close(handle);
 	return found;
 }
 

@@ -26,6 +26,9 @@ void *gmt_symbols_find_anywhere(const char *name);
 /* A handle for a library that is loaded already, or NULL. */
 void *gmt_symbols_loaded(const char *name);
 
+/* Gives such a handle back. NULL is fine. */
+void gmt_symbols_close(void *handle);
+
 bool gmt_symbols_is_ours(const void *address);
 
 /* Fills a struct of pointers from a table of names. Returns how many were not found. */

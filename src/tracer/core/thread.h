@@ -6,14 +6,15 @@
 #define GMT_EXPORT __attribute__((visibility("default")))
 
 struct gmt_thread {
-	struct gmt_call *call;		  /* the hooked driver call in progress */
-	struct gmt_account *last_account; /* of this thread's latest allocation */
-	uint64_t collection;		  /* the garbage collection that it is running, or 0 */
-	uint32_t driver_calls;		  /* how many memory calls the driver hooks have seen */
-	uint32_t last_ordinal;		  /* of the GPU of its latest tensor */
-	bool in_runtime;		  /* inside a hooked cudaMalloc or relative */
-	bool repeats_event;		  /* it is entering a second allocation of one call */
-	bool is_ours;			  /* one of the tracer's own threads */
+	struct gmt_call *call;		   /* the hooked driver call in progress */
+	struct gmt_account *last_account;  /* of this thread's latest allocation */
+	const struct gmt_adapter *filling; /* whose pool it is taking memory for */
+	uint64_t collection;		   /* the garbage collection that it is running, or 0 */
+	uint32_t driver_calls;		   /* how many memory calls the driver hooks have seen */
+	uint32_t last_ordinal;		   /* of the GPU of its latest tensor */
+	bool in_runtime;		   /* inside a hooked cudaMalloc or relative */
+	bool repeats_event;		   /* it is entering a second allocation of one call */
+	bool is_ours;			   /* one of the tracer's own threads */
 	volatile bool holds_lock;
 	volatile int deferred_signal; /* raised again when the lock is released */
 };

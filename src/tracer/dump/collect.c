@@ -81,6 +81,19 @@ static void copy_windows(struct gmt_arena *arena, const struct gmt_history *hist
 	}
 }
 
+static uint64_t unlisted_bytes(const struct gmt_reservoir *pool)
+{
+	return pool->unlisted ? gmt_excess(gmt_min(pool->read_bytes, pool->reserved_bytes),
+					   pool->used_bytes)
+			      : 0;
+}
+
+/* If its allocator's reports reached us, a pool with memory would have had a block by now. */
+static bool is_unseen(const struct gmt_reservoir *pool)
+{
+	return (pool->kind == GMT_POOL_CACHE || pool->kind == GMT_POOL_ARENA) && !pool->seen_inside;
+}
+
 static void copy_gpu(struct gmt_collection *collection, struct gmt_gpu *gpu)
 {
 	struct gmt_snapshot *snapshot = &collection->snapshot;
@@ -100,13 +113,10 @@ static void copy_gpu(struct gmt_collection *collection, struct gmt_gpu *gpu)
 		from->export_index = (uint32_t)snapshot->pools.count - 1;
 		*pool = (struct gmt_pool){
 			.name = from->name,
-			/* Its allocator's reports do not reach us, or it would have a block by now.
-			 */
-			.kind = from->kind == GMT_POOL_CACHE && !from->seen_inside ? GMT_POOL_OPAQUE
-										   : from->kind,
+			.kind = is_unseen(from) ? GMT_POOL_OPAQUE : from->kind,
 			.device = gpu->export_index,
 			.reserved_bytes = from->reserved_bytes,
-			.live_bytes = from->used_bytes,
+			.live_bytes = from->used_bytes + unlisted_bytes(from),
 		};
 	}
 }
@@ -130,6 +140,10 @@ static void copy_account(struct gmt_collection *collection, struct gmt_account *
 	if (account->key.kind == GMT_KIND_SEGMENT)
 		return;
 	gmt_account_read(account, snapshot->events, site, &history);
+	if (account->key.pool && account->key.pool->unlisted == account) {
+		site->bytes = unlisted_bytes(account->key.pool);
+		site->count = site->bytes != 0;
+	}
 	if (has_floor(&history))
 		copy_windows(collection->arena, &history, &site->floors.items, &site->floors.count);
 	if (!site->count && !site->peak_count && !site->swept_count && !site->collections &&

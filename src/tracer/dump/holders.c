@@ -6,7 +6,10 @@
 
 enum { MAX_GROUPS = 16, MAX_BLOCKS_PER_GROUP = 4096 };
 
-/* What find() in python/holders.py takes. */
+/* The text of the search in python/. */
+extern const char gmt_holders_source[];
+
+/* What its find() takes. */
 struct wanted {
 	uint64_t group;
 	uint64_t address;
@@ -63,10 +66,10 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 		if (block)
 			*block = (struct wanted){ group, buffer->address, buffer->bytes };
 	}
-	const char *answer = blocks.count ? gmt_interpreter_find_holders(
-						    arena, blocks.items,
+	const char *answer =
+		blocks.count ? gmt_interpreter_find(arena, gmt_holders_source, blocks.items,
 						    blocks.count * sizeof(struct wanted), seconds)
-					  : NULL;
+			     : NULL;
 	if (answer && *answer)
 		note_answers(snapshot, verdict, (char *)answer);
 }

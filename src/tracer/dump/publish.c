@@ -18,6 +18,8 @@
 #include "tracer/dump/names.h"
 #include "tracer/hooks/estimate.h"
 #include "tracer/life/state.h"
+#include "tracer/pools/adapter.h"
+#include "tracer/pools/numba.h"
 #include "tracer/stacks/python.h"
 
 static struct {
@@ -72,6 +74,8 @@ static void search_holders(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 {
 	struct gmt_verdict verdict;
 	uint32_t seconds = gmt_settings()->options.holders_s;
+	if (seconds && gmt_python_is_running())
+		gmt_numba_mark_queued(arena, snapshot);
 	if (seconds && gmt_python_is_running() && gmt_snapshot_locate(arena, snapshot) &&
 	    gmt_findings_judge(arena, snapshot, &verdict))
 		gmt_holders_find(arena, snapshot, &verdict, seconds);
@@ -124,6 +128,7 @@ static bool collect(struct gmt_collection *collection, struct gmt_arena *arena,
 {
 	if (!gmt_tracer_is_exiting())
 		gmt_estimate_refresh();
+	gmt_adapters_refresh();
 	if (trigger == GMT_TRIGGER_OUT_OF_MEMORY && gmt_collect(collection, arena, false))
 		gmt_examine_failures(collection);
 	return gmt_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);

@@ -137,6 +137,11 @@ static void take_from(uint64_t *bytes, uint64_t floor, uint64_t *wanted)
 	*wanted -= taken;
 }
 
+static bool is_frameworks(const struct gmt_pool *pool)
+{
+	return pool->kind == GMT_POOL_CACHE || pool->kind == GMT_POOL_ARENA;
+}
+
 /* The driver may serve a buffer from pages that it took for another of its pools, or for itself. */
 static void cover_shortfall(struct gmt_snapshot *snapshot, struct gmt_pool *pool)
 {
@@ -145,12 +150,12 @@ static void cover_shortfall(struct gmt_snapshot *snapshot, struct gmt_pool *pool
 	if (snapshot->devices.items[pool->device].source != GMT_SOURCE_KERNEL)
 		return;
 	GMT_EACH(other, snapshot->pools) {
-		if (other->device == pool->device && other->kind != GMT_POOL_CACHE)
+		if (other->device == pool->device && !is_frameworks(other))
 			take_from(&other->reserved_bytes, other->live_bytes, &wanted);
 	}
 	GMT_EACH(site, snapshot->sites) {
 		if (site->device == pool->device && site->kind == GMT_KIND_CONTEXT &&
-		    pool->kind != GMT_POOL_CACHE)
+		    !is_frameworks(pool))
 			take_from(&site->bytes, 0, &wanted);
 	}
 }

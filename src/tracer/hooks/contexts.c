@@ -9,6 +9,7 @@
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/life/state.h"
+#include "tracer/pools/adapter.h"
 
 /* A primary context's number is its GPU's ordinal plus one. Green contexts share it. */
 static struct gmt_table numbers_by_handle;
@@ -56,7 +57,7 @@ void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 {
 	if (call->had_context)
 		return;
-	gmt_call_origin(call);
+	call->origin = gmt_adapter_context_origin(gmt_call_origin(call));
 	gmt_lock();
 	uint32_t number = primary ? primary_number(call->gpu) : ++last_number;
 	uint32_t *slot =

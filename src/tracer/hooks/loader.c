@@ -1,6 +1,5 @@
 /* The routes to the driver that bypass exported symbols: dlsym and cuGetProcAddress. Both do the
- * real lookup first, and swap only a result that they can identify. dlopen is left alone, since a
- * wrapper would lose the caller's RUNPATH. */
+ * real lookup first, and swap only a result that they can identify.  */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,8 +8,10 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
+#include "tracer/hooks/deepbind.h"
 #include "tracer/hooks/runtime.h"
 #include "tracer/hooks/table.h"
+#include "tracer/pools/adapter.h"
 #include "tracer/stacks/modules.h"
 
 typedef CUresult resolver_fn(const char *name, void **found, int version, uint64_t flags,
@@ -58,6 +59,11 @@ static void *wrap(const struct gmt_hook *hook, void *real)
 		return real;
 	bool is_first = atomic_compare_exchange_strong(hook->looked_up_real, &known, real);
 	return is_first || known == real ? hook->looked_up : real;
+}
+
+void *gmt_hook_wrap(const char *symbol, void *real)
+{
+	return wrap(hook_for_symbol(symbol), real);
 }
 
 /* The newest variant that a caller of this version can get. */
@@ -154,10 +160,34 @@ static void *look_up_hooked(void *handle, const char *symbol)
 	return found;
 }
 
+GMT_UNSANITIZED static const struct gmt_adapter *adapter_for_entry(const char *symbol)
+{
+	const struct gmt_adapter *const *adapter = gmt_adapters;
+	while (*adapter &&
+	       !((*adapter)->entry_symbol && same_name((*adapter)->entry_symbol, symbol)))
+		adapter++;
+	return *adapter;
+}
+
+static void *look_up_entry(void *handle, const char *symbol)
+{
+	const struct gmt_adapter *adapter = adapter_for_entry(symbol);
+	void *found = gmt_symbols_next_dlsym()(handle, symbol);
+	Dl_info info;
+	return found && dladdr(found, &info) && gmt_contains(info.dli_fname, adapter->module_path)
+		       ? adapter->wrap_entry(found)
+		       : found;
+}
+
 /* Called by trampoline.S, which jumps to the result. */
 void *gmt_loader_route(void *handle, const char *symbol);
 GMT_UNSANITIZED void *gmt_loader_route(void *handle, const char *symbol)
 {
+	bool is_library = handle != RTLD_NEXT && handle != RTLD_DEFAULT;
+	if (is_library)
+		gmt_deepbind_patch();
+	if (is_library && symbol && adapter_for_entry(symbol))
+		return (void *)look_up_entry;
 	bool hooked = handle != RTLD_NEXT && symbol && symbol[0] == 'c' && symbol[1] == 'u' &&
 		      (hook_for_symbol(symbol) || gmt_runtime_is_hooked(symbol));
 	return hooked ? (void *)look_up_hooked : (void *)gmt_symbols_next_dlsym();

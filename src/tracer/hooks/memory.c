@@ -7,11 +7,13 @@
 #include "tracer/ledger/incidents.h"
 #include "tracer/life/state.h"
 #include "tracer/pools/adapter.h"
+#include "tracer/pools/numba.h"
 
 static const struct gmt_adapter *pooling_adapter(const struct gmt_origin *origin)
 {
 	const struct gmt_adapter *adapter = origin->adapter;
-	return adapter && adapter->is_bypassed && adapter->is_bypassed() ? NULL : adapter;
+	return !adapter || (adapter->is_bypassed && adapter->is_bypassed()) ? gmt_thread.filling
+									    : adapter;
 }
 
 /* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
@@ -25,7 +27,8 @@ static struct gmt_account *account_for(const struct gmt_record *record, struct g
 		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
 		if (origin->library) {
 			key.kind = GMT_KIND_LIBRARY;
-		} else if (adapter && record->pool) {
+		} else if (adapter && record->pool && adapter->passes_async_through &&
+			   adapter != gmt_thread.filling) {
 			key.kind = GMT_KIND_TENSOR;
 		} else if (adapter) {
 			key.kind = GMT_KIND_SEGMENT;
@@ -35,7 +38,8 @@ static struct gmt_account *account_for(const struct gmt_record *record, struct g
 	struct gmt_account *account = gmt_account_get(key);
 	if (account) {
 		account->facts.label = origin->library;
-		account->facts.own = !origin->library && !origin->adapter && !record->borrowed;
+		account->facts.own =
+			!origin->library && !origin->adapter && !adapter && !record->borrowed;
 	}
 	return account;
 }
@@ -152,8 +156,12 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 	const struct gmt_adapter *adapter = gmt_call_origin(call)->adapter;
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_lock();
-		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
-					   adapter ? adapter->name : "stream-ordered", pool);
+		record.pool =
+			gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
+				     adapter && adapter->passes_async_through && !gmt_thread.filling
+					     ? adapter->name
+					     : "stream-ordered",
+				     pool);
 		gmt_unlock();
 		call->backs = record.pool;
 	}
@@ -210,6 +218,14 @@ void gmt_after_free(struct gmt_call *call, CUresult result)
 		call->freed_key = 0;
 }
 
+static bool is_numbas(const struct gmt_origin *origin)
+{
+	const struct gmt_node *node = origin->node;
+	while (node && !gmt_numba_is_in(node->frame->file))
+		node = node->caller;
+	return node != NULL;
+}
+
 void gmt_after_refusal(struct gmt_call *call)
 {
 	/* An allocator that we see into empties its cache and tries again, and tells us if that
@@ -217,7 +233,9 @@ void gmt_after_refusal(struct gmt_call *call)
 	struct gmt_origin *origin = gmt_call_origin(call);
 	const struct gmt_adapter *adapter = pooling_adapter(origin);
 	gmt_thread.driver_calls++;
-	if (adapter && adapter->sees_blocks && !gmt_contains(call->name, "Async"))
+	bool is_passed_through = adapter && adapter->passes_async_through &&
+				 adapter != gmt_thread.filling && gmt_contains(call->name, "Async");
+	if (gmt_adapter_sees_blocks(adapter) && !is_passed_through)
 		return;
 
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
@@ -227,6 +245,7 @@ void gmt_after_refusal(struct gmt_call *call)
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.
 	 */
-	if ((!adapter || adapter->sees_blocks) && !gmt_tracer_collects_garbage_on_failure())
+	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !is_numbas(origin) &&
+	    !gmt_tracer_collects_garbage_on_failure())
 		gmt_trigger_out_of_memory(record);
 }

@@ -19,5 +19,8 @@ struct gmt_hook {
 /* Ends with a zeroed row. */
 extern const struct gmt_hook gmt_hooks[];
 
+/* What to hand out in place of `real`: a hook that forwards to it, or else `real` itself. */
+void *gmt_hook_wrap(const char *symbol, void *real);
+
 /* What an exported entry point forwards to; NULL if no driver is loaded. */
 void *gmt_hook_next(void *_Atomic *slot, const char *symbol);

@@ -1,13 +1,13 @@
-/* dlsym itself. glibc resolves RTLD_NEXT and RTLD_DEFAULT by its caller's address, so whatever
- * handles the lookup must be reached by a jump, which C cannot promise. */
+/* dlsym and dlopen themselves. glibc resolves RTLD_NEXT, RTLD_DEFAULT and RUNPATH by its caller's
+ * address, so whatever handles the call must be reached by a jump, which C cannot promise. */
 #if !defined(__x86_64__)
 #error "gpumemtrace supports x86-64 only"
 #endif
 
-	.text
-	.globl	dlsym
-	.type	dlsym, @function
-dlsym:
+	.macro	trampoline name, route
+	.globl	\name
+	.type	\name, @function
+\name:
 	.cfi_startproc
 	endbr64
 	pushq	%rdi
@@ -16,7 +16,7 @@ dlsym:
 	.cfi_adjust_cfa_offset 8
 	subq	$8, %rsp
 	.cfi_adjust_cfa_offset 8
-	call	gmt_loader_route
+	call	\route
 	addq	$8, %rsp
 	.cfi_adjust_cfa_offset -8
 	popq	%rsi
@@ -25,6 +25,11 @@ dlsym:
 	.cfi_adjust_cfa_offset -8
 	jmp	*%rax
 	.cfi_endproc
-	.size	dlsym, . - dlsym
+	.size	\name, . - \name
+	.endm
+
+	.text
+	trampoline dlsym, gmt_loader_route
+	trampoline dlopen, gmt_deepbind_route
 
 	.section .note.GNU-stack, "", @progbits

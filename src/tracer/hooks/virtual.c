@@ -62,7 +62,7 @@ void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
 		*mapping = (struct mapping){ bytes, handle };
 	if (mapping && add_reference(handle)) {
 		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, handle);
-		block->address = address;
+		gmt_blocks_place(block, address);
 		if (!block->bytes) {
 			block->bytes = bytes;
 			gmt_account_adjust(block->account, (int64_t)bytes, 0);
@@ -81,7 +81,7 @@ void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
 	     at - address < bytes && (mapping = gmt_table_find(&mappings, at));) {
 		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, mapping->handle);
 		if (block && block->address == at)
-			block->address = 0;
+			gmt_blocks_place(block, 0);
 		if (block && block->references == 1)
 			gmt_incidents_freed(mapping->handle, block, origin, false);
 		gmt_blocks_take(GMT_SPACE_HANDLE, mapping->handle, NULL);

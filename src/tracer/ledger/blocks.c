@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tracer/core/table.h"
+#include "tracer/ledger/segments.h"
 
 /* uthash rehashes a whole table at once, while the allocating thread waits. */
 enum { SHARD_BITS = 6 };
@@ -24,16 +25,72 @@ struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
 	return gmt_table_find(table_for(space, key), key);
 }
 
+static void visit_space(enum gmt_space space,
+			void (*visit)(const struct gmt_live_block *live, void *data), void *data)
+{
+	for (size_t shard = 0; shard < GMT_LENGTH(tables[space]); shard++) {
+		struct record *next = gmt_table_next(&tables[space][shard], NULL);
+		while (next) {
+			struct gmt_live_block live = { next->block, space, next->key };
+			next = gmt_table_next(&tables[space][shard], next);
+			visit(&live, data);
+		}
+	}
+}
+
+static void enter_segment(const struct gmt_block *block)
+{
+	if (block->account->key.backs && block->address)
+		gmt_segments_add((struct gmt_segment){ .address = block->address,
+						       .bytes = block->bytes,
+						       .pool = block->account->key.backs });
+}
+
+static void take_if_inside(const struct gmt_live_block *live, void *data)
+{
+	const struct gmt_segment *segment = data;
+	if (live->block.account->key.pool == segment->pool &&
+	    live->key - segment->address < segment->bytes)
+		gmt_blocks_take(live->space, live->key, NULL);
+}
+
+/* A pool may be given up with blocks still in it, which then go untold. */
+static void leave_segment(const struct gmt_block *block)
+{
+	struct gmt_segment segment;
+	if (block->account->key.backs && block->address &&
+	    gmt_segments_remove(block->address, &segment) && segment.carved_count)
+		visit_space(GMT_SPACE_TENSOR, take_if_inside, &segment);
+}
+
+void gmt_blocks_place(struct gmt_block *block, uint64_t address)
+{
+	leave_segment(block);
+	block->address = address;
+	enter_segment(block);
+}
+
+static void release(const struct gmt_block *block)
+{
+	if (block->is_carved)
+		gmt_segments_count(block->address, -1);
+	leave_segment(block);
+	gmt_account_free(block->account, block->bytes);
+}
+
 static bool store(enum gmt_space space, uint64_t key, const struct gmt_block *block)
 {
 	struct record *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
 	if (!record)
 		return false;
 	if (record->block.account)
-		gmt_account_free(record->block.account, record->block.bytes);
+		release(&record->block);
 	else
 		block_count++;
 	*record = (struct record){ *block, key };
+	enter_segment(block);
+	if (block->is_carved)
+		gmt_segments_count(block->address, 1);
 	return true;
 }
 
@@ -53,7 +110,7 @@ bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken
 	if (taken)
 		*taken = *block;
 	if (--block->references == 0) {
-		gmt_account_free(block->account, block->bytes);
+		release(block);
 		gmt_table_remove(table_for(space, key), block, sizeof(struct record));
 		block_count--;
 	}
@@ -76,20 +133,13 @@ size_t gmt_blocks_count(void)
 
 void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data)
 {
-	for (enum gmt_space space = 0; space < GMT_SPACE_COUNT; space++) {
-		for (size_t shard = 0; shard < GMT_LENGTH(tables[space]); shard++) {
-			struct record *next = gmt_table_next(&tables[space][shard], NULL);
-			while (next) {
-				struct gmt_live_block live = { next->block, space, next->key };
-				next = gmt_table_next(&tables[space][shard], next);
-				visit(&live, data);
-			}
-		}
-	}
+	for (enum gmt_space space = 0; space < GMT_SPACE_COUNT; space++)
+		visit_space(space, visit, data);
 }
 
 void gmt_blocks_forget(void)
 {
 	memset(tables, 0, sizeof(tables));
 	block_count = 0;
+	gmt_segments_forget();
 }

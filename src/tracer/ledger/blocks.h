@@ -19,7 +19,8 @@ struct gmt_block {
 	struct gmt_account *account;
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint16_t references;
-	bool is_page : 1;      /* joins up with its neighbours */
+	bool is_page : 1;   /* joins up with its neighbours */
+	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */
 	bool from_capture : 1; /* made while a graph was being captured */
 	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
 	bool static_owner : 1; /* and a static object points to it, so that is likely */
@@ -43,6 +44,9 @@ bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken
 
 /* Takes back a gmt_blocks_take(), because the driver refused the free. */
 void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken);
+
+/* Gives a live block another address, or with 0 none. */
+void gmt_blocks_place(struct gmt_block *block, uint64_t address);
 
 size_t gmt_blocks_count(void);
 

@@ -31,6 +31,12 @@ struct gmt_reservoir {
 	uint64_t used_bytes;
 	uint64_t chunk_bytes; /* the steps in which the driver grows it */
 	bool seen_inside;     /* a block has been carved from it */
+
+	/* The allocator's own count of what is in use, and the site for what its blocks leave out.
+	 */
+	uint64_t read_bytes;
+	struct gmt_account *unlisted;
+
 	struct gmt_reservoir *next;
 
 	uint32_t export_index;

@@ -15,9 +15,6 @@
 
 enum { METH_VARARGS = 1, FILE_INPUT = 257, GIL_WAIT_MS = 1500 };
 
-/* The text of python/holders.py. */
-extern const char gmt_holders_source[];
-
 struct method {
 	const char *name;
 	void *(*function)(void *self, void *arguments);
@@ -186,6 +183,7 @@ enum search_stage { SEARCHING, FINISHED, ABANDONED };
 struct search {
 	_Atomic uint32_t stage;
 	uint32_t seconds;
+	const char *source;
 	char *answer;
 	size_t bytes;
 	char blocks[];
@@ -197,7 +195,7 @@ static void run_search(struct search *search)
 	void *globals = builtins ? api.build("{s:s,s:O}", "__name__", "gpumemtrace.holders",
 					     "__builtins__", builtins)
 				 : NULL;
-	void *code = globals ? api.compile(gmt_holders_source, "<gpumemtrace>", FILE_INPUT) : NULL;
+	void *code = globals ? api.compile(search->source, "<gpumemtrace>", FILE_INPUT) : NULL;
 	void *outcome = code ? api.evaluate(code, globals, globals) : NULL;
 	void *find = outcome ? api.dict_item(globals, "find") : NULL;
 	void *blocks = find ? api.new_bytes(search->blocks, (ssize_t)search->bytes) : NULL;
@@ -254,13 +252,14 @@ static void *search_thread(void *data)
 	return NULL;
 }
 
-const char *gmt_interpreter_find_holders(struct gmt_arena *arena, const void *blocks, size_t bytes,
-					 uint32_t seconds)
+const char *gmt_interpreter_find(struct gmt_arena *arena, const char *source, const void *blocks,
+				 size_t bytes, uint32_t seconds)
 {
 	pthread_t thread;
 	struct search *search = has_api ? calloc(1, sizeof(*search) + bytes) : NULL;
 	if (!search)
 		return NULL;
+	search->source = source;
 	search->seconds = seconds;
 	search->bytes = bytes;
 	memcpy(search->blocks, blocks, bytes);

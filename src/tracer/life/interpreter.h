@@ -11,7 +11,7 @@ void gmt_interpreter_attach(void);
 void *gmt_interpreter_release(void);
 void gmt_interpreter_reacquire(void *released);
 
-/* Runs find() of python/holders.py on a thread of its own, and returns what it did, or NULL if the
- * GIL was not to be had in time. For the service thread only. */
-const char *gmt_interpreter_find_holders(struct gmt_arena *arena, const void *blocks, size_t bytes,
-					 uint32_t seconds);
+/* Runs find(blocks, seconds) of this Python source on a thread of its own, and returns what it did,
+ * or NULL if the GIL was not to be had in time. For the service thread only. */
+const char *gmt_interpreter_find(struct gmt_arena *arena, const char *source, const void *blocks,
+				 size_t bytes, uint32_t seconds);

@@ -5,36 +5,93 @@
 #include "tracer/core/thread.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/segments.h"
 #include "tracer/life/state.h"
 
-/* Pools that we know of and cannot see into. */
-static const struct gmt_adapter opaque[] = {
-	{ .name = "cupy", .module_path = "/cupy/cuda/memory." },
-	{ .name = "jax", .module_path = "xla_cuda_plugin" },
-	{ .name = "jax", .module_path = "/jaxlib/" },
-	{ .name = "tensorflow", .module_path = "libtensorflow_" },
-	{ .name = "onnxruntime", .module_path = "libonnxruntime" },
-	{ .name = "rmm", .module_path = "librmm" },
+const struct gmt_adapter *const gmt_adapters[] = {
+	&gmt_torch_adapter,
+	&gmt_cupy_adapter,
+	&gmt_jax_adapter,
+	&gmt_tensorflow_adapter,
+	&(const struct gmt_adapter){ .name = "jaxlib",
+				     .module_path = "/jaxlib/",
+				     .kind = GMT_POOL_OPAQUE,
+				     .passes_async_through = true },
+	&(const struct gmt_adapter){ .name = "onnxruntime",
+				     .module_path = "onnxruntime",
+				     .kind = GMT_POOL_OPAQUE,
+				     .passes_async_through = true },
+	&(const struct gmt_adapter){ .name = "rmm",
+				     .module_path = "librmm",
+				     .kind = GMT_POOL_OPAQUE,
+				     .passes_async_through = true },
+	NULL,
 };
+
+static const struct gmt_adapter *_Atomic awaiting_adapter;
+static struct gmt_origin *_Atomic awaiting_origin;
 
 const struct gmt_adapter *gmt_adapter_for(const char *module_path)
 {
-	if (strstr(module_path, gmt_torch_adapter.module_path))
-		return &gmt_torch_adapter;
-	for (size_t i = 0; i < GMT_LENGTH(opaque); i++)
-		if (strstr(module_path, opaque[i].module_path))
-			return &opaque[i];
-	return NULL;
+	const struct gmt_adapter *const *adapter = gmt_adapters;
+	while (*adapter && !strstr(module_path, (*adapter)->module_path))
+		adapter++;
+	return *adapter;
+}
+
+void gmt_adapters_refresh(void)
+{
+	for (const struct gmt_adapter *const *adapter = gmt_adapters; *adapter; adapter++)
+		if ((*adapter)->refresh)
+			(*adapter)->refresh();
 }
 
 struct gmt_reservoir *gmt_adapter_pool(const struct gmt_adapter *adapter, struct gmt_gpu *gpu)
 {
-	return gmt_gpu_pool(gpu, adapter->sees_blocks ? GMT_POOL_CACHE : GMT_POOL_OPAQUE,
-			    adapter->name, NULL);
+	return gmt_gpu_pool(gpu, adapter->kind, adapter->name, NULL);
 }
 
-void gmt_adapter_allocated(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
-			   uint64_t bytes)
+void gmt_adapter_await_contexts(const struct gmt_adapter *adapter)
+{
+	int saved_errno = errno;
+	gmt_tracer_start();
+	awaiting_origin = adapter ? gmt_origin_capture(NULL) : NULL;
+	awaiting_adapter = adapter;
+	errno = saved_errno;
+}
+
+struct gmt_origin *gmt_adapter_context_origin(struct gmt_origin *origin)
+{
+	struct gmt_origin *awaiting = awaiting_origin;
+	return awaiting && origin->adapter && origin->adapter == awaiting_adapter ? awaiting
+										  : origin;
+}
+
+void gmt_adapter_read_usage(const struct gmt_adapter *adapter, const uint64_t in_use[GMT_MAX_GPUS],
+			    const char *label)
+{
+	struct gmt_gpu *gpu;
+	gmt_lock();
+	for (size_t i = 0; (gpu = gmt_gpu_at(i)); i++) {
+		struct gmt_reservoir *pool = gpu->used && gpu->facts.ordinal < GMT_MAX_GPUS
+						     ? gmt_adapter_pool(adapter, gpu)
+						     : NULL;
+		if (!pool || !(in_use[gpu->facts.ordinal] || pool->unlisted))
+			continue;
+		pool->seen_inside = true;
+		pool->read_bytes = in_use[gpu->facts.ordinal];
+		pool->unlisted = gmt_account_get((struct gmt_account_key){
+			.origin = gmt_origin_without_stack("(no line of yours)"),
+			.gpu = gpu,
+			.pool = pool,
+			.kind = GMT_KIND_TENSOR });
+		if (pool->unlisted)
+			pool->unlisted->facts.label = label;
+	}
+	gmt_unlock();
+}
+
+static void add_block(const struct gmt_adapter *adapter, uint32_t ordinal, struct gmt_block block)
 {
 	int saved_errno = errno;
 	gmt_tracer_start();
@@ -43,27 +100,47 @@ void gmt_adapter_allocated(const struct gmt_adapter *adapter, uint32_t ordinal, 
 
 	gmt_lock();
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(ordinal);
-	struct gmt_account *account = gmt_account_get((struct gmt_account_key){
+	block.account = gmt_account_get((struct gmt_account_key){
 		.origin = origin,
 		.gpu = gpu,
 		.pool = gmt_adapter_pool(adapter, gpu),
 		.kind = GMT_KIND_TENSOR,
 	});
-	gmt_blocks_add(
-		GMT_SPACE_TENSOR, address,
-		(struct gmt_block){ .address = address, .bytes = bytes, .account = account });
+	gmt_blocks_add(GMT_SPACE_TENSOR, block.address, block);
 	gmt_unlock();
 
 	gmt_tracer_activate();
 	errno = saved_errno;
 }
 
-void gmt_adapter_freed(uint64_t address)
+void gmt_adapter_allocated(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
+			   uint64_t bytes)
+{
+	add_block(adapter, ordinal, (struct gmt_block){ .address = address, .bytes = bytes });
+}
+
+uint32_t gmt_adapter_carved(const struct gmt_adapter *adapter, uint64_t address, uint64_t bytes)
+{
+	gmt_lock();
+	const struct gmt_reservoir *pool = gmt_segments_find(address);
+	uint32_t ordinal =
+		pool && pool->name == adapter->name ? pool->gpu->facts.ordinal : GMT_NONE;
+	gmt_unlock();
+	if (ordinal != GMT_NONE)
+		add_block(adapter, ordinal,
+			  (struct gmt_block){
+				  .address = address, .bytes = bytes, .is_carved = true });
+	return ordinal;
+}
+
+void gmt_adapter_freed(const struct gmt_adapter *adapter, uint64_t address)
 {
 	int saved_errno = errno;
 	gmt_trigger_before_free();
 	gmt_lock();
-	gmt_blocks_take(GMT_SPACE_TENSOR, address, NULL);
+	const struct gmt_block *block = gmt_blocks_find(GMT_SPACE_TENSOR, address);
+	if (block && block->account->key.pool && block->account->key.pool->name == adapter->name)
+		gmt_blocks_take(GMT_SPACE_TENSOR, address, NULL);
 	gmt_unlock();
 	errno = saved_errno;
 }

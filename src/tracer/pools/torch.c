@@ -32,7 +32,8 @@ static bool is_bypassed(void)
 const struct gmt_adapter gmt_torch_adapter = {
 	.name = "torch",
 	.module_path = "libc10_cuda",
-	.sees_blocks = true,
+	.kind = GMT_POOL_CACHE,
+	.passes_async_through = true,
 	.is_bypassed = is_bypassed,
 };
 
@@ -56,7 +57,7 @@ void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated, size
 		gmt_adapter_allocated(&gmt_torch_adapter, device >> 8, (uintptr_t)address,
 				      (uint64_t)bytes);
 	else if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes < 0)
-		gmt_adapter_freed((uintptr_t)address);
+		gmt_adapter_freed(&gmt_torch_adapter, (uintptr_t)address);
 	if (real)
 		real(address, bytes, allocated, reserved, device);
 }

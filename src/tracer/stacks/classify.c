@@ -16,6 +16,7 @@ static const struct piece {
 	{ NULL, "from_pretrained", true },
 	{ NULL, "load_state_dict", true },
 	{ "/copy.py", "deepcopy", true },
+	{ "/flax/", "init", true },
 	{ "/safetensors/", NULL, true },
 	{ "/torch/serialization.py", NULL, true },
 	{ "/torch/nn/modules/module.py", "_apply", true },
@@ -63,9 +64,9 @@ void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,
 	for (; i < depth && !origin->adapter && role_of(modules[i]) != GMT_ROLE_INTERPRETER; i++)
 		if (modules[i])
 			origin->adapter = gmt_adapter_for(modules[i]->path);
-	/* An allocator that we see into may get its segments from a library. Any other caller of
-	 * a library is merely its user. */
-	if (library < depth && !(origin->adapter && origin->adapter->sees_blocks)) {
+	/* libtorch's allocator may get its segments from a library, such as NCCL. Any other caller
+	 * of a library is merely its user. */
+	if (library < depth && origin->adapter != &gmt_torch_adapter) {
 		origin->library = name_library(modules[library], pcs[library]);
 		origin->adapter = NULL;
 	}

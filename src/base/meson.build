@@ -1,0 +1,11 @@
+common_sources += files(
+  'arena.c',
+  'file.c',
+  'json.c',
+  'log.c',
+  'map.c',
+  'options.c',
+  'out.c',
+  'units.c',
+  'utf8.c',
+)

@@ -1,0 +1,9 @@
+common_sources += files(
+  'schema.c',
+  'snapshot.c',
+  'writer.c',
+)
+
+offline_sources += files(
+  'reader.c',
+)

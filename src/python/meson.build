@@ -1,0 +1,26 @@
+# The search for holders travels inside the library, so that the .so alone is enough.
+holders_text = custom_target('holders_text',
+  input: files(
+    'holders/arrays.py',
+    'holders/edges.py',
+    'holders/frames.py',
+    'holders/garbage.py',
+    'holders/objects.py',
+    'holders/search.py',
+    'holders/tensors.py',
+    'holders/verdicts.py',
+  ),
+  output: 'holders.py',
+  command: [find_program('../../scripts/join-modules'), '@OUTPUT@', '@INPUT@'],
+)
+tracer_sources += custom_target('holders_source',
+  input: holders_text,
+  output: 'holders_source.c',
+  command: [find_program('../../scripts/embed-text'), 'gmt_holders_source', '@INPUT@', '@OUTPUT@'],
+)
+
+tracer_sources += custom_target('numba_queue_source',
+  input: 'numba_queue.py',
+  output: 'numba_queue_source.c',
+  command: [find_program('../../scripts/embed-text'), 'gmt_numba_queue_source', '@INPUT@', '@OUTPUT@'],
+)

@@ -1,0 +1,11 @@
+tracer_sources += files(
+  'heap.c',
+  'identity.c',
+  'memo.c',
+  'notes.c',
+  'probe.c',
+  'settings.c',
+  'symbols.c',
+  'table.c',
+  'thread.c',
+)

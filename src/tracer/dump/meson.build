@@ -1,0 +1,11 @@
+tracer_sources += files(
+  'collect.c',
+  'command.c',
+  'examine.c',
+  'holders.c',
+  'names.c',
+  'publish.c',
+  'reserve.c',
+  'service.c',
+  'triggers.c',
+)

@@ -1,0 +1,82 @@
+#include "tracer/ledger/segments.h"
+
+#include "tracer/core/heap.h"
+
+enum { FIRST_ROOM = 64 };
+
+/* Sorted by address. Adding one costs far less than the driver call that made it. */
+static GMT_LIST(struct gmt_segment) segments;
+static size_t room;
+
+static size_t count_up_to(uint64_t address)
+{
+	size_t low = 0;
+	for (size_t high = segments.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (segments.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool grow(void)
+{
+	size_t larger = room ? 2 * room : FIRST_ROOM;
+	struct gmt_segment *items = gmt_heap_alloc(larger * sizeof(*items));
+	if (!items)
+		return false;
+	if (segments.items)
+		memcpy(items, segments.items, segments.count * sizeof(*items));
+	gmt_heap_free(segments.items, room * sizeof(*items));
+	segments.items = items;
+	room = larger;
+	return true;
+}
+
+void gmt_segments_add(struct gmt_segment segment)
+{
+	if (segments.count == room && !grow())
+		return;
+	size_t at = count_up_to(segment.address);
+	memmove(segments.items + at + 1, segments.items + at,
+		(segments.count++ - at) * sizeof(segment));
+	segments.items[at] = segment;
+}
+
+bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
+{
+	size_t next = count_up_to(address);
+	if (!next || segments.items[next - 1].address != address)
+		return false;
+	*removed = segments.items[next - 1];
+	memmove(segments.items + next - 1, segments.items + next,
+		(segments.count-- - next) * sizeof(*removed));
+	return true;
+}
+
+static struct gmt_segment *around(uint64_t address)
+{
+	size_t next = count_up_to(address);
+	struct gmt_segment *segment = next ? &segments.items[next - 1] : NULL;
+	return segment && address - segment->address < segment->bytes ? segment : NULL;
+}
+
+struct gmt_reservoir *gmt_segments_find(uint64_t address)
+{
+	const struct gmt_segment *segment = around(address);
+	return segment ? segment->pool : NULL;
+}
+
+void gmt_segments_count(uint64_t address, int change)
+{
+	struct gmt_segment *segment = around(address);
+	if (segment)
+		segment->carved_count += (uint64_t)change;
+}
+
+void gmt_segments_forget(void)
+{
+	segments.count = 0;
+}

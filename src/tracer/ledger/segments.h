@@ -1,0 +1,26 @@
+/* Which pool an address lies in, for allocators that tell of a block and not where it is from.
+ * Needs the lock. */
+#pragma once
+
+#include "tracer/ledger/gpus.h"
+
+struct gmt_segment {
+	uint64_t address;
+	uint64_t bytes;
+	struct gmt_reservoir *pool;
+	uint64_t carved_count; /* of the live blocks that start in it */
+};
+
+void gmt_segments_add(struct gmt_segment segment);
+
+/* False if no segment starts there. */
+bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed);
+
+/* The pool of the segment that holds this address, or NULL. */
+struct gmt_reservoir *gmt_segments_find(uint64_t address);
+
+/* Counts a block in or out of the segment that holds this address, if there is one. */
+void gmt_segments_count(uint64_t address, int change);
+
+/* Starts again, for a forked child. */
+void gmt_segments_forget(void);

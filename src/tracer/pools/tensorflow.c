@@ -1,0 +1,82 @@
+/* TensorFlow 2.12 and later. Its BFC allocator is exported, and serves host memory too. */
+#include <dlfcn.h>
+
+#include "tracer/core/heap.h"
+#include "tracer/core/memo.h"
+#include "tracer/core/notes.h"
+#include "tracer/core/symbols.h"
+#include "tracer/core/thread.h"
+#include "tracer/pools/adapter.h"
+
+#define ALLOCATE "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE"
+#define DEALLOCATE "_ZN3tsl12BFCAllocator13DeallocateRawEPv"
+#define SIZE_OF "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv"
+
+struct allocator {
+	/* The attributes start with whether the caller needs the memory or only would like it. */
+	void *(*allocate)(void *self, size_t alignment, size_t bytes, const bool *attributes);
+	void (*deallocate)(void *self, void *address);
+	size_t (*size_of)(const void *self, const void *address);
+	_Atomic uint32_t ordinal;
+};
+
+const struct gmt_adapter gmt_tensorflow_adapter = {
+	.name = "tensorflow",
+	.module_path = "libtensorflow_",
+	.kind = GMT_POOL_ARENA,
+};
+
+static void *original(const void *class_table, const char *name)
+{
+	void *found = gmt_symbols_find(RTLD_NEXT, name);
+	if (!found)
+		found = gmt_symbols_find_near(class_table, name);
+	return found ? found : gmt_symbols_find_anywhere(name);
+}
+
+/* Several libraries may each have a copy of the class, so an object is sent on to its own. */
+static struct allocator *describe(void *self, struct allocator *spare)
+{
+	const void *class_table = *(const void **)self;
+	uint64_t key = gmt_hash_word(gmt_memo_key(GMT_MEMO_ALLOCATOR, (uintptr_t)self),
+				     (uintptr_t)class_table);
+	struct allocator *known = gmt_memo_get(key);
+	if (known)
+		return known;
+
+	*spare = (struct allocator){ original(class_table, ALLOCATE),
+				     original(class_table, DEALLOCATE),
+				     original(class_table, SIZE_OF), GMT_NONE };
+	if (!spare->size_of)
+		gmt_note("this version of TensorFlow is not one whose pool can be seen into");
+	gmt_lock();
+	if ((known = gmt_heap_alloc(sizeof(*known))))
+		gmt_memo_put(key, memcpy(known, spare, sizeof(*known)));
+	gmt_unlock();
+	return known ? known : spare;
+}
+
+GMT_EXPORT void *gmt_bfc_allocate(void *self, size_t alignment, size_t bytes,
+				  const bool *attributes) __asm__(ALLOCATE);
+void *gmt_bfc_allocate(void *self, size_t alignment, size_t bytes, const bool *attributes)
+{
+	struct allocator spare;
+	struct allocator *real = describe(self, &spare);
+	void *address = real->allocate(self, alignment, bytes, attributes);
+	if (address && real->size_of)
+		real->ordinal = gmt_adapter_carved(&gmt_tensorflow_adapter, (uintptr_t)address,
+						   real->size_of(self, address));
+	else if (!address && bytes && *attributes && real->ordinal != GMT_NONE)
+		gmt_adapter_failed(real->ordinal, bytes);
+	return address;
+}
+
+GMT_EXPORT void gmt_bfc_deallocate(void *self, void *address) __asm__(DEALLOCATE);
+void gmt_bfc_deallocate(void *self, void *address)
+{
+	struct allocator spare;
+	const struct allocator *real = describe(self, &spare);
+	if (real->ordinal != GMT_NONE)
+		gmt_adapter_freed(&gmt_tensorflow_adapter, (uintptr_t)address);
+	real->deallocate(self, address);
+}
