@@ -35,6 +35,9 @@ subdir('src')
 subdir('man')
 if with_tests
   subdir('tests/simulator')
-  subdir('tests/unit')
-  subdir('tests/integration')
+  foreach suite : ['unit', 'integration', 'languages', 'formats', 'harmless', 'fuzz', 'terminal', 'benchmarks']
+    if fs.exists('tests' / suite / 'meson.build')
+      subdir('tests' / suite)
+    endif
+  endforeach
 endif
