@@ -1,1 +1,10 @@
-install_man('gpumemtrace.1', 'gpumemtrace-snapshot.5', 'libgpumemtrace.7')
+install_man(
+  'gpumemtrace.1',
+  'gpumemtrace-check.1',
+  'gpumemtrace-diff.1',
+  'gpumemtrace-dump.1',
+  'gpumemtrace-report.1',
+  'gpumemtrace-run.1',
+  'gpumemtrace-snapshot.5',
+  'libgpumemtrace.7',
+)

@@ -33,26 +33,52 @@ def subcommands(command):
     return find(r"^  (\w+) ", help_of(command))
 
 
-def test_subcommands(subcommands):
-    assert subcommands <= find(r"^\.It Cm (\S+)", read("man/gpumemtrace.1"))
+def flags_of(command, subcommand):
+    return set(re.findall(r"^  --([\w-]+)", help_of(command, subcommand), re.MULTILINE))
+
+
+def entries(page):
+    return set(re.findall(r"^\.It Fl -(\S+)", read(f"man/{page}"), re.MULTILINE))
+
+
+def test_each_subcommand_has_a_page(subcommands):
+    assert subcommands == find(r"^\.It Xr gpumemtrace-(\w+) 1", read("man/gpumemtrace.1"))
+    assert subcommands == {page.stem.split("-")[1] for page in ROOT.glob("man/gpumemtrace-*.1")}
+
+
+def test_each_page_is_installed():
+    pages = {page.name for page in ROOT.glob("man/*.[1-9]")}
+    assert find(r"'(\S+\.\d)'", read("man/meson.build")) == pages
+
+
+def test_references_between_pages():
+    text = "".join(read(page) for page in ROOT.glob("man/*.[1-9]"))
+    for name, section in find(r"Xr (\S*gpumemtrace\S*) (\d)", text):
+        assert (ROOT / "man" / f"{name}.{section}").exists()
 
 
 def test_flags(command, subcommands):
-    helps = "".join(help_of(command, subcommand) for subcommand in subcommands)
-    assert find(r"^  --([\w-]+)", helps) == find(r"^\.It Fl -(\S+)", read("man/gpumemtrace.1"))
+    """A page names each flag of its command, and describes it or leaves that to another page."""
+    described = set().union(*(entries(f"gpumemtrace-{name}.1") for name in subcommands))
+    for name in subcommands:
+        page, flags = f"gpumemtrace-{name}.1", flags_of(command, name)
+        if flags:
+            assert {f"-{flag}" for flag in flags} - words(page, "Fl") == set(), page
+        assert entries(page) <= flags <= described, page
 
 
 def test_variables():
-    entries = "\n".join(find(r"^\.It Ev .*", read("man/libgpumemtrace.7")))
+    listed = "\n".join(find(r"^\.It Ev .*", read("man/libgpumemtrace.7")))
     assert find(r'"(GPUMEMTRACE_\w+)"', read("src/base/options.c")) == find(
-        r"GPUMEMTRACE_\w+", entries
+        r"GPUMEMTRACE_\w+", listed
     )
 
 
-def test_report_fields():
-    source = read("src/render/json.c") + read("src/render/diff.c")
-    fields = find(r'\w\(\s*&?json,\s*"(\w+)"', source)
-    assert fields - words("gpumemtrace.1", "Va") == set()
+@pytest.mark.parametrize(("source", "page"), [("json.c", "report"), ("diff.c", "diff")])
+def test_json_fields(source, page):
+    fields = find(r'\w\(\s*&?json,\s*"(\w+)"', read(f"src/render/{source}"))
+    documented = words("gpumemtrace-report.1", "Va") | words(f"gpumemtrace-{page}.1", "Va")
+    assert fields - documented == set()
 
 
 def test_snapshot_fields():
