@@ -165,6 +165,8 @@ class Run:
 class Lab:
     """A test's own working folder. Each method that runs something takes the options of `run`."""
 
+    timeout_s = TIMEOUT_S
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._runs = 0
@@ -207,7 +209,7 @@ class Lab:
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=TIMEOUT_S,
+            timeout=self.timeout_s,
             check=False,
         )
         stdout, stderr = done.stdout.decode(), done.stderr.decode()

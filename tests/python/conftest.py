@@ -31,7 +31,10 @@ def python_with(*modules):
 
 
 def runner(python, folder, prelude):
-    env = {"PYTHONPATH": str(Path(__file__).parent), "HOLDERS_TEXT": str(built("python/holders.py"))}
+    env = {
+        "PYTHONPATH": str(Path(__file__).parent),
+        "HOLDERS_TEXT": str(built("python/holders.py")),
+    }
 
     def run(script, **modules):
         for name, text in {**modules, "main": script}.items():

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from .objects import Span
 
 UNKNOWN_SIZE = 1 << 62
+BY_HANDLE = -1  # In place of a size: the number is a name for one whole block, not an address.
 INTERFACE = "__cuda_array_interface__"
+
+
+def instance_vars(obj: Any) -> Any:
+    return c_field(type(obj), "__dict__")(obj)
 
 
 def storage_span(storage: Any) -> Span:
@@ -30,6 +35,19 @@ def cupy_span(array: Any) -> Span:
 
 def pointer_span(pointer: Any) -> Span:
     return c_field(type(pointer), "ptr")(pointer), UNKNOWN_SIZE
+
+
+def jax_span(array: Any) -> Span:
+    # Asked from the library's thread, the plugin gives the handle and does not wait for the GPU.
+    base = loaded("jaxlib._jax", "ArrayImpl") or loaded("jaxlib.xla_extension", "ArrayImpl")
+    return base.unsafe_buffer_pointer(array), BY_HANDLE
+
+
+def numba_span(array: Any) -> Span:
+    fields = instance_vars(array)
+    memory = instance_vars(fields["gpu_data"])
+    pointer = (instance_vars(memory["_view"]) if "_view" in memory else memory)["device_pointer"]
+    return int(getattr(pointer, "value", pointer)), fields["alloc_size"]
 
 
 def interface_span(interface: Any) -> Span:
@@ -56,7 +74,7 @@ def instance_span(obj: Any) -> Span:
         if type(child) is dict and INTERFACE in child:
             return interface_span(child[INTERFACE])
         if type(child) is dict and "typestr" in child:
-            return interface_span(dict.get(c_field(type(obj), "__dict__")(obj), INTERFACE))
+            return interface_span(dict.get(instance_vars(obj), INTERFACE))
     return 0, 0
 
 
@@ -66,4 +84,7 @@ ARRAYS: list[tuple[str, str, Callable[[Any], Span]]] = [
     ("cupy._core.core", "_ndarray_base", cupy_span),
     ("cupy._core.core", "ndarray", cupy_span),
     ("cupy.cuda.memory", "MemoryPointer", pointer_span),
+    ("jaxlib._jax", "ArrayImpl", jax_span),
+    ("jaxlib.xla_extension", "ArrayImpl", jax_span),
+    ("numba.cuda.cudadrv.devicearray", "DeviceNDArrayBase", numba_span),
 ]

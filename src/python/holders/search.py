@@ -11,7 +11,7 @@ from heapq import heappop, heappush
 from itertools import count
 from time import monotonic
 
-from .arrays import ARRAYS, INTERFACE, c_interface_span, instance_span
+from .arrays import ARRAYS, BY_HANDLE, INTERFACE, c_interface_span, instance_span
 from .edges import function_edges, named_edges, unnamed_edge
 from .frames import Locals, other_threads, stack
 from .garbage import SECONDS_PER_OBJECT, cycle_above, unreachable
@@ -151,6 +151,8 @@ class Search:
         block = bisect_right(self.addresses, span[0]) - 1
         if block < 0 or span[0] >= self.addresses[block] + self.sizes[block]:
             return None
+        if span[1] == BY_HANDLE:
+            return (block, self.sizes[block]) if span[0] == self.addresses[block] else None
         return block, span[1]
 
     def walk(self, deadline: float, max_cost: float = float("inf")) -> None:
