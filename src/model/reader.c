@@ -198,6 +198,15 @@ static bool check_history(struct reader *reader)
 					".sites[%td].floors differs in length from window_ms",
 					site - snapshot->sites.items);
 	}
+	GMT_EACH(device, snapshot->devices) {
+		size_t count = device->total_highs.count;
+		if ((count && count != snapshot->window_ms.count) ||
+		    device->live_highs.count != count || device->context_highs.count != count)
+			return gmt_fail(
+				&reader->cause,
+				".devices[%td] has highs that differ in length from window_ms",
+				device - snapshot->devices.items);
+	}
 	return !snapshot->window_ms.count || snapshot->window_events ||
 	       gmt_fail(&reader->cause, ".window_events is missing");
 }

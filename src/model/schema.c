@@ -41,6 +41,10 @@ static const struct gmt_field device_fields[] = {
 	{ FIELD(device, peak_context_bytes, U64) },
 	{ FIELD(device, peak_live_bytes, U64) },
 	{ FIELD(device, peak_stack, INDEX), INTO(stacks) },
+	{ FIELD(device, total_at_peak_bytes, U64) },
+	{ FIELD(device, total_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(device, live_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(device, context_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ 0 },
 };
 static const struct gmt_record device = { sizeof(struct gmt_device), device_fields };
@@ -125,6 +129,7 @@ static const struct gmt_field failure_fields[] = {
 	{ FIELD(failure, stack, INDEX), INTO(stacks) },
 	{ FIELD(failure, request_bytes, U64) },
 	{ FIELD(failure, count, U64) },
+	{ FIELD(failure, event, U64) },
 	{ FIELD(failure, examined, BOOL) },
 	{ FIELD(failure, total_bytes, U64) },
 	{ FIELD(failure, live_bytes, U64) },
@@ -189,6 +194,14 @@ static const struct gmt_field buffer_fields[] = {
 };
 static const struct gmt_record buffer = { sizeof(struct gmt_buffer), buffer_fields };
 
+static const struct gmt_field extent_fields[] = {
+	{ FIELD(extent, address, U64) },
+	{ FIELD(extent, bytes, U64) },
+	{ FIELD(extent, pool, INDEX), INTO(pools), .required = true },
+	{ 0 },
+};
+static const struct gmt_record extent = { sizeof(struct gmt_extent), extent_fields };
+
 static const struct gmt_field header_fields[] = {
 	{ FIELD(snapshot, process, RECORD), .record = &process, .required = true },
 	{ FIELD(snapshot, time, REAL), .required = true },
@@ -217,6 +230,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, frames, RECORDS), .record = &frame, .max_count = MANY },
 	{ FIELD(snapshot, stacks, ROWS), .record = &stack, .max_count = MOST },
 	{ FIELD(snapshot, buffers, ROWS), .record = &buffer, .max_count = MOST },
+	{ FIELD(snapshot, segments, ROWS), .record = &extent, .max_count = MOST },
 	{ 0 },
 };
 const struct gmt_record gmt_schema_body = { sizeof(struct gmt_snapshot), body_fields };

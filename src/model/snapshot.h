@@ -129,6 +129,12 @@ struct gmt_device {
 	uint64_t peak_context_bytes;
 	uint64_t peak_live_bytes;
 	uint32_t peak_stack;
+	uint64_t total_at_peak_bytes; /* when live memory was at its highest */
+
+	/* The highest that each was in each window. All three are empty, or none is. */
+	GMT_LIST(uint64_t) total_highs;
+	GMT_LIST(uint64_t) live_highs;
+	GMT_LIST(uint64_t) context_highs;
 };
 
 struct gmt_pool {
@@ -184,6 +190,13 @@ struct gmt_buffer {
 	uint32_t site;
 };
 
+/* A stretch of addresses that a framework's pool carves its blocks from. */
+struct gmt_extent {
+	uint64_t address;
+	uint64_t bytes;
+	uint32_t pool;
+};
+
 struct gmt_bad_free {
 	uint32_t misuse; /* enum gmt_misuse */
 	uint64_t address;
@@ -213,6 +226,7 @@ struct gmt_failure {
 	uint32_t stack;
 	uint64_t request_bytes;
 	uint64_t count;
+	uint64_t event; /* the clock when it first failed */
 
 	/* The rest is known if the failure was examined while the caller waited. */
 	bool examined;
@@ -261,7 +275,9 @@ struct gmt_snapshot {
 	GMT_LIST(struct gmt_module) modules;
 	GMT_LIST(struct gmt_frame) frames;
 	GMT_LIST(struct gmt_stack) stacks;
-	GMT_LIST(struct gmt_buffer) buffers; /* left out of checkpoints */
+	/* These two are left out of checkpoints. */
+	GMT_LIST(struct gmt_buffer) buffers;
+	GMT_LIST(struct gmt_extent) segments;
 
 	/* Not stored. */
 	const char *path;
