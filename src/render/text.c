@@ -31,7 +31,7 @@ void gmt_text_wrap(struct gmt_out *out, int indent, const char *text)
 	}
 }
 
-static const char *moment(const struct gmt_snapshot *snapshot)
+const char *gmt_text_moment(const struct gmt_snapshot *snapshot)
 {
 	static const char *const moments[] = {
 		[GMT_TRIGGER_EXIT] = "at exit",
@@ -43,8 +43,7 @@ static const char *moment(const struct gmt_snapshot *snapshot)
 	return snapshot->ending == GMT_ENDING_SIGTERM ? "on SIGTERM" : moments[snapshot->trigger];
 }
 
-/* Without the folder of the program, and cut to fit. */
-static const char *short_command(struct gmt_arena *arena, const char *command)
+const char *gmt_text_command(struct gmt_arena *arena, const char *command)
 {
 	const char *slash = memrchr(command, '/', strcspn(command, " "));
 	command = slash ? slash + 1 : command;
@@ -64,7 +63,7 @@ static void write_title(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	const struct gmt_snapshot *first = job->members.items[0].snapshot;
-	const char *command = short_command(rendering->arena, first->process.command);
+	const char *command = gmt_text_command(rendering->arena, first->process.command);
 	const char *simulated = first->process.simulated ? ", on a simulated GPU" : "";
 	if (job->members.count > 1)
 		gmt_out_line(rendering->out, "gpumemtrace: %s, %zu processes%s", command,
@@ -72,10 +71,11 @@ static void write_title(const struct gmt_rendering *rendering)
 	else if (first->process.rank != GMT_NONE)
 		gmt_out_line(rendering->out,
 			     "gpumemtrace: %s (rank %" PRIu32 ", pid %" PRIu32 ") %s%s", command,
-			     first->process.rank, first->process.pid, moment(first), simulated);
+			     first->process.rank, first->process.pid, gmt_text_moment(first),
+			     simulated);
 	else
 		gmt_out_line(rendering->out, "gpumemtrace: %s (pid %" PRIu32 ") %s%s", command,
-			     first->process.pid, moment(first), simulated);
+			     first->process.pid, gmt_text_moment(first), simulated);
 	gmt_out_raw(rendering->out, "\n");
 }
 
@@ -164,15 +164,21 @@ static const char *headline(const struct gmt_job *job, const struct gmt_merged_l
 	return text;
 }
 
+const char *gmt_text_opening(struct gmt_arena *arena, const struct gmt_job *job,
+			     const struct gmt_merged_list *findings)
+{
+	const char *verdict = headline(job, findings);
+	return verdict ? gmt_arena_printf(arena, "%s %s", verdict, explain_total(arena, job))
+		       : NULL;
+}
+
 static void write_verdict(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
-	const char *opening = headline(job, &findings);
+	const char *opening = gmt_text_opening(rendering->arena, job, &findings);
 	if (opening) {
-		gmt_text_wrap(rendering->out, 0,
-			      gmt_arena_printf(rendering->arena, "%s %s", opening,
-					       explain_total(rendering->arena, job)));
+		gmt_text_wrap(rendering->out, 0, opening);
 		gmt_out_raw(rendering->out, "\n");
 	}
 	gmt_text_findings(rendering, &findings);
@@ -242,7 +248,7 @@ void gmt_render_text(const struct gmt_rendering *rendering)
 		if (job->members.count > 1)
 			gmt_out_line(rendering->out,
 				     "%s%s, %s:", rendering->all ? "" : "The largest is ",
-				     member->name, moment(member->snapshot));
+				     member->name, gmt_text_moment(member->snapshot));
 		gmt_text_memory(rendering, member->snapshot);
 		write_remarks(rendering, member);
 	}

@@ -14,7 +14,7 @@ enum {
 	MAX_LINE_BYTES = 120
 };
 
-static const char *tag_of(const struct gmt_finding *finding)
+const char *gmt_text_tag(const struct gmt_finding *finding)
 {
 	static const char *const tags[] = {
 		[GMT_FINDING_BAD_FREE] = "BAD FREE",
@@ -86,7 +86,7 @@ static void write_place(const struct gmt_rendering *rendering, const struct gmt_
 			     gmt_blame_stack_text(rendering->arena, snapshot, stack));
 }
 
-static const char *describe_rate(struct gmt_arena *arena, const struct gmt_finding *finding)
+const char *gmt_text_rate(struct gmt_arena *arena, const struct gmt_finding *finding)
 {
 	double rate = finding->bytes_per_second;
 	bool is_slow = rate < (double)GMT_MIB;
@@ -177,7 +177,7 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 	const struct gmt_finding *finding = merged->finding;
 	const struct gmt_snapshot *snapshot = merged->member->snapshot;
 	gmt_text_wrap(rendering->out, 6,
-		      gmt_arena_printf(arena, "%s  %s%s%s", tag_of(finding),
+		      gmt_arena_printf(arena, "%s  %s%s%s", gmt_text_tag(finding),
 				       gmt_text_sentence(arena, merged),
 				       finding->excused_by ? "; allowed by " : "",
 				       finding->excused_by ? finding->excused_by : ""));
@@ -198,7 +198,7 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 	if (finding->failure)
 		write_failure(rendering, snapshot, finding->failure);
 	write_detail(rendering, "held by", finding->held_by);
-	write_detail(rendering, "rate", describe_rate(arena, finding));
+	write_detail(rendering, "rate", gmt_text_rate(arena, finding));
 	write_detail(rendering, "fix", finding->fix);
 	if (rendering->all)
 		write_stack(rendering, snapshot, finding->stack);

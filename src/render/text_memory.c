@@ -43,7 +43,7 @@ static void write_rows(const struct gmt_rendering *rendering, const struct gmt_s
 			  gmt_arena_printf(rendering->arena, "%zu more", rows.count - shown), NULL);
 }
 
-static const char *describe_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
+const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
 {
 	if (pool->kind == GMT_POOL_DRIVER)
 		return "the driver's rounding to whole pages";
@@ -75,7 +75,7 @@ static void write_pools(const struct gmt_rendering *rendering, const struct gmt_
 				snapshot->stacks.items[pool->stack].caller != GMT_NONE;
 		if (pool->device == device && gmt_pool_reserve(pool))
 			write_row(rendering, gmt_pool_reserve(pool),
-				  describe_pool(rendering->arena, pool),
+				  gmt_text_pool(rendering->arena, pool),
 				  has_line ? gmt_blame_stack_text(rendering->arena, snapshot,
 								  pool->stack)
 					   : NULL);
@@ -122,8 +122,7 @@ static void write_category(const struct gmt_rendering *rendering,
 		   MAX_ROWS);
 }
 
-static void write_device(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
-			 uint32_t index)
+const char *gmt_text_source(const struct gmt_device *device)
 {
 	static const char *const sources[] = {
 		[GMT_SOURCE_KERNEL] = "the figure that nvidia-smi shows",
@@ -132,6 +131,12 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 			"an estimate from free-memory readings, which count other processes too",
 		[GMT_SOURCE_CALLS] = "an estimate from CUDA calls alone, without the context",
 	};
+	return sources[device->source];
+}
+
+static void write_device(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
+			 uint32_t index)
+{
 	struct gmt_arena *arena = rendering->arena;
 	const struct gmt_device *device = &snapshot->devices.items[index];
 	struct gmt_breakdown sum = gmt_breakdown(snapshot, index);
@@ -139,7 +144,7 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 	write_heading(rendering,
 		      gmt_arena_printf(arena, "%s  %s", gmt_text_gpu(arena, device),
 				       device->name ? device->name : ""),
-		      gmt_size(sum.total_bytes).text, sources[device->source]);
+		      gmt_size(sum.total_bytes).text, gmt_text_source(device));
 	write_heading(rendering, has_tensors(snapshot) ? "  live tensors" : "  live buffers",
 		      gmt_size(sum.live_bytes).text, "what the program holds");
 	write_category(rendering, snapshot, index, GMT_CATEGORY_LIVE);

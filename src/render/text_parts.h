@@ -14,6 +14,28 @@ const char *gmt_text_sentence(struct gmt_arena *arena, const struct gmt_merged *
 
 void gmt_text_suppressions(const struct gmt_rendering *rendering);
 
+/* "No leak. Of the 956 MiB...", or NULL if the findings speak for themselves. */
+const char *gmt_text_opening(struct gmt_arena *arena, const struct gmt_job *job,
+			     const struct gmt_merged_list *findings);
+
+/* "LEAK", "GC LAG", "accepted"... */
+const char *gmt_text_tag(const struct gmt_finding *finding);
+
+/* "4.0 MiB a second, which fills the GPU in 5 h", or NULL. */
+const char *gmt_text_rate(struct gmt_arena *arena, const struct gmt_finding *finding);
+
+/* What the pool's reserve is. */
+const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool);
+
+/* "at exit" */
+const char *gmt_text_moment(const struct gmt_snapshot *snapshot);
+
+/* Without the folder of the program, and cut to fit. */
+const char *gmt_text_command(struct gmt_arena *arena, const char *command);
+
+/* Where the GPU's total comes from. */
+const char *gmt_text_source(const struct gmt_device *device);
+
 /* "GPU 0" */
 const char *gmt_text_gpu(struct gmt_arena *arena, const struct gmt_device *device);
 
