@@ -37,7 +37,7 @@ common = static_library('common', common_sources,
 offline = static_library('offline', offline_sources,
   include_directories: source_include,
   c_args: source_args,
-  dependencies: dependency('jansson', version: '>= 2.11'),
+  dependencies: [dependency('jansson', version: '>= 2.11'), dependency('zlib')],
   link_with: common,
 )
 

@@ -15,7 +15,7 @@
 
 enum { NOT_EXECUTABLE = 126, NOT_FOUND = 127, BY_SIGNAL = 128, GRACE_MS = 2000 };
 
-static bool find_library(struct gmt_arena *arena, char *path, struct gmt_error *error)
+bool gmt_launch_find_library(struct gmt_arena *arena, char path[PATH_MAX], struct gmt_error *error)
 {
 	static const char *const folders[] = { ".", GMT_LIBDIR_FROM_BINDIR, "../lib", "../lib64" };
 	char self[PATH_MAX] = "";
@@ -45,7 +45,7 @@ bool gmt_launch_arrange_preload(struct gmt_arena *arena, struct gmt_error *error
 	const char *preloaded = getenv("LD_PRELOAD");
 	if (gmt_contains(preloaded, LIBRARY))
 		return true;
-	if (!find_library(arena, path, error))
+	if (!gmt_launch_find_library(arena, path, error))
 		return false;
 	if (strchr(path, ':'))
 		return gmt_fail(error, "%s: the loader cannot preload from a path with a colon",
