@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's libraries and for libtorch. None of this is installed.
+# Stand-ins for NVIDIA's libraries and for frameworks. None of this is installed.
 
 simulator_include = include_directories('.')
 simulator_folder = meson.current_build_dir()
@@ -124,12 +124,18 @@ shared_library(
   kwargs: sim_torch_settings,
 )
 
-# Linked by name, which leaves no run path: it gets whichever libcuda.so.1 the loader finds.
-executable(
-  'demo',
-  'examples/demo.c',
-  dependencies: cuda_headers,
-  link_args: ['-L' + simulator_folder, '-l:libcuda.so.1'],
-  link_depends: sim_driver,
-  override_options: unoptimized + ['debug=true'],
-)
+subdir('cupy/cuda')
+subdir('pools')
+
+# Linked by name, which leaves no run path: they get whichever libcuda.so.1 the loader finds.
+foreach example : ['demo', 'own_pool']
+  executable(
+    example,
+    'examples' / example + '.c',
+    include_directories: public_include,
+    dependencies: cuda_headers,
+    link_args: ['-L' + simulator_folder, '-l:libcuda.so.1'],
+    link_depends: sim_driver,
+    override_options: unoptimized + ['debug=true'],
+  )
+endforeach

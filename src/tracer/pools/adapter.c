@@ -51,6 +51,15 @@ struct gmt_reservoir *gmt_adapter_pool(const struct gmt_adapter *adapter, struct
 	return gmt_gpu_pool(gpu, adapter->kind, adapter->name, NULL);
 }
 
+bool gmt_adapter_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes)
+{
+	gmt_lock();
+	const struct gmt_reservoir *pool = gmt_adapter_pool(adapter, gmt_gpu_by_ordinal(ordinal));
+	bool has_room = pool && pool->used_bytes + bytes <= pool->reserved_bytes;
+	gmt_unlock();
+	return has_room;
+}
+
 void gmt_adapter_await_contexts(const struct gmt_adapter *adapter)
 {
 	int saved_errno = errno;

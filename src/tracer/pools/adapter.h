@@ -46,6 +46,9 @@ void gmt_adapters_refresh(void);
 /* Needs the lock. */
 struct gmt_reservoir *gmt_adapter_pool(const struct gmt_adapter *adapter, struct gmt_gpu *gpu);
 
+/* Whether what the pool has taken from the driver could hold a further block of this size. */
+bool gmt_adapter_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes);
+
 /* The allocator's own count of the bytes in use, by ordinal. What the blocks do not account for is
  * shown as one site with this label. */
 void gmt_adapter_read_usage(const struct gmt_adapter *adapter, const uint64_t in_use[GMT_MAX_GPUS],

@@ -22,7 +22,7 @@ static struct api {
 	void *(*new_function)(void *method, void *self, void *module);
 	void *(*build)(const char *format, ...);
 	void *(*dict_item)(void *dict, const char *key);
-	int (*set_item)(void *dict, const char *key, void *value);
+	int (*set_item)(void *mapping, void *key, void *value);
 	unsigned long long (*number)(void *object);
 	int (*is_capsule)(void *object, const char *name);
 	void *(*capsule_pointer)(void *capsule, const char *name);
@@ -41,7 +41,7 @@ static const struct gmt_import imports[] = {
 	{ "PyCFunction_NewEx", AT(new_function) },
 	{ "Py_BuildValue", AT(build) },
 	{ "PyDict_GetItemString", AT(dict_item) },
-	{ "PyDict_SetItemString", AT(set_item) },
+	{ "PyObject_SetItem", AT(set_item) },
 	{ "PyLong_AsUnsignedLongLongMask", AT(number) },
 	{ "PyCapsule_IsValid", AT(is_capsule) },
 	{ "PyCapsule_GetPointer", AT(capsule_pointer) },
@@ -142,8 +142,11 @@ static void *get_hooks(int skip_dispatch)
 	void *own = has_own > 0 ? real_get_hooks(skip_dispatch) : NULL;
 	void *all = own ? api.call_method(own, "copy", NULL) : NULL;
 	api.drop(own);
-	if (all && api.set_item(all, HOOK_NAME, hook) != 0)
+	/* It is an OrderedDict, which does not show what PyDict_SetItem adds. */
+	void *key = all ? api.build("s", HOOK_NAME) : NULL;
+	if (all && (!key || api.set_item(all, key, hook) != 0))
 		api.clear_error();
+	api.drop(key);
 	return all;
 }
 

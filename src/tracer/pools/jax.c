@@ -14,7 +14,7 @@
 #include "tracer/pools/adapter.h"
 #include "tracer/pools/pjrt.h"
 
-enum { ROUNDING_BYTES = 256, NEW_CLIENT = 8 };
+enum { ROUNDING_BYTES = 256, NEW_CLIENT = 8, CALLBACK = 3, CALLBACK_DATA = 4 };
 enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
 
 /* Calls that make one array: the word that receives it, and whether they use up their object. */
@@ -30,6 +30,7 @@ enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
 static const uint64_t *(*real_entry)(void);
 static const void *given_table;
 static struct gmt_table output_counts;
+static _Atomic uint64_t latest_refusal_bytes;
 
 /* Held while a client's devices are asked for their figures, so that it is not destroyed then. */
 static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -51,13 +52,29 @@ static uint32_t ordinal_of(uint64_t device)
 	return (uint32_t)gmt_pjrt_ask(GMT_PJRT_HARDWARE_ID, device);
 }
 
+static void report_refusal(uint32_t ordinal, uint64_t bytes)
+{
+	latest_refusal_bytes = bytes;
+	gmt_adapter_failed(ordinal, bytes);
+}
+
 static void add_array(uint64_t buffer)
 {
 	uint64_t bytes =
 		buffer && is_on_gpu(buffer) ? gmt_pjrt_ask(GMT_PJRT_BUFFER_BYTES, buffer) : 0;
 	uint64_t device = bytes ? gmt_pjrt_ask(GMT_PJRT_BUFFER_DEVICE, buffer) : 0;
-	if (device)
-		gmt_adapter_allocated(&gmt_jax_adapter, ordinal_of(device), buffer,
+	if (!device)
+		return;
+	uint32_t ordinal = ordinal_of(device);
+	/* A computation that is refused its memory may still return arrays, which hold the error.
+	 */
+	uint64_t refused_bytes = gmt_adapter_has_room(&gmt_jax_adapter, ordinal, bytes)
+					 ? 0
+					 : gmt_pjrt_buffer_refused_bytes(buffer);
+	if (refused_bytes)
+		report_refusal(ordinal, refused_bytes);
+	else
+		gmt_adapter_allocated(&gmt_jax_adapter, ordinal, buffer,
 				      (bytes + ROUNDING_BYTES - 1) / ROUNDING_BYTES *
 					      ROUNDING_BYTES);
 }
@@ -73,7 +90,38 @@ static void examine(void *error)
 {
 	uint64_t bytes = gmt_pjrt_refused_bytes(error);
 	if (bytes)
-		gmt_adapter_failed(gmt_thread.last_ordinal, bytes);
+		report_refusal(gmt_thread.last_ordinal, bytes);
+}
+
+struct waiter {
+	void (*callback)(void *error, void *data);
+	void *data;
+};
+
+/* An error comes up again with every array that was computed from the one that failed. */
+static void on_ready(void *error, void *data)
+{
+	struct waiter waiter = *(struct waiter *)data;
+	free(data);
+	if (error && gmt_pjrt_refused_bytes(error) != latest_refusal_bytes)
+		examine(error);
+	waiter.callback(error, waiter.data);
+}
+
+/* Where the program learns of a failure that the arrays' sizes did not give away. */
+static void *wait_for_event(uint64_t *arguments)
+{
+	uint64_t copy[GMT_PJRT_WORDS];
+	struct waiter *waiter =
+		arguments[GMT_PJRT_SIZE] <= sizeof(copy) ? malloc(sizeof(*waiter)) : NULL;
+	if (!waiter)
+		return gmt_pjrt_forward(GMT_PJRT_EVENT_ON_READY, arguments);
+	*waiter = (struct waiter){ (void (*)(void *, void *))arguments[CALLBACK],
+				   (void *)arguments[CALLBACK_DATA] };
+	memcpy(copy, arguments, arguments[GMT_PJRT_SIZE]);
+	copy[CALLBACK] = (uintptr_t)on_ready;
+	copy[CALLBACK_DATA] = (uintptr_t)waiter;
+	return gmt_pjrt_forward(GMT_PJRT_EVENT_ON_READY, copy);
 }
 
 static void *make(enum gmt_pjrt_slot slot, uint64_t *arguments, size_t result, bool donates)
@@ -244,6 +292,7 @@ static const void *patch(const uint64_t *table)
 			{ GMT_PJRT_CLIENT_DESTROY, destroy_client },
 			{ GMT_PJRT_LOADED_DESTROY, destroy_loaded },
 			{ GMT_PJRT_EXECUTE, execute },
+			{ GMT_PJRT_EVENT_ON_READY, wait_for_event },
 			{ GMT_PJRT_BUFFER_DESTROY, destroy_buffer },
 			{ GMT_PJRT_BUFFER_DELETE, delete_buffer },
 			{ GMT_PJRT_UNSAFE_POINTER, unsafe_pointer },

@@ -75,3 +75,19 @@ uint64_t gmt_pjrt_refused_bytes(void *error)
 	struct gmt_error ignored;
 	return gmt_size_parse(size, &bytes, &ignored) ? bytes : 0;
 }
+
+uint64_t gmt_pjrt_buffer_refused_bytes(uint64_t buffer)
+{
+	uint64_t words[GMT_PJRT_WORDS];
+	uint64_t event = gmt_pjrt_ask(GMT_PJRT_READY_EVENT, buffer);
+	if (!event)
+		return 0;
+	void *error = (uint8_t)gmt_pjrt_ask(GMT_PJRT_EVENT_IS_READY, event)
+			      ? call(GMT_PJRT_EVENT_ERROR, event, words)
+			      : NULL;
+	uint64_t bytes = error ? gmt_pjrt_refused_bytes(error) : 0;
+	if (error)
+		call(GMT_PJRT_ERROR_DESTROY, (uintptr_t)error, words);
+	gmt_pjrt_ask(GMT_PJRT_EVENT_DESTROY, event);
+	return bytes;
+}

@@ -10,6 +10,10 @@ enum gmt_pjrt_slot {
 	GMT_PJRT_ERROR_DESTROY = 5,
 	GMT_PJRT_ERROR_MESSAGE = 6,
 	GMT_PJRT_ERROR_CODE = 7,
+	GMT_PJRT_EVENT_DESTROY = 10,
+	GMT_PJRT_EVENT_IS_READY = 11,
+	GMT_PJRT_EVENT_ERROR = 12,
+	GMT_PJRT_EVENT_ON_READY = 14,
 	GMT_PJRT_CLIENT_CREATE = 15,
 	GMT_PJRT_CLIENT_DESTROY = 16,
 	GMT_PJRT_CLIENT_DEVICES = 21,
@@ -29,6 +33,7 @@ enum gmt_pjrt_slot {
 	GMT_PJRT_BUFFER_DELETE = 72,
 	GMT_PJRT_IS_DELETED = 73,
 	GMT_PJRT_COPY_TO_DEVICE = 74,
+	GMT_PJRT_READY_EVENT = 77,
 	GMT_PJRT_UNSAFE_POINTER = 78,
 	GMT_PJRT_COPY_TO_MEMORY = 97,
 	GMT_PJRT_RETRIEVE = 109,
@@ -58,3 +63,7 @@ uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object);
 
 /* If this error is a refusal of GPU memory, how much was asked for. Otherwise 0. */
 uint64_t gmt_pjrt_refused_bytes(void *error);
+
+/* The same for the error that an array holds in place of a value. It does not wait, but it may
+ * cost the plugin a stream, so it is not for every array. */
+uint64_t gmt_pjrt_buffer_refused_bytes(uint64_t buffer);

@@ -4,14 +4,7 @@
 import numpy
 from numba import cuda
 
-
-@cuda.jit
-def double(source, target):
-    index = cuda.grid(1)
-    target[index] = 2 * source[index]
-
-
 for _ in range(80):
     source = cuda.to_device(numpy.ones(1 << 18, dtype=numpy.float32))
     result = cuda.device_array_like(source)
-    double[1024, 256](source, result)
+    result.copy_to_device(source)

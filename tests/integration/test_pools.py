@@ -1,0 +1,149 @@
+"""TensorFlow's allocator, Numba's queue, opaque pools and the program's own, on stand-ins."""
+
+import pytest
+from harness import HERE, MIB, SIMULATOR, find_marks, only
+
+TENSORFLOW = """
+        from ctypes import c_bool, c_size_t, c_void_p
+        simgpu.Driver().use()
+        tf = ctypes.CDLL(str(simgpu.built("pools/libtensorflow_framework.so")))
+        tf.simAllocator.restype = tf.simAllocate.restype = c_void_p
+        tf.simAllocate.argtypes = [c_void_p, c_size_t, c_bool]
+        tf.simDeallocate.argtypes = [c_void_p, c_void_p]
+        gpu, host = tf.simAllocator(True, 64 * MIB), tf.simAllocator(False, 64 * MIB)
+"""
+OWN_POOL = """
+        driver = simgpu.Driver()
+        driver.use()
+        def call(name, *arguments):
+            function = getattr(ctypes.CDLL(None), f"gpumemtrace_pool{name}_v1")
+            function.restype = ctypes.c_uint64
+            return function(*(ctypes.c_uint64(a) if type(a) is int else a for a in arguments))
+        def grow(pool, size):
+            call("_growing", pool, 1)
+            address = driver.alloc(size)
+            call("_growing", pool, 0)
+            return address
+"""
+
+
+def test_tensorflow_blocks_on_the_gpu_and_not_the_hosts(lab):
+    run = lab.python(
+        TENSORFLOW
+        + """
+        tf.simAllocate(gpu, 4 * MIB + 1, True)  # @kept
+        tf.simDeallocate(gpu, tf.simAllocate(gpu, 8 * MIB, True))
+        tf.simAllocate(host, 16 * MIB, True)
+    """
+    )
+    process = run.exact()
+    assert process.bytes(at="kept", kind="tensor") == process.device["live_bytes"] == 4 * MIB + 256
+    assert process.pool("tensorflow")["reserved_bytes"] == 64 * MIB
+
+
+def test_tensorflow_is_out_of_memory_only_if_it_needed_gpu_memory(lab):
+    run = lab.python(
+        TENSORFLOW
+        + """
+        for allocator in (gpu, host):
+            tf.simAllocate(allocator, MIB, True)
+        tf.simAllocate(gpu, 100 * MIB, False)
+        tf.simAllocate(host, 200 * MIB, True)
+        tf.simAllocate(gpu, 300 * MIB, True)
+    """
+    )
+    assert only(run.process.findings(kind="out-of-memory"))["bytes"] == 300 * MIB
+
+
+def test_frees_in_numbas_queue_are_reserve(lab):
+    run = lab.python("""
+        from numba.cuda.cudadrv.driver import Memory
+        kept = Memory(8 * MIB)
+        for _ in range(3):
+            Memory(4 * MIB)
+    """)
+    process = run.exact()
+    assert process.device["live_bytes"] == 8 * MIB
+    assert process.pool("numba")["releasable_bytes"] == 12 * MIB
+
+
+def test_numba_recovers_by_emptying_its_queue(lab):
+    run = lab.python(
+        """
+        from numba.cuda.cudadrv.driver import Memory
+        Memory(300 * MIB)
+        kept = Memory(400 * MIB)
+        """,
+        env={"SIMGPU_CAPACITY_MIB": 1024},
+    )
+    assert (run.exact().findings(), run.snapshots("out-of-memory")) == ([], [])
+
+
+def test_unknown_version_of_numba_is_admitted(lab):
+    run = lab.python("""
+        from numba.cuda.cudadrv import driver
+        driver.Memory(4 * MIB)
+        del driver.deallocations._cons
+    """)
+    assert run.exact().device["live_bytes"] == 4 * MIB
+    assert "version of Numba" in run.stderr
+
+
+@pytest.mark.parametrize("name", ["onnxruntime", "rmm"])
+def test_pool_that_cannot_be_seen_into_is_called_that(lab, name):
+    run = lab.python(f"""
+        simgpu.Driver().use()
+        ctypes.CDLL(str(simgpu.built("pools/lib{name}.so"))).simGrow(64 * MIB)
+    """)
+    process = run.exact()
+    assert (process.pool(name)["kind"], process.pool(name)["reserved_bytes"]) == (
+        "opaque",
+        64 * MIB,
+    )
+    assert process.device["live_bytes"] == 0
+
+
+def test_example_of_a_declared_pool(lab):
+    marks = find_marks(HERE.parent / "simulator" / "examples" / "own_pool.c")
+    process = lab.run(SIMULATOR / "own_pool", marks=marks).process
+    assert process.bytes(at="reply", kind="tensor") == 40 * MIB
+    assert (process.device["pool_reserve_bytes"], process.device["unexplained_bytes"]) == (
+        24 * MIB,
+        0,
+    )
+    assert only(process.findings()) == only(process.findings(at="reply", kind="growing"))
+
+    refused = lab.run(SIMULATOR / "own_pool", "100", marks=marks, status=1).process
+    assert only(refused.findings(at="reply", kind="out-of-memory"))["bytes"] == MIB
+    assert lab.run(SIMULATOR / "own_pool", library=None).stderr == ""
+
+
+def test_blocks_go_with_their_segment_and_their_own_pool_alone(lab):
+    run = lab.python(
+        OWN_POOL
+        + """
+        first, second = call("", b"first"), call("", b"second")
+        fact("same", call("", b"first") == first != second)
+        segments = [grow(pool, 8 * MIB) for pool in (first, first, second)]
+        for pool, segment in zip((first, first, second), segments):
+            call("_alloc", pool, segment + MIB, 2 * MIB)
+        driver.free(segments[0])
+        call("_free", first, segments[2] + MIB)
+    """
+    )
+    process = run.exact()
+    assert run.facts["same"]
+    for name in ("first", "second"):
+        pool = process.pool(name)
+        assert (pool["live_bytes"], pool["reserved_bytes"]) == (2 * MIB, 8 * MIB)
+
+
+def test_block_outside_its_pool_is_not_counted_twice(lab):
+    run = lab.python(
+        OWN_POOL
+        + """
+        call("_alloc", call("", b"careless"), driver.alloc(8 * MIB), MIB)
+    """
+    )
+    assert run.exact().device["live_bytes"] == 8 * MIB
+    assert "careless declared blocks outside" in run.stderr
