@@ -105,6 +105,7 @@ static void copy_gpu(struct gmt_collection *collection, struct gmt_gpu *gpu)
 	device->total_bytes = gmt_gpu_total(gpu);
 	device->peak_total_bytes = gmt_max(device->peak_total_bytes, device->total_bytes);
 	device->peak_stack = export_stack(collection, gpu->peak_origin);
+	gmt_highs_export(&gpu->highs, snapshot->events, collection->arena, device);
 
 	for (struct gmt_reservoir *from = gpu->pools; from; from = from->next) {
 		struct gmt_pool *pool = GMT_APPEND(collection->arena, snapshot->pools);
@@ -285,6 +286,8 @@ bool gmt_collect(struct gmt_collection *collection, struct gmt_arena *arena, boo
 
 	gmt_reserve_explain(collection);
 	list_buffers(collection, with_buffers);
+	if (with_buffers)
+		gmt_reserve_list_segments(collection);
 	for (size_t i = 0; i < snapshot->sites.count; i++)
 		snapshot->sites.items[i].stack =
 			export_stack(collection, collection->accounts[i]->key.origin);

@@ -175,3 +175,25 @@ void gmt_reserve_explain(struct gmt_collection *collection)
 			explain_chunks(collection, i);
 	}
 }
+
+void gmt_reserve_list_segments(struct gmt_collection *collection)
+{
+	struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_extent *pages = NULL;
+	GMT_EACH(block, collection->blocks) {
+		const struct gmt_reservoir *pool = block->account->key.backs;
+		if (!pool || !block->address ||
+		    !is_frameworks(&snapshot->pools.items[pool->export_index]))
+			continue;
+		if (block->is_page && pages && pages->pool == pool->export_index &&
+		    pages->address + pages->bytes == block->address) {
+			pages->bytes += block->bytes;
+			continue;
+		}
+		struct gmt_extent *added = GMT_APPEND(collection->arena, snapshot->segments);
+		if (!added)
+			return;
+		*added = (struct gmt_extent){ block->address, block->bytes, pool->export_index };
+		pages = block->is_page ? added : NULL;
+	}
+}

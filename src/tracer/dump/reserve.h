@@ -9,3 +9,6 @@ void gmt_reserve_blame_growth(struct gmt_collection *collection);
 
 /* Works from the copied blocks, which it sorts by address. */
 void gmt_reserve_explain(struct gmt_collection *collection);
+
+/* Lists the segments of the frameworks' pools. Call it after gmt_reserve_explain(). */
+void gmt_reserve_list_segments(struct gmt_collection *collection);

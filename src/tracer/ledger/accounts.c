@@ -128,10 +128,13 @@ static void update_gpu(const struct gmt_account_key *key, uint64_t bytes)
 	gpu->live_bytes += category == GMT_CATEGORY_LIVE ? bytes : 0;
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 
-	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, gmt_gpu_total(gpu));
+	struct gmt_levels levels = { gmt_gpu_total(gpu), gpu->live_bytes, gpu->context_bytes };
+	gmt_highs_record(&gpu->highs, levels, gmt_clock_events());
+	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, levels.total_bytes);
 	gpu->facts.peak_context_bytes = gmt_max(gpu->facts.peak_context_bytes, gpu->context_bytes);
 	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
 		gpu->facts.peak_live_bytes = gpu->live_bytes;
+		gpu->facts.total_at_peak_bytes = levels.total_bytes;
 		gpu->peak_origin = key->origin;
 		gpu->peak_serial++;
 	}

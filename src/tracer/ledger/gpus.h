@@ -1,7 +1,7 @@
 /* The GPUs that the process has met, and the pools on each. Needs the lock. */
 #pragma once
 
-#include "model/snapshot.h"
+#include "tracer/ledger/history.h"
 
 enum { GMT_MAX_GPUS = 64, GMT_UUID_BYTES = 16 };
 
@@ -10,6 +10,7 @@ struct gmt_gpu {
 	struct gmt_device facts;
 	struct gmt_origin *peak_origin;
 	uint64_t peak_serial; /* goes up with each new peak of live bytes */
+	struct gmt_highs highs;
 
 	bool used;
 	uint64_t kernel_bytes;	/* what the kernel driver has handed out */

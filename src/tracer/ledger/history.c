@@ -27,3 +27,50 @@ void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now)
 		history->floors[i] = i < begun ? gmt_min(history->floors[i], value) : value;
 	history->ticks = now;
 }
+
+static struct gmt_levels higher(struct gmt_levels a, struct gmt_levels b)
+{
+	return (struct gmt_levels){ gmt_max(a.total_bytes, b.total_bytes),
+				    gmt_max(a.live_bytes, b.live_bytes),
+				    gmt_max(a.context_bytes, b.context_bytes) };
+}
+
+static void merge_highs(struct gmt_highs *highs)
+{
+	for (size_t i = 0; i <= highs->window; i += 2)
+		highs->windows[i / 2] =
+			higher(highs->windows[i], highs->windows[gmt_min(i + 1, highs->window)]);
+	highs->window /= 2;
+	highs->shift++;
+}
+
+void gmt_highs_record(struct gmt_highs *highs, struct gmt_levels levels, uint64_t now)
+{
+	uint64_t tick = gmt_excess(now, 1);
+	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
+		merge_highs(highs);
+	while (highs->window < tick >> highs->shift)
+		highs->windows[++highs->window] = highs->latest;
+	highs->windows[highs->window] = higher(highs->windows[highs->window], levels);
+	highs->latest = levels;
+}
+
+void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,
+		      struct gmt_device *device)
+{
+	struct gmt_highs copy = *highs;
+	struct gmt_levels levels = copy.latest;
+	levels.total_bytes = device->total_bytes;
+	gmt_highs_record(&copy, levels, now);
+	if (!now || !GMT_RESERVE(arena, device->total_highs, GMT_MAX_WINDOWS) ||
+	    !GMT_RESERVE(arena, device->live_highs, GMT_MAX_WINDOWS) ||
+	    !GMT_RESERVE(arena, device->context_highs, GMT_MAX_WINDOWS))
+		return;
+	for (size_t i = 0; i <= copy.window; i++) {
+		device->total_highs.items[device->total_highs.count++] =
+			copy.windows[i].total_bytes;
+		device->live_highs.items[device->live_highs.count++] = copy.windows[i].live_bytes;
+		device->context_highs.items[device->context_highs.count++] =
+			copy.windows[i].context_bytes;
+	}
+}

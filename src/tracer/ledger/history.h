@@ -16,3 +16,25 @@ struct gmt_history {
 void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now);
 
 size_t gmt_history_windows(const struct gmt_history *history);
+
+struct gmt_levels {
+	uint64_t total_bytes;
+	uint64_t live_bytes;
+	uint64_t context_bytes;
+};
+
+/* The highest that a GPU's figures were in the same windows. */
+struct gmt_highs {
+	uint32_t shift;	 /* a window is 1 << shift ticks */
+	uint32_t window; /* the latest that has begun */
+	struct gmt_levels latest;
+	struct gmt_levels windows[GMT_MAX_WINDOWS];
+};
+
+/* Records the levels as of tick `now`. Unlike in a history, they count however briefly they hold.
+ */
+void gmt_highs_record(struct gmt_highs *highs, struct gmt_levels levels, uint64_t now);
+
+/* Fills in the device's three lists up to tick `now`, or none of them if memory runs out. */
+void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,
+		      struct gmt_device *device);

@@ -105,6 +105,7 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struc
 	if (!record && spare) {
 		record = spare;
 		*record = (struct gmt_failure_record){ .facts.request_bytes = bytes,
+						       .facts.event = gmt_clock_events(),
 						       .origin = origin,
 						       .gpu = gpu };
 	}
