@@ -30,6 +30,7 @@ static struct books {
 } books;
 
 static uint32_t serial;
+void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
 
 void gmt_clock_count_launch(void)
 {
@@ -125,6 +126,8 @@ static void update_gpu(const struct gmt_account_key *key, uint64_t bytes)
 	if (category == GMT_CATEGORY_UNCHARGED)
 		return;
 	update_pools(key, bytes);
+	if (gmt_accounts_observer && category == GMT_CATEGORY_LIVE)
+		gmt_accounts_observer(key, (int64_t)bytes);
 	gpu->live_bytes += category == GMT_CATEGORY_LIVE ? bytes : 0;
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 

@@ -50,6 +50,9 @@ void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count);
 void gmt_account_read(const struct gmt_account *account, uint64_t now, struct gmt_site *facts,
 		      struct gmt_history *history);
 
+/* If set, it is called with each change in live bytes. */
+extern void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
+
 /* Oldest first, through `next`. */
 struct gmt_account *gmt_accounts_first(void);
 

@@ -14,6 +14,7 @@ struct record {
 
 static struct gmt_table tables[GMT_SPACE_COUNT][1 << SHARD_BITS];
 static size_t block_count;
+static uint32_t period;
 
 static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
 {
@@ -97,6 +98,7 @@ static bool store(enum gmt_space space, uint64_t key, const struct gmt_block *bl
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)
 {
 	block.born_ms = gmt_clock_ms();
+	block.period = period;
 	block.references = 1;
 	if (block.account && store(space, key, &block))
 		gmt_account_allocate(block.account, block.bytes);
@@ -129,6 +131,11 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 size_t gmt_blocks_count(void)
 {
 	return block_count;
+}
+
+uint32_t gmt_blocks_next_period(void)
+{
+	return ++period;
 }
 
 void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data)

@@ -18,6 +18,7 @@ struct gmt_block {
 	uint64_t born_ms;
 	struct gmt_account *account;
 	uint32_t context; /* whose destruction frees it, or 0 */
+	uint32_t period;  /* in which it was allocated */
 	uint16_t references;
 	bool is_page : 1;   /* joins up with its neighbours */
 	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */
@@ -49,6 +50,9 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 void gmt_blocks_place(struct gmt_block *block, uint64_t address);
 
 size_t gmt_blocks_count(void);
+
+/* Returns the period that blocks are given from now on. The first is 0. */
+uint32_t gmt_blocks_next_period(void);
 
 /* The visitor may take the block that it is given, and no other. */
 void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data);
