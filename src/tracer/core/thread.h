@@ -14,6 +14,7 @@ struct gmt_thread {
 	uint32_t last_ordinal;		   /* of the GPU of its latest tensor */
 	bool in_runtime;		   /* inside a hooked cudaMalloc or relative */
 	bool repeats_event;		   /* it is entering a second allocation of one call */
+	bool hands_over;		   /* its stack is being read for workers to continue */
 	bool is_ours;			   /* one of the tracer's own threads */
 	volatile bool holds_lock;
 	volatile int deferred_signal; /* raised again when the lock is released */

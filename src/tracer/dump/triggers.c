@@ -7,7 +7,7 @@
 #include "tracer/dump/service.h"
 #include "tracer/life/interpreter.h"
 #include "tracer/life/state.h"
-#include "tracer/stacks/python.h"
+#include "tracer/stacks/language.h"
 
 /* Launchers follow SIGTERM with SIGKILL after 10 to 30 s. */
 enum { EXIT_WAIT_MS = 60000, HURRIED_WAIT_MS = 5000 };
@@ -17,6 +17,7 @@ enum { FIRST_QUIET_MS = 60000, MAX_QUIET_MS = 3600000 };
 
 static uint64_t quiet_until_ms;
 static uint64_t quiet_ms;
+static atomic_bool wants_examination;
 
 void gmt_trigger_signal(void)
 {
@@ -36,7 +37,7 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 
 void gmt_trigger_before_free(void)
 {
-	if (gmt_python_is_present() && !gmt_python_is_running() && !gmt_service_has_ended())
+	if (gmt_languages_before_free() && !gmt_service_has_ended())
 		gmt_trigger_exit(GMT_ENDING_EXIT, false);
 }
 
@@ -54,6 +55,11 @@ void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
 	gmt_unlock();
 	if (is_due)
 		gmt_service_ask(GMT_TRIGGER_OUT_OF_MEMORY, HURRIED_WAIT_MS);
+}
+
+bool gmt_triggers_take_examination(void)
+{
+	return atomic_exchange(&wants_examination, false);
 }
 
 void gmt_triggers_after_fork(void)

@@ -1,6 +1,8 @@
 tracer_sources += files(
   'classify.c',
+  'draft.c',
   'elf.c',
+  'language.c',
   'modules.c',
   'native.c',
   'origin.c',

@@ -7,68 +7,19 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
 #include "tracer/stacks/classify.h"
-#include "tracer/stacks/native.h"
-#include "tracer/stacks/python.h"
+#include "tracer/stacks/language.h"
 
 enum { MAX_ORIGINS = 1 << 17, HANDOVER_SLOTS = 64 };
 
 /* Remembered in place of an origin for a worker's stack, which needs its caller to be complete. */
 static struct gmt_origin needs_caller;
 static struct gmt_origin nowhere;
-static size_t origin_count;
+static _Atomic size_t origin_count;
 
 static _Atomic uintptr_t worker_start;
 static _Atomic size_t worker_bytes;
 static struct gmt_origin *_Atomic callers_by_gpu[HANDOVER_SLOTS];
 static struct gmt_origin *_Atomic latest_caller;
-
-struct merge {
-	struct gmt_native_stack native;
-	struct gmt_loaded *modules[GMT_MAX_NATIVE_DEPTH];
-	struct gmt_python_frame python[GMT_MAX_PYTHON_DEPTH];
-	size_t python_depth;
-	size_t python_taken;
-	struct gmt_tree_frame *frames[1 + GMT_MAX_NATIVE_DEPTH + GMT_MAX_PYTHON_DEPTH];
-	size_t depth;
-};
-
-static void take_python_frames(struct merge *merge, bool all)
-{
-	while (merge->python_taken < merge->python_depth) {
-		const struct gmt_python_frame *next = &merge->python[merge->python_taken++];
-		merge->frames[merge->depth++] = next->frame;
-		if (next->is_entry && !all)
-			return;
-	}
-}
-
-/* Each native frame of the evaluation loop gives way to the Python frames that it is running. The
- * interpreter's other frames are left out: they vary as it specialises code, and would split one
- * line into many sites. So are the driver's, for which the name of the call stands. */
-static void merge_frames(struct merge *merge)
-{
-	size_t last_loop = merge->native.depth;
-	for (size_t i = 0; i < merge->native.depth; i++)
-		if (gmt_python_is_evaluation_loop(merge->native.pcs[i]))
-			last_loop = i;
-
-	for (size_t i = 0; i < merge->native.depth; i++) {
-		uintptr_t pc = merge->native.pcs[i];
-		struct gmt_loaded *module = merge->modules[i];
-		enum gmt_role role = module ? module->role : GMT_ROLE_OTHER;
-		struct gmt_tree_frame frame = { .function = "(generated code)" };
-		if (gmt_python_is_evaluation_loop(pc) && merge->python_depth) {
-			take_python_frames(merge, i == last_loop);
-		} else if (role != GMT_ROLE_TRACER && role != GMT_ROLE_DRIVER &&
-			   (role != GMT_ROLE_INTERPRETER || !merge->python_depth)) {
-			if (module)
-				frame = (struct gmt_tree_frame){ .module = module,
-								 .offset = pc - module->bias };
-			merge->frames[merge->depth++] = gmt_tree_intern(&frame);
-		}
-	}
-	take_python_frames(merge, true);
-}
 
 static struct gmt_origin *origin_of(struct gmt_node *node, bool *is_new)
 {
@@ -89,24 +40,17 @@ struct gmt_origin *gmt_origin_without_stack(const char *reason)
 	return origin ? origin : &nowhere;
 }
 
-static struct gmt_origin *intern(struct merge *merge, const char *entry,
+static struct gmt_origin *intern(const struct gmt_draft *draft, const char *entry,
 				 const struct gmt_origin *caller)
 {
-	if (origin_count >= MAX_ORIGINS)
-		return NULL;
 	struct gmt_origin described = { .entry = entry };
-	gmt_classify_native(&described, merge->native.pcs, merge->modules, merge->native.depth);
+	gmt_classify_native(&described, draft->native.pcs, draft->modules, draft->native.depth);
+	if (!gmt_draft_intern(draft, caller ? caller->node : NULL, &described.node))
+		return NULL;
 	if (described.entry) {
 		struct gmt_tree_frame frame = { .function = gmt_memo_text(described.entry) };
-		merge->frames[merge->depth++] = gmt_tree_intern(&frame);
+		described.node = gmt_tree_push(described.node, gmt_tree_intern(&frame));
 	}
-	merge->python_depth = gmt_python_read(merge->python);
-	merge_frames(merge);
-
-	described.node = caller ? caller->node : NULL;
-	for (size_t i = merge->depth; i-- > 0;)
-		if (!(described.node = gmt_tree_push(described.node, merge->frames[i])))
-			return NULL;
 	bool is_new;
 	struct gmt_origin *origin = origin_of(described.node, &is_new);
 	if (origin && is_new) {
@@ -124,10 +68,10 @@ static bool is_worker(const struct gmt_native_stack *native)
 	return false;
 }
 
-static uint64_t key_of(uint64_t native_hash, uint64_t python_hash, const char *entry)
+static uint64_t key_of(uint64_t native_hash, uint64_t language_hash, const char *entry)
 {
 	uint64_t key = gmt_memo_key(GMT_MEMO_ORIGIN, native_hash);
-	return gmt_hash_word(gmt_hash_word(key, python_hash), (uintptr_t)entry);
+	return gmt_hash_word(gmt_hash_word(key, language_hash), (uintptr_t)entry);
 }
 
 static struct gmt_origin *current_caller(void)
@@ -145,22 +89,27 @@ static struct gmt_origin *recall(uint64_t key, const struct gmt_origin *caller)
 
 /* Apart from its caller because of its large frame. */
 __attribute__((noinline)) static struct gmt_origin *
-capture_slowly(uintptr_t anchor, uint64_t python_hash, const char *entry)
+capture_slowly(uintptr_t anchor, uint64_t language_hash, const char *entry)
 {
-	struct merge merge;
-	merge.depth = 0;
-	merge.python_taken = 0;
-	gmt_native_read(anchor, &merge.native);
-	uint64_t key = key_of(merge.native.hash, python_hash, entry);
-	const struct gmt_origin *caller = is_worker(&merge.native) ? current_caller() : NULL;
+	struct gmt_draft draft;
+	gmt_native_read(anchor, &draft.native);
+	uint64_t key = key_of(draft.native.hash, language_hash, entry);
+	const struct gmt_origin *caller = is_worker(&draft.native) ? current_caller() : NULL;
 	struct gmt_origin *origin = recall(key, caller);
 	if (origin)
 		return origin;
 
-	for (size_t i = 0; i < merge.native.depth; i++)
-		merge.modules[i] = gmt_modules_find(merge.native.pcs[i] - 1);
+	draft.anchor = anchor;
+	draft.added_count = 0;
+	for (size_t i = 0; i < draft.native.depth; i++) {
+		draft.modules[i] = gmt_modules_find(draft.native.pcs[i] - 1);
+		draft.hidden[i] = false;
+	}
+	bool has_room = origin_count < MAX_ORIGINS;
+	if (has_room)
+		gmt_languages_read(&draft);
 	gmt_lock();
-	origin = intern(&merge, entry, caller);
+	origin = has_room ? intern(&draft, entry, caller) : NULL;
 	if (!origin) {
 		gmt_note_locked(
 			"there were too many distinct stacks, so the later ones share one site");
@@ -176,13 +125,13 @@ capture_slowly(uintptr_t anchor, uint64_t python_hash, const char *entry)
 __attribute__((noinline)) struct gmt_origin *gmt_origin_capture(const char *entry)
 {
 	uintptr_t anchor = GMT_ANCHOR();
-	uint64_t python_hash = gmt_python_hash();
+	uint64_t language_hash = gmt_languages_hash();
 	uint64_t native_hash = gmt_native_recognise(anchor);
 	struct gmt_origin *origin =
-		native_hash ? recall(key_of(native_hash, python_hash, entry), current_caller())
+		native_hash ? recall(key_of(native_hash, language_hash, entry), current_caller())
 			    : NULL;
 	if (!origin)
-		origin = capture_slowly(anchor, python_hash, entry);
+		origin = capture_slowly(anchor, language_hash, entry);
 	/* A tail call would pull the anchor's frame away. */
 	__asm__ volatile("" : "+r"(origin));
 	return origin;
@@ -206,7 +155,9 @@ void gmt_origin_hand_over(void)
 	/* A nested backward pass is run by the worker itself, and its stack shows that already. */
 	if (on_worker())
 		return;
+	gmt_thread.hands_over = true;
 	struct gmt_origin *origin = gmt_origin_capture(NULL);
+	gmt_thread.hands_over = false;
 	callers_by_gpu[gmt_thread.last_ordinal % HANDOVER_SLOTS] = origin;
 	latest_caller = origin;
 }

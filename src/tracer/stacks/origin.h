@@ -1,4 +1,4 @@
-/* Where an allocation comes from: an interned stack, native and Python frames merged, and what
+/* Where an allocation comes from: an interned stack, native and language frames merged, and what
  * that stack says about it. */
 #pragma once
 
@@ -16,6 +16,10 @@ struct gmt_origin {
 	 * allocates, such as building a model or one forward pass. NULL if there is none. */
 	const struct gmt_node *piece;
 	bool piece_builds;
+	/* Set if a language's array package made it: "CUDA.jl". */
+	const char *package;
+	/* The line that called a loop which frees memory and tries again. All attempts share it. */
+	const struct gmt_node *retrier;
 
 	/* The ledger's. */
 	struct gmt_account *accounts;

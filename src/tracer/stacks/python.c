@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/utf8.h"
-#include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/symbols.h"
+#include "tracer/stacks/language.h"
 
 #define READ(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
@@ -34,6 +34,7 @@ static const struct layout layouts[] = {
 };
 /* clang-format on */
 
+enum { MAX_TEXT_BYTES = 1024 };
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS_ENTRY_3_11 = 68 };
 enum { TEXT_KIND_SHIFT = 2, TEXT_COMPACT = 0x20, TEXT_ASCII = 0x40 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 7, CODE_UNIT_BYTES = 2 };
@@ -67,7 +68,7 @@ struct cursor {
 
 	const void *code;
 	int offset;
-	bool is_entry;
+	bool is_entry; /* the outermost frame of one native call of the evaluation loop */
 };
 
 static struct cursor first_frame(void)
@@ -120,7 +121,7 @@ static bool is_entry(const struct cursor *cursor, const void *frame)
 static bool advance(struct cursor *cursor)
 {
 	cursor->is_entry = false;
-	while (cursor->next && cursor->steps++ < GMT_MAX_PYTHON_DEPTH) {
+	while (cursor->next && cursor->steps++ < GMT_MAX_LANGUAGE_DEPTH) {
 		const void *frame = cursor->next;
 		cursor->next = READ(void *, frame, cursor->layout->previous);
 		if (decode(cursor, frame)) {
@@ -177,7 +178,7 @@ static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void
 	return hash_ending(hash, lines + BYTES_DATA, READ(size_t, lines, OBJECT_LENGTH));
 }
 
-uint64_t gmt_python_hash(void)
+static uint64_t hash_frames(void)
 {
 	uint64_t hash = 0;
 	for (struct cursor cursor = first_frame(); advance(&cursor);)
@@ -195,12 +196,12 @@ static uint32_t character_at(struct text text, size_t index)
 }
 
 /* PyUnicode_AsUTF8 may allocate, which needs the GIL. */
-static const char *copy_text(const struct layout *layout, const void *object)
+static const char *copy_text(const struct layout *layout, const void *object,
+			     char bytes[MAX_TEXT_BYTES])
 {
-	char bytes[1024];
 	size_t used = 0;
 	struct text text = text_of(layout, object);
-	for (size_t i = 0; i < text.length && used + GMT_UTF8_MAX_BYTES < sizeof(bytes); i++) {
+	for (size_t i = 0; i < text.length && used + GMT_UTF8_MAX_BYTES < MAX_TEXT_BYTES; i++) {
 		uint32_t point = character_at(text, i);
 		/* How Python holds the bytes of a file name that are not UTF-8. */
 		if (point >= 0xDC80 && point <= 0xDCFF)
@@ -209,29 +210,43 @@ static const char *copy_text(const struct layout *layout, const void *object)
 			used += gmt_utf8_encode(point, bytes + used);
 	}
 	bytes[used] = '\0';
-	return gmt_memo_text(bytes);
+	return bytes;
 }
 
-size_t gmt_python_read(struct gmt_python_frame frames[GMT_MAX_PYTHON_DEPTH])
+static struct gmt_tree_frame *frame_at(const struct cursor *cursor)
 {
-	size_t depth = 0;
-	for (struct cursor cursor = first_frame(); advance(&cursor);) {
-		const struct layout *layout = cursor.layout;
-		int line = api.line_of(cursor.code, cursor.offset);
-		struct gmt_tree_frame frame = {
-			.function = copy_text(layout, READ(void *, cursor.code, layout->name)),
-			.file = copy_text(layout, READ(void *, cursor.code, layout->file)),
-			.line = line > 0 ? (uint32_t)line : 0,
-		};
-		frames[depth++] =
-			(struct gmt_python_frame){ gmt_tree_intern(&frame), cursor.is_entry };
+	char function[MAX_TEXT_BYTES];
+	char file[MAX_TEXT_BYTES];
+	const struct layout *layout = cursor->layout;
+	int line = api.line_of(cursor->code, cursor->offset);
+	return gmt_draft_frame(
+		copy_text(layout, READ(void *, cursor->code, layout->name), function),
+		copy_text(layout, READ(void *, cursor->code, layout->file), file),
+		line > 0 ? (uint32_t)line : 0);
+}
+
+static size_t next_evaluation_loop(const struct gmt_native_stack *native, size_t from)
+{
+	while (from < native->depth &&
+	       native->pcs[from] - 1 - (uintptr_t)api.evaluation_loop >= evaluation_loop_bytes)
+		from++;
+	return from;
+}
+
+/* Each native frame of the evaluation loop gives way to the Python frames that it is running, and
+ * the last to all that are left. */
+static void read_frames(struct gmt_draft *draft)
+{
+	const struct gmt_native_stack *native = &draft->native;
+	size_t loop = next_evaluation_loop(native, 0);
+	bool has_frames = false;
+	for (struct cursor cursor = first_frame(); advance(&cursor); has_frames = true) {
+		gmt_draft_add(draft, loop, frame_at(&cursor));
+		size_t next = cursor.is_entry ? next_evaluation_loop(native, loop + 1) : loop;
+		loop = next < native->depth ? next : loop;
 	}
-	return depth;
-}
-
-bool gmt_python_is_evaluation_loop(uintptr_t pc)
-{
-	return pc - 1 - (uintptr_t)api.evaluation_loop < evaluation_loop_bytes;
+	for (size_t i = 0; has_frames && (i = next_evaluation_loop(native, i)) < native->depth; i++)
+		draft->hidden[i] = true;
 }
 
 /* Free-threaded and reference-tracing builds lay every object out differently. */
@@ -241,11 +256,11 @@ static bool is_ordinary_build(void)
 	       !gmt_symbols_find(RTLD_DEFAULT, "_Py_ForgetReference");
 }
 
-void gmt_python_init(void)
+static bool init(void)
 {
 	if (gmt_symbols_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) != 0 ||
 	    !api.is_initialized())
-		return;
+		return false;
 	present = true;
 
 	Dl_info info;
@@ -262,7 +277,22 @@ void gmt_python_init(void)
 		gmt_note("this build of Python %.*s is not one whose frames can be read, so stacks "
 			 "are native only",
 			 (int)strcspn(version, " "), version);
+	return true;
 }
+
+/* It has begun to free its objects, and our exit callback may not have run. */
+static bool before_free(void)
+{
+	return !api.is_initialized();
+}
+
+const struct gmt_language gmt_python = {
+	.name = "python",
+	.init = init,
+	.hash = hash_frames,
+	.read = read_frames,
+	.before_free = before_free,
+};
 
 bool gmt_python_is_present(void)
 {
