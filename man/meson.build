@@ -5,6 +5,7 @@ install_man(
   'gpumemtrace-dump.1',
   'gpumemtrace-report.1',
   'gpumemtrace-run.1',
+  'gpumemtrace-top.1',
   'gpumemtrace-snapshot.5',
   'libgpumemtrace.7',
 )

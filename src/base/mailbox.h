@@ -1,4 +1,4 @@
-/* How `gpumemtrace dump` reaches a traced process with no signal.
+/* How `gpumemtrace dump` and `top` reach a traced process with no signal.
  *
  * The process keeps one page of System V shared memory, mode 0600 and already marked for removal.
  * The command finds its id in /proc/PID/maps. Unlike a socket, this takes no descriptor that the
@@ -23,7 +23,9 @@ struct gmt_mailbox {
 	_Atomic uint32_t answered;
 	/* The answer: an errno, or 0 and the snapshot's path. */
 	int32_t error;
-	char path[4064];
+	char path[4060];
+	/* 0, or 1 more than the id of a segment that waits to be filled: see base/view.h. */
+	_Atomic uint32_t viewer;
 };
 
 /* Sleeps while the word holds `seen`, for at most `ms`. May return early. */

@@ -13,7 +13,27 @@ void gmt_out_init(struct gmt_out *out, int fd)
 {
 	out->fd = fd;
 	out->error = 0;
+	out->memory = NULL;
+	out->room = 0;
 	out->used = 0;
+}
+
+void gmt_out_init_memory(struct gmt_out *out, char *memory, size_t room)
+{
+	gmt_out_init(out, -1);
+	out->memory = memory;
+	out->room = room;
+}
+
+static void move_to_memory(struct gmt_out *out)
+{
+	if (out->error || out->used > out->room) {
+		out->error = ENOSPC;
+		return;
+	}
+	memcpy(out->memory, out->buffer, out->used);
+	out->memory += out->used;
+	out->room -= out->used;
 }
 
 /* The program may have made the descriptor non-blocking. */
@@ -26,7 +46,9 @@ static bool can_retry(int fd)
 int gmt_out_flush(struct gmt_out *out)
 {
 	size_t done = 0;
-	while (done < out->used && !out->error) {
+	if (out->memory)
+		move_to_memory(out);
+	while (!out->memory && done < out->used && !out->error) {
 		ssize_t written = write(out->fd, out->buffer + done, out->used - done);
 		if (written >= 0)
 			done += (size_t)written;
@@ -66,12 +88,11 @@ void gmt_out_number(struct gmt_out *out, uint64_t number)
 	gmt_out_bytes(out, digits + start, sizeof(digits) - start);
 }
 
-/* C0 and C1 controls, the marks that reorder text, and the two that XML forbids. */
-static bool is_unsafe(uint32_t point)
+bool gmt_out_is_unsafe(uint32_t point)
 {
-	return point < 0x20 || (point >= 0x7F && point < 0xA0) ||
-	       (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069) ||
-	       point == 0xFFFE || point == 0xFFFF;
+	return point < 0x20 || (point >= 0x7F && point < 0xA0) || point == 0x061C ||
+	       point == 0x200E || point == 0x200F || (point >= 0x2028 && point <= 0x202E) ||
+	       (point >= 0x2066 && point <= 0x2069) || point == 0xFFFE || point == 0xFFFF;
 }
 
 void gmt_out_escaped(struct gmt_out *out, const char *text, const char *special,
@@ -84,7 +105,7 @@ void gmt_out_escaped(struct gmt_out *out, const char *text, const char *special,
 		if (found) {
 			gmt_out_raw(out, replacements[found - special]);
 			text++;
-		} else if (length && !is_unsafe(point)) {
+		} else if (length && !gmt_out_is_unsafe(point)) {
 			gmt_out_bytes(out, text, length);
 			text += length;
 		} else {

@@ -8,12 +8,18 @@
 
 struct gmt_out {
 	int fd;
-	int error; /* errno of the first write that failed */
+	int error;    /* errno of the first write that failed */
+	char *memory; /* where the next byte goes, if not to `fd` */
+	size_t room;
 	size_t used;
 	char buffer[16384];
 };
 
 void gmt_out_init(struct gmt_out *out, int fd);
+
+/* Into memory instead. What does not fit gives ENOSPC. */
+void gmt_out_init_memory(struct gmt_out *out, char *memory, size_t room);
+
 void gmt_out_bytes(struct gmt_out *out, const char *bytes, size_t length);
 void gmt_out_raw(struct gmt_out *out, const char *text);
 void gmt_out_number(struct gmt_out *out, uint64_t number);
@@ -28,6 +34,9 @@ void gmt_out_vline(struct gmt_out *out, const char *format, va_list arguments) G
  * entry of `replacements`. */
 void gmt_out_escaped(struct gmt_out *out, const char *text, const char *special,
 		     const char *const *replacements);
+
+/* C0 and C1 controls, the marks that reorder text, and the two that XML forbids. */
+bool gmt_out_is_unsafe(uint32_t point);
 
 /* Returns 0, or the errno of the first write that failed. */
 int gmt_out_flush(struct gmt_out *out);

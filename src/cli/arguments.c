@@ -32,6 +32,9 @@ static const struct own_flag {
 	  GMT_TAKES_SELECTION },
 	{ "store-names", NULL, "put native names into the snapshots, to outlive a rebuild",
 	  AT(store_names), GMT_TAKES_SELECTION },
+	{ "interval", "SECONDS", "time between refreshes (1)", AT(interval), GMT_TAKES_WATCHING },
+	{ "once", NULL, "print one frame, as happens when there is no terminal", AT(once),
+	  GMT_TAKES_WATCHING },
 };
 
 struct flag {
@@ -45,7 +48,9 @@ struct flag {
 static bool applies(const struct gmt_command *command, const struct gmt_option *option)
 {
 	if (option->of_gate)
-		return command->takes & GMT_TAKES_GATE;
+		return command->takes & GMT_TAKES_GATE ||
+		       (command->takes & GMT_TAKES_WATCHING &&
+			strcmp(option->flag, "suppressions") == 0);
 	return command->takes & GMT_TAKES_TRACING ||
 	       (command->takes & GMT_TAKES_SELECTION && strcmp(option->flag, "run") == 0);
 }

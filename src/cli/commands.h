@@ -14,6 +14,7 @@ enum gmt_takes {
 	GMT_TAKES_BUFFERS = 1 << 4,
 	GMT_TAKES_ALL = 1 << 5,
 	GMT_TAKES_BRIEF = 1 << 6,
+	GMT_TAKES_WATCHING = 1 << 7,
 };
 
 struct gmt_invocation {
@@ -23,6 +24,8 @@ struct gmt_invocation {
 
 	const char *format;
 	const char *output;
+	const char *interval;
+	bool once;
 	bool all_runs;
 	bool store_names;
 	bool buffers;
@@ -47,7 +50,7 @@ struct gmt_command {
 };
 
 extern const struct gmt_command gmt_command_run, gmt_command_report, gmt_command_check,
-	gmt_command_diff, gmt_command_dump;
+	gmt_command_diff, gmt_command_dump, gmt_command_top;
 
 /* Prints the error and returns the status for bad input. */
 int gmt_refuse(const struct gmt_error *error);

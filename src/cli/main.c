@@ -1,10 +1,12 @@
 #include <stdio.h>
 
 #include "cli/arguments.h"
+#include "cli/launch.h"
+#include "render/text_style.h"
 
 static const struct gmt_command *const commands[] = {
 	&gmt_command_run,  &gmt_command_report, &gmt_command_check,
-	&gmt_command_diff, &gmt_command_dump,
+	&gmt_command_diff, &gmt_command_dump,	&gmt_command_top,
 };
 
 int gmt_refuse(const struct gmt_error *error)
@@ -40,8 +42,20 @@ static int dispatch(const struct gmt_command *command, int argc, char **argv)
 	return GMT_STATUS_FINE;
 }
 
+static int print_library(void)
+{
+	struct gmt_arena arena = { 0 };
+	struct gmt_error error;
+	char path[PATH_MAX];
+	if (!gmt_launch_find_library(&arena, path, &error))
+		return gmt_refuse(&error);
+	puts(path);
+	return GMT_STATUS_FINE;
+}
+
 int main(int argc, char **argv)
 {
+	gmt_style_init();
 	if (argc < 2) {
 		print_help(stderr);
 		return GMT_STATUS_BAD_INPUT;
@@ -55,6 +69,8 @@ int main(int argc, char **argv)
 		puts("gpumemtrace " GMT_VERSION);
 		return GMT_STATUS_FINE;
 	}
+	if (strcmp(argv[1], "--library") == 0)
+		return print_library();
 	for (size_t i = 0; i < GMT_LENGTH(commands); i++)
 		if (strcmp(argv[1], commands[i]->name) == 0)
 			return dispatch(commands[i], argc - 1, argv + 1);

@@ -7,6 +7,7 @@
 #include "analysis/blame.h"
 #include "base/map.h"
 #include "cli/debuginfo.h"
+#include "cli/progress.h"
 
 struct binary {
 	Dwfl_Module *module; /* NULL if it cannot be used */
@@ -15,6 +16,8 @@ struct binary {
 	GMT_LIST(struct gmt_address *) unnamed;
 };
 
+/* Names outlive the snapshot that they were first found for. */
+static struct gmt_arena cache;
 static struct gmt_map binaries;
 
 static bool has_build_id(Dwfl_Module *module, const char *wanted)
@@ -55,25 +58,24 @@ static void open_binary(struct binary *binary, const struct gmt_module *module, 
 		dwfl_end(session);
 }
 
-static struct binary *binary_for(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+static struct binary *binary_for(const struct gmt_snapshot *snapshot,
 				 const struct gmt_module *module)
 {
-	void **slot = gmt_map_slot(arena, &binaries,
+	void **slot = gmt_map_slot(&cache, &binaries,
 				   gmt_hash_text(gmt_hash_text(0, module->path), module->build_id));
-	if (slot && !*slot && (*slot = gmt_arena_alloc(arena, 1, sizeof(struct binary))))
+	if (slot && !*slot && (*slot = gmt_arena_alloc(&cache, 1, sizeof(struct binary))))
 		open_binary(*slot, module, snapshot->time);
 	return slot ? *slot : NULL;
 }
 
 /* A return address is just past its call, which may be the end of a function or of a line. */
-static struct gmt_address *address_for(struct gmt_arena *arena, struct binary *binary,
-				       uint64_t offset)
+static struct gmt_address *address_for(struct binary *binary, uint64_t offset)
 {
-	void **slot = gmt_map_slot(arena, &binary->addresses, offset);
+	void **slot = gmt_map_slot(&cache, &binary->addresses, offset);
 	if (!slot || *slot)
 		return slot ? *slot : NULL;
-	struct gmt_address *address = gmt_arena_alloc(arena, 1, sizeof(*address));
-	struct gmt_address **listed = address ? GMT_APPEND(arena, binary->unnamed) : NULL;
+	struct gmt_address *address = gmt_arena_alloc(&cache, 1, sizeof(*address));
+	struct gmt_address **listed = address ? GMT_APPEND(&cache, binary->unnamed) : NULL;
 	if (!listed)
 		return NULL;
 	address->pc = offset - 1;
@@ -97,21 +99,22 @@ static bool resolve_module(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 			   size_t count, enum gmt_names wanted)
 {
 	bool is_own = !gmt_blame_is_installed(module->path);
-	struct binary *binary = count && (is_own || wanted != GMT_NAMES_OWN)
-					? binary_for(arena, snapshot, module)
-					: NULL;
+	struct binary *binary =
+		count && (is_own || wanted != GMT_NAMES_OWN) ? binary_for(snapshot, module) : NULL;
 	if (binary && binary->was_rebuilt && is_own && wanted != GMT_NAMES_OWN)
 		admit_rebuilt(arena, snapshot, module->path);
 	if (!binary || !binary->module)
 		return false;
 
 	for (size_t i = 0; i < count; i++)
-		address_for(arena, binary, frames[i]->offset);
-	if (binary->unnamed.count)
+		address_for(binary, frames[i]->offset);
+	if (binary->unnamed.count) {
+		gmt_progress_show("reading the symbols of", gmt_basename(module->path));
 		gmt_debuginfo_find_functions(binary->module, binary->unnamed.items,
 					     binary->unnamed.count);
+	}
 	GMT_EACH(address, binary->unnamed)
-		gmt_debuginfo_locate(arena, binary->module, *address,
+		gmt_debuginfo_locate(&cache, binary->module, *address,
 				     is_own || wanted == GMT_NAMES_ALL_LINES);
 	binary->unnamed.count = 0;
 
@@ -145,7 +148,8 @@ bool gmt_naming_resolve(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 	for (size_t i = 0; by_module && i < snapshot->modules.count; i++)
 		found |= resolve_module(arena, snapshot, &snapshot->modules.items[i],
 					by_module[i].items, by_module[i].count, wanted);
-	arena->failed |= scratch.failed;
+	gmt_progress_clear();
+	arena->failed |= scratch.failed || cache.failed;
 	gmt_arena_finish(&scratch);
 	return found;
 }

@@ -4,6 +4,7 @@ common_sources += files(
   'text_findings.c',
   'text_job.c',
   'text_memory.c',
+  'text_style.c',
 )
 
 offline_sources += files(

@@ -31,6 +31,13 @@ const char *gmt_text_tag(const struct gmt_finding *finding)
 								       : tags[finding->kind];
 }
 
+enum gmt_style gmt_text_tone(const struct gmt_finding *finding)
+{
+	if (finding->fails || finding->kind == GMT_FINDING_OUT_OF_MEMORY)
+		return GMT_STYLE_BAD;
+	return finding->excused_by ? GMT_STYLE_STRONG : GMT_STYLE_DOUBT;
+}
+
 const char *gmt_text_sentence(struct gmt_arena *arena, const struct gmt_merged *merged)
 {
 	return gmt_arena_printf(

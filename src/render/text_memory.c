@@ -67,18 +67,22 @@ const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
 				strcmp(pool->name, "torch") == 0 ? "tensors" : "buffers", graphs);
 }
 
+const char *gmt_text_pool_place(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+				const struct gmt_pool *pool)
+{
+	bool has_line =
+		pool->stack != GMT_NONE && snapshot->stacks.items[pool->stack].caller != GMT_NONE;
+	return has_line ? gmt_blame_stack_text(arena, snapshot, pool->stack) : NULL;
+}
+
 static void write_pools(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
 			uint32_t device)
 {
 	GMT_EACH(pool, snapshot->pools) {
-		bool has_line = pool->stack != GMT_NONE &&
-				snapshot->stacks.items[pool->stack].caller != GMT_NONE;
 		if (pool->device == device && gmt_pool_reserve(pool))
 			write_row(rendering, gmt_pool_reserve(pool),
 				  gmt_text_pool(rendering->arena, pool),
-				  has_line ? gmt_blame_stack_text(rendering->arena, snapshot,
-								  pool->stack)
-					   : NULL);
+				  gmt_text_pool_place(rendering->arena, snapshot, pool));
 	}
 }
 

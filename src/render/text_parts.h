@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/render.h"
+#include "render/text_style.h"
 
 /* A paragraph, wrapped. Lines after the first are indented by `indent`. */
 void gmt_text_wrap(struct gmt_out *out, int indent, const char *text);
@@ -20,12 +21,17 @@ const char *gmt_text_opening(struct gmt_arena *arena, const struct gmt_job *job,
 
 /* "LEAK", "GC LAG", "accepted"... */
 const char *gmt_text_tag(const struct gmt_finding *finding);
+enum gmt_style gmt_text_tone(const struct gmt_finding *finding);
 
 /* "4.0 MiB a second, which fills the GPU in 5 h", or NULL. */
 const char *gmt_text_rate(struct gmt_arena *arena, const struct gmt_finding *finding);
 
 /* What the pool's reserve is. */
 const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool);
+
+/* The line that caused most of it, or NULL. */
+const char *gmt_text_pool_place(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+				const struct gmt_pool *pool);
 
 /* "at exit" */
 const char *gmt_text_moment(const struct gmt_snapshot *snapshot);

@@ -5,8 +5,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "render/text_style.h"
 
-static const char *const passed_on[] = { "LD_LIBRARY_PATH", "GITHUB_ACTIONS", "GITHUB_WORKSPACE" };
+static const char *const passed_on[] = { "LD_LIBRARY_PATH",  "GITHUB_ACTIONS",
+					 "GITHUB_WORKSPACE", "TERM",
+					 "COLUMNS",	     "NO_COLOR",
+					 "FORCE_COLOR",	     "CLICOLOR_FORCE" };
 
 static struct gmt_settings settings;
 static struct gmt_arena arena;
@@ -24,6 +28,7 @@ static void load(void)
 	gmt_options_init(&settings.options);
 	if (!gmt_options_read_environment(&settings.options, &error))
 		settings.problem = gmt_arena_copy(&arena, error.text);
+	gmt_style_init();
 	settings.directory = gmt_file_absolute(&arena, "");
 	settings.search_path = gmt_arena_copy(&arena, getenv("PATH"));
 

@@ -8,4 +8,5 @@ tracer_sources += files(
   'reserve.c',
   'service.c',
   'triggers.c',
+  'viewer.c',
 )

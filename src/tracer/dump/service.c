@@ -13,6 +13,7 @@
 #include "tracer/core/settings.h"
 #include "tracer/core/thread.h"
 #include "tracer/dump/publish.h"
+#include "tracer/dump/viewer.h"
 #include "tracer/hooks/driver.h"
 #include "tracer/ledger/incidents.h"
 
@@ -116,7 +117,10 @@ static void *run(void *unused)
 	for (;;) {
 		uint32_t bell = service.mailbox->bell;
 		serve_all();
-		gmt_futex_wait(&service.mailbox->bell, bell, keep_checkpoint());
+		uint64_t wait_ms = service.ending
+					   ? UINT64_MAX
+					   : gmt_viewer_serve(service.mailbox, count_changes);
+		gmt_futex_wait(&service.mailbox->bell, bell, gmt_min(wait_ms, keep_checkpoint()));
 	}
 	return unused;
 }
