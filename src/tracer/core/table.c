@@ -6,7 +6,13 @@
 #define HASH_NONFATAL_OOM 1
 #define uthash_malloc(bytes) gmt_heap_alloc(bytes)
 #define uthash_free(pointer, bytes) gmt_heap_free(pointer, bytes)
+#define HASH_FUNCTION(key, bytes, hash) \
+	((hash) = (unsigned)gmt_hash_word(gmt_hash_word(0, *(const uint64_t *)(key)), 0))
 #include <uthash.h>
+
+/* A table doubles when one chain is this long. Each link is a likely cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 7U
 
 /* The record follows. */
 struct gmt_table_entry {
@@ -52,4 +58,9 @@ void *gmt_table_next(const struct gmt_table *table, void *record)
 	struct gmt_table_entry *next =
 		record ? ((struct gmt_table_entry *)record - 1)->hh.next : table->entries;
 	return next ? next + 1 : NULL;
+}
+
+uint64_t gmt_table_key(const void *record)
+{
+	return ((const struct gmt_table_entry *)record - 1)->key;
 }

@@ -18,5 +18,8 @@ void *gmt_table_ensure(struct gmt_table *table, uint64_t key, size_t bytes);
 
 void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes);
 
-/* Walks the records, oldest first: the first follows NULL, and NULL follows the last. */
+/* Walks the records, oldest first: the first follows NULL, and NULL follows the last. The table is
+ * needed only for the first. */
 void *gmt_table_next(const struct gmt_table *table, void *record);
+
+uint64_t gmt_table_key(const void *record);

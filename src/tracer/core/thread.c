@@ -3,13 +3,32 @@
 #include <pthread.h>
 #include <signal.h>
 
+enum { FIRST_REST = 4, LAST_REST = 512 };
+
 __thread struct gmt_thread gmt_thread;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static void relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#else
+	__asm__ volatile("isb");
+#endif
+}
+
+/* It is held for a hundredth of the time that sleeping and waking take, so a thread tries for a
+ * while first. It tries less and less often, since each try slows the holder. */
 void gmt_lock(void)
 {
 	gmt_thread.holds_lock = true;
+	for (unsigned rest = FIRST_REST; rest <= LAST_REST; rest *= 2) {
+		if (pthread_mutex_trylock(&mutex) == 0)
+			return;
+		for (unsigned i = 0; i < rest; i++)
+			relax();
+	}
 	pthread_mutex_lock(&mutex);
 }
 

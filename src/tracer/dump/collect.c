@@ -174,12 +174,6 @@ static void copy_accounts(struct gmt_collection *collection)
 	gmt_reserve_blame_growth(collection);
 }
 
-static void copy_block(const struct gmt_live_block *live, void *data)
-{
-	struct gmt_collection *collection = data;
-	collection->blocks.items[collection->blocks.count++] = live->block;
-}
-
 static void copy_failure(struct gmt_collection *collection, const struct gmt_failure_record *record)
 {
 	struct gmt_failure *failure = GMT_APPEND(collection->arena, collection->snapshot.failures);
@@ -242,8 +236,11 @@ static void copy_ledger(struct gmt_collection *collection)
 		if (gmt_gpu_at(i)->used)
 			copy_gpu(collection, gmt_gpu_at(i));
 	copy_accounts(collection);
-	if (GMT_RESERVE(collection->arena, collection->blocks, gmt_blocks_count()))
-		gmt_blocks_visit(copy_block, collection);
+	if (gmt_blocks_count() &&
+	    GMT_RESERVE(collection->arena, collection->blocks, gmt_blocks_count())) {
+		collection->blocks.count = gmt_blocks_count();
+		gmt_blocks_begin_copy(collection->blocks.items);
+	}
 	if (!collection->arena->failed)
 		copy_incidents(collection);
 }
@@ -281,6 +278,8 @@ bool gmt_collect(struct gmt_collection *collection, struct gmt_arena *arena, boo
 	gmt_lock();
 	copy_ledger(collection);
 	gmt_unlock();
+	if (collection->blocks.count)
+		gmt_blocks_finish_copy();
 	if (arena->failed)
 		return false;
 

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cuda.h>
+#include <errno.h>
+#include <stdatomic.h>
 
 #include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
@@ -43,16 +45,53 @@ struct gmt_call {
 	struct gmt_block freed;
 };
 
+/* What follows runs for every kernel launch, so the usual case is inline. These are the rest. */
+extern atomic_bool gmt_call_is_prepared;
+void gmt_call_prepare(void);
+void gmt_call_settle(struct gmt_call *call, CUresult result);
+
 /* False if the call is to pass through unobserved, being inside another or the tracer's own. */
-bool gmt_call_begin(struct gmt_call *call, const char *name, enum gmt_purpose purpose,
-		    bool per_thread_stream);
+static inline bool gmt_call_begin(struct gmt_call *call, const char *name, enum gmt_purpose purpose,
+				  bool per_thread_stream)
+{
+	if (gmt_thread.call || gmt_thread.is_ours || gmt_thread.holds_lock)
+		return false;
+	/* Zeroing all of it would become `rep stos`, which takes longer than all the rest. */
+	memset(&call->pending, 0,
+	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, pending));
+	call->freed_key = 0;
+	call->freed.account = NULL;
+	call->looked_up = false;
+	call->name = name;
+	call->purpose = purpose;
+	call->per_thread_stream = per_thread_stream;
+	call->saved_errno = errno;
+	gmt_thread.call = call;
+	if (!atomic_load_explicit(&gmt_call_is_prepared, memory_order_acquire))
+		gmt_call_prepare();
+	return true;
+}
 
 /* Just before and just after the real function. errno stays as it leaves it. */
-void gmt_call_enter(const struct gmt_call *call);
-void gmt_call_leave(struct gmt_call *call);
+static inline void gmt_call_enter(const struct gmt_call *call)
+{
+	errno = call->saved_errno;
+}
+
+static inline void gmt_call_leave(struct gmt_call *call)
+{
+	call->saved_errno = errno;
+}
 
 /* Returns `result`. */
-CUresult gmt_call_end(struct gmt_call *call, CUresult result);
+static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
+{
+	if (call->pending || call->freed_key || call->bytes || call->origin)
+		gmt_call_settle(call, result);
+	gmt_thread.call = NULL;
+	errno = call->saved_errno;
+	return result;
+}
 
 /* Captured on first use. They take the lock. */
 struct gmt_origin *gmt_call_origin(struct gmt_call *call);

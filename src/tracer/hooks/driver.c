@@ -44,15 +44,15 @@ static atomic_bool has_gpus;
 
 /* No thread waits for another here: the one that is looking may be waiting for the loader's lock,
  * and the holder of that lock may be in a constructor that calls CUDA. */
-void gmt_driver_init(void)
+bool gmt_driver_init(void)
 {
 	if (atomic_load_explicit(&has_functions, memory_order_acquire))
-		return;
+		return true;
 	void *handle = gmt_symbols_loaded("libcuda.so.1");
 	if (!handle)
 		handle = gmt_symbols_loaded("libcuda.so");
 	if (!handle)
-		return;
+		return false;
 
 	struct gmt_driver found;
 	gmt_symbols_import(handle, imports, GMT_LENGTH(imports), &found);
@@ -61,6 +61,7 @@ void gmt_driver_init(void)
 		gmt_driver = found;
 	atomic_store_explicit(&has_functions, true, memory_order_release);
 	gmt_unlock();
+	return true;
 }
 
 static void describe_gpu(int ordinal)

@@ -41,8 +41,9 @@ extern struct gmt_driver gmt_driver;
 #define GMT_ASK(function, ...) \
 	(gmt_driver.function && gmt_driver.function(__VA_ARGS__) == CUDA_SUCCESS)
 
-/* Finds the functions in the driver that the program has loaded. It never loads one. */
-void gmt_driver_init(void);
+/* Finds the functions in the driver that the program has loaded. It never loads one, and is false
+ * if there is none. */
+bool gmt_driver_init(void);
 
 /* Gives each visible GPU its ordinal, name and size, as soon as the driver will say. */
 void gmt_driver_describe_gpus(void);

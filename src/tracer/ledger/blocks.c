@@ -2,23 +2,28 @@
 
 #include "base/clock.h"
 #include "tracer/core/table.h"
+#include "tracer/core/thread.h"
 #include "tracer/ledger/segments.h"
 
 /* uthash rehashes a whole table at once, while the allocating thread waits. */
-enum { SHARD_BITS = 6 };
+enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS };
+enum { COPY_SLICE = 1024, COPY_REST_NS = 20000 };
 
-struct record {
-	struct gmt_block block;
-	uint64_t key;
-};
-
-static struct gmt_table tables[GMT_SPACE_COUNT][1 << SHARD_BITS];
+static struct gmt_table tables[GMT_SPACE_COUNT * SHARDS];
 static size_t block_count;
 static uint32_t period;
 
+/* Flipping the colour marks every block as still to be copied. */
+static struct copy {
+	bool colour;
+	struct gmt_block *to;
+	size_t next_table;
+	struct gmt_block *cursor;
+} copy;
+
 static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
 {
-	return &tables[space][gmt_hash_word(0, key) >> (64 - SHARD_BITS)];
+	return &tables[(size_t)space * SHARDS + (gmt_hash_word(0, key) >> (64 - SHARD_BITS))];
 }
 
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
@@ -26,14 +31,56 @@ struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
 	return gmt_table_find(table_for(space, key), key);
 }
 
+/* Called before any block changes or goes. */
+static void copy_if_due(struct gmt_block *block)
+{
+	if (block->colour != copy.colour) {
+		block->colour = copy.colour;
+		*copy.to++ = *block;
+	}
+}
+
+void gmt_blocks_begin_copy(struct gmt_block *to)
+{
+	copy = (struct copy){ .colour = !copy.colour, .to = to };
+}
+
+/* Returns whether there is more. */
+static bool copy_slice(void)
+{
+	for (size_t i = 0; i < COPY_SLICE; i++) {
+		while (!copy.cursor && copy.next_table < GMT_LENGTH(tables))
+			copy.cursor = gmt_table_next(&tables[copy.next_table++], NULL);
+		if (!copy.cursor)
+			return false;
+		copy_if_due(copy.cursor);
+		copy.cursor = gmt_table_next(NULL, copy.cursor);
+	}
+	return true;
+}
+
+void gmt_blocks_finish_copy(void)
+{
+	for (;;) {
+		gmt_lock();
+		bool has_more = copy_slice();
+		gmt_unlock();
+		if (!has_more)
+			return;
+		/* The lock is not fair: without this, no waiting thread would get it. */
+		nanosleep(&(struct timespec){ .tv_nsec = COPY_REST_NS }, NULL);
+	}
+}
+
 static void visit_space(enum gmt_space space,
 			void (*visit)(const struct gmt_live_block *live, void *data), void *data)
 {
-	for (size_t shard = 0; shard < GMT_LENGTH(tables[space]); shard++) {
-		struct record *next = gmt_table_next(&tables[space][shard], NULL);
+	for (size_t shard = 0; shard < SHARDS; shard++) {
+		const struct gmt_table *table = &tables[(size_t)space * SHARDS + shard];
+		struct gmt_block *next = gmt_table_next(table, NULL);
 		while (next) {
-			struct gmt_live_block live = { next->block, space, next->key };
-			next = gmt_table_next(&tables[space][shard], next);
+			struct gmt_live_block live = { *next, space, gmt_table_key(next) };
+			next = gmt_table_next(table, next);
 			visit(&live, data);
 		}
 	}
@@ -66,13 +113,15 @@ static void leave_segment(const struct gmt_block *block)
 
 void gmt_blocks_place(struct gmt_block *block, uint64_t address)
 {
+	copy_if_due(block);
 	leave_segment(block);
 	block->address = address;
 	enter_segment(block);
 }
 
-static void release(const struct gmt_block *block)
+static void release(struct gmt_block *block)
 {
+	copy_if_due(block);
 	if (block->is_carved)
 		gmt_segments_count(block->address, -1);
 	leave_segment(block);
@@ -81,14 +130,15 @@ static void release(const struct gmt_block *block)
 
 static bool store(enum gmt_space space, uint64_t key, const struct gmt_block *block)
 {
-	struct record *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
+	struct gmt_block *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
 	if (!record)
 		return false;
-	if (record->block.account)
-		release(&record->block);
+	if (record->account)
+		release(record);
 	else
 		block_count++;
-	*record = (struct record){ *block, key };
+	*record = *block;
+	record->colour = copy.colour;
 	enter_segment(block);
 	if (block->is_carved)
 		gmt_segments_count(block->address, 1);
@@ -113,7 +163,9 @@ bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken
 		*taken = *block;
 	if (--block->references == 0) {
 		release(block);
-		gmt_table_remove(table_for(space, key), block, sizeof(struct record));
+		if (block == copy.cursor)
+			copy.cursor = gmt_table_next(NULL, block);
+		gmt_table_remove(table_for(space, key), block, sizeof(*block));
 		block_count--;
 	}
 	return true;
@@ -148,5 +200,6 @@ void gmt_blocks_forget(void)
 {
 	memset(tables, 0, sizeof(tables));
 	block_count = 0;
+	copy = (struct copy){ 0 };
 	gmt_segments_forget();
 }

@@ -25,6 +25,7 @@ struct gmt_block {
 	bool from_capture : 1; /* made while a graph was being captured */
 	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
 	bool static_owner : 1; /* and a static object points to it, so that is likely */
+	bool colour : 1;       /* blocks.c's own */
 };
 
 struct gmt_live_block {
@@ -53,6 +54,11 @@ size_t gmt_blocks_count(void);
 
 /* Returns the period that blocks are given from now on. The first is 0. */
 uint32_t gmt_blocks_next_period(void);
+
+/* Copies the gmt_blocks_count() blocks that are live now, as they are now, without keeping the
+ * program waiting. The second call must follow, without the lock. One copy at a time. */
+void gmt_blocks_begin_copy(struct gmt_block *to);
+void gmt_blocks_finish_copy(void);
 
 /* The visitor may take the block that it is given, and no other. */
 void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data);

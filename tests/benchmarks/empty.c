@@ -1,0 +1,2 @@
+/* A preload that does nothing: the yardstick for start-up. */
+int gmt_benchmark_empty;

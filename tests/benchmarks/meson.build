@@ -1,0 +1,9 @@
+# Built with the tests, and run by the scripts beside them.
+benchmark_settings = {
+  'include_directories': source_include,
+  'dependencies': [cuda_headers, sim_system],
+  'override_options': ['optimization=2'],
+}
+executable('events', 'events.c', link_with: sim_c10, kwargs: benchmark_settings)
+executable('launches', 'launches.c', kwargs: benchmark_settings)
+shared_module('empty', 'empty.c')
