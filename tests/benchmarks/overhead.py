@@ -1,13 +1,15 @@
 """What tracing costs a PyTorch program on a real GPU, as ratios within one run.
 
-    overhead.py --library build/src/libgpumemtrace.so
+    overhead.py --build build
 
 Keeps one worker process for each variant, and has them take turns at each load. That is repeated
-with fresh workers, since two bare processes differ by more than the effects measured here.
+with fresh workers, since two bare processes differ by more than the effects measured here. The
+control is a second bare worker, and shows how much of that noise is left.
 """
 
 import argparse
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -15,13 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
-VARIANTS = ("bare", "traced", "recorder")
+VARIANTS = ("bare", "control", "traced", "recorder")
 # Calls in one turn, and the unit that a call is printed in.
 LOADS = {
-    "tensor": (20_000, "us"),
-    "launch": (5_000, "us"),
-    "small step": (6, "ms"),
-    "large step": (4, "ms"),
+    "tensor": (10_000, "us"),
+    "small step": (4, "ms"),
+    "large step": (2, "ms"),
 }
 
 
@@ -48,13 +49,13 @@ def work(variant):
     if variant == "recorder":
         torch.cuda.memory._record_memory_history(stacks="all", max_entries=100_000)
     device = torch.device("cuda")
-    cell = torch.zeros(1, device=device)
     calls = {
         "tensor": lambda: torch.empty(256, device=device),
-        "launch": cell.neg_,
         "small step": training_step(6, 128, 4, 32),
         "large step": training_step(12, 768, 16, 1024),
     }
+    # Where a worker runs matters too, so all get the same few cores.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4:])
     for line in sys.stdin:
         load = line.strip()
         call, count = calls[load], LOADS[load][0]
@@ -86,9 +87,9 @@ def take_turns(workers, turns, seconds):
             print(load, file=worker.stdin)
         for worker in workers.values():
             worker.stdout.readline()
-    for turn in range(turns):
+    for _ in range(turns):
         for load in LOADS:
-            for variant in VARIANTS[turn % 3 :] + VARIANTS[: turn % 3]:
+            for variant in random.sample(VARIANTS, len(VARIANTS)):
                 print(load, file=workers[variant].stdin)
                 seconds[load][variant].append(float(workers[variant].stdout.readline()))
 
@@ -102,21 +103,30 @@ def finish(worker):
     return pages * os.sysconf("SC_PAGESIZE") / 2**20, time.perf_counter() - begun
 
 
+def print_launches(build, library):
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"LD_PRELOAD": str(library), "GPUMEMTRACE_DIR": folder, "GPUMEMTRACE_QUIET": "1"}
+        output = subprocess.check_output(build / "tests/benchmarks/launches", env=os.environ | env)
+    bare, added = map(float, output.split())
+    print(f"the hook adds {added:.1f} ns to a launch of {bare:.0f} ns ({1 + added / bare:.4f}x)")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--library", type=Path, default="build/src/libgpumemtrace.so")
-    parser.add_argument("--rounds", type=int, default=4, help="sets of fresh workers")
+    parser.add_argument("--build", type=Path, default="build")
+    parser.add_argument("--rounds", type=int, default=8, help="sets of fresh workers")
     parser.add_argument("--turns", type=int, default=6)
     parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
         return work(options.worker)
 
+    library = options.build.resolve() / "src/libgpumemtrace.so"
     seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
     endings = {variant: [] for variant in VARIANTS}
     for _ in range(options.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            workers = {v: start(v, options.library.resolve(), folder) for v in VARIANTS}
+            workers = {v: start(v, library, folder) for v in VARIANTS}
             take_turns(workers, options.turns, seconds)
             for variant, worker in workers.items():
                 endings[variant].append(finish(worker))
@@ -132,6 +142,7 @@ def main():
     for column, name in enumerate(("resident, MiB", "exit, s")):
         medians = [statistics.median(row[column] for row in endings[v]) for v in VARIANTS]
         print(f"{name:14}" + "".join(f"{median:11.2f}{'':9}" for median in medians).rstrip())
+    print_launches(options.build, library)
     return None
 
 

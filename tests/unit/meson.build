@@ -12,6 +12,7 @@ unit_tests = files(
   'test_options.c',
   'test_out.c',
   'test_reader.c',
+  'test_recordings.c',
   'test_requests.c',
   'test_snapshot.c',
   'test_suppress.c',
@@ -43,6 +44,7 @@ unit_tracer_sources = files(
 
 unit = executable('unit', unit_tests, unit_support, unit_tracer_sources,
   include_directories: source_include,
+  c_args: '-DDATA_FOLDER="@0@"'.format(meson.project_source_root() / 'tests/data'),
   dependencies: [criterion, dependency('jansson'), dependency('threads'), cc.find_library('m')],
   link_with: offline,
 )

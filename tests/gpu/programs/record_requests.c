@@ -1,11 +1,9 @@
 /* A preload that prints every request that a program makes of NVIDIA's kernel driver, for
  * tests/data/requests. One line each, after the call:
  *
- *     request NUMBER ARGUMENT PARAMETERS FRAME...
+ *     request NUMBER ARGUMENT PARAMETERS
  *
- * ARGUMENT and PARAMETERS are bytes in hexadecimal ("-" for none); a FRAME is MODULE+OFFSET. */
-#include <dlfcn.h>
-#include <execinfo.h>
+ * ARGUMENT and PARAMETERS are bytes in hexadecimal ("-" for none). */
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,19 +20,6 @@ static void print_bytes(const unsigned char *bytes, size_t length)
 	printf(length ? " " : " -");
 	for (size_t i = 0; i < length; i++)
 		printf("%02x", bytes[i]);
-}
-
-static void print_frames(void)
-{
-	void *frames[64];
-	int depth = backtrace(frames, 64);
-	for (int i = 0; i < depth; i++) {
-		Dl_info info;
-		if (dladdr(frames[i], &info))
-			printf(" %s+%tx:%s", basename(info.dli_fname),
-			       (char *)frames[i] - (char *)info.dli_fbase,
-			       info.dli_sname ? info.dli_sname : "");
-	}
 }
 
 static size_t parameter_bytes(unsigned number, const uint32_t *words)
@@ -63,8 +48,6 @@ static void print_request(unsigned long request, const uint32_t *words)
 	printf("request %lx", request);
 	print_bytes((const unsigned char *)words, _IOC_SIZE(request));
 	print_bytes(parameters, parameters ? length : 0);
-	if (number == ALLOCATE && words[3] == VIDEO_MEMORY)
-		print_frames();
 	printf("\n");
 	funlockfile(stdout);
 }
