@@ -11,6 +11,13 @@ struct gmt_arena {
 	bool failed; /* some request was not met, so what was built here has gaps */
 };
 
+/* An arena that starts with static room, and so needs no system call until that is full. */
+#define GMT_ARENA_ROOM(name, bytes) _Alignas(16) char name[bytes]
+#define GMT_ARENA_IN(room) \
+	{ \
+		.next = (room), .left = sizeof(room) \
+	}
+
 /* Zeroed and aligned to 16 bytes; NULL when memory runs out. */
 void *gmt_arena_alloc(struct gmt_arena *arena, size_t count, size_t size);
 

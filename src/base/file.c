@@ -5,29 +5,78 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/units.h"
 
+int gmt_file_open(const char *path, int flags, mode_t mode)
+{
+	return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
+}
+
+int gmt_file_close(int fd)
+{
+	return (int)syscall(SYS_close, fd);
+}
+
+/* Whoever owns the folder that a link is in decides what is there anyway. On the way to our folder,
+ * colleagues' links are usual, and only a place where anyone may write is suspect. */
+static bool is_trusted(char *path, const struct stat *link, bool is_last)
+{
+	struct stat around;
+	char *name = (char *)gmt_basename(path);
+	char first = *name;
+	*name = '\0';
+	bool is_known = stat(name == path ? "." : path, &around) == 0;
+	*name = first;
+	return link->st_uid == geteuid() || link->st_uid == 0 ||
+	       (is_known &&
+		(link->st_uid == around.st_uid || (!is_last && !(around.st_mode & S_IWOTH))));
+}
+
+static int make_folder(char *path, bool is_last)
+{
+	struct stat status;
+	if (lstat(path, &status) != 0) {
+		if (mkdir(path, 0777) == 0)
+			return 0;
+		if (errno != EEXIST || lstat(path, &status) != 0)
+			return errno;
+	}
+	return S_ISLNK(status.st_mode) && !is_trusted(path, &status, is_last) ? GMT_FOREIGN_LINK
+									      : 0;
+}
+
 int gmt_file_make_folders(const char *path)
 {
 	char partial[PATH_MAX];
+	if (!*path)
+		return ENOENT;
 	if ((size_t)snprintf(partial, sizeof(partial), "%s/", path) >= sizeof(partial))
 		return ENAMETOOLONG;
-	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+	int error = 0;
+	for (char *slash = strchr(partial + 1, '/'); slash && !error;
+	     slash = strchr(slash + 1, '/')) {
+		bool is_last = !slash[strspn(slash, "/.")];
 		*slash = '\0';
-		if (access(partial, F_OK) != 0 && mkdir(partial, 0777) != 0 && errno != EEXIST)
-			return errno;
+		error = make_folder(partial, is_last);
 		*slash = '/';
 	}
-	return 0;
+	return error;
+}
+
+const char *gmt_file_reason(int error)
+{
+	return error == GMT_FOREIGN_LINK ? "it is reached through another user's symbolic link"
+					 : strerror(error);
 }
 
 static ssize_t read_up_to(int fd, char *buffer, size_t room)
 {
 	size_t done = 0;
 	while (done < room) {
-		ssize_t part = read(fd, buffer + done, room - done);
+		ssize_t part = syscall(SYS_read, fd, buffer + done, room - done);
 		if (part == 0)
 			break;
 		if (part < 0 && errno != EINTR)
@@ -40,12 +89,12 @@ static ssize_t read_up_to(int fd, char *buffer, size_t room)
 ssize_t gmt_file_read_start(const char *path, char *buffer, size_t size)
 {
 	buffer[0] = '\0';
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = gmt_file_open(path, O_RDONLY | O_NONBLOCK, 0);
 	if (fd < 0)
 		return -1;
 	ssize_t length = read_up_to(fd, buffer, size - 1);
 	int saved_errno = errno;
-	close(fd);
+	gmt_file_close(fd);
 	errno = saved_errno;
 	buffer[length < 0 ? 0 : length] = '\0';
 	return length;
@@ -80,14 +129,14 @@ static char *read_all(struct gmt_arena *arena, int fd, size_t max_bytes, size_t 
 char *gmt_file_read(struct gmt_arena *arena, const char *path, size_t max_bytes, size_t *length,
 		    struct gmt_error *error)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = gmt_file_open(path, O_RDONLY, 0);
 	char *text = fd < 0 ? NULL : read_all(arena, fd, max_bytes, length);
 	if (!text && errno == EFBIG)
 		gmt_fail(error, "%s: larger than the limit of %s", path, gmt_size(max_bytes).text);
 	else if (!text)
 		gmt_fail(error, "%s: %s", path, strerror(errno));
 	if (fd >= 0)
-		close(fd);
+		gmt_file_close(fd);
 	return text;
 }
 

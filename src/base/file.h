@@ -1,13 +1,25 @@
 /* The few things that we do with files, none of them through stdio. */
 #pragma once
 
+#include <errno.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
 #include "base/log.h"
 
-/* Creates a folder and those above it. Returns 0 or an errno. */
+/* As open(2), with O_CLOEXEC, and close(2). They go straight to the kernel, so they are no
+ * cancellation points, and neither a sanitizer nor another preload takes the descriptor for one of
+ * the program's. */
+int gmt_file_open(const char *path, int flags, mode_t mode);
+int gmt_file_close(int fd);
+
+/* Creates a folder and those above it, but follows no link that a stranger has put on the way.
+ * Returns 0, an errno or GMT_FOREIGN_LINK. */
+#define GMT_FOREIGN_LINK EREMOTE
 int gmt_file_make_folders(const char *path);
+
+/* strerror() for such a result. */
+const char *gmt_file_reason(int error);
 
 /* Reads at most size - 1 bytes and ends them with a NUL. Returns the count, or -1 with errno. */
 ssize_t gmt_file_read_start(const char *path, char *buffer, size_t size);

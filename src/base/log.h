@@ -1,5 +1,7 @@
 #pragma once
 
+#include <signal.h>
+
 #include "base/util.h"
 
 /* One line on stderr, after "gpumemtrace: ". Keeps errno. */
@@ -7,6 +9,16 @@ void gmt_log(const char *format, ...) GMT_PRINTF(1, 2);
 
 /* False once the program has closed stderr, since descriptor 2 may then be one of its files. */
 bool gmt_log_has_stderr(void);
+
+/* Between these two, a write cannot end or stop the process with a signal, nor cancel the thread.
+ */
+struct gmt_hush {
+	sigset_t blocked;
+	sigset_t pending;
+	int cancel_state;
+};
+void gmt_log_hush(struct gmt_hush *hush);
+void gmt_log_unhush(const struct gmt_hush *hush);
 
 /* What went wrong, for the caller to show. */
 struct gmt_error {

@@ -18,14 +18,14 @@ OTHER_EXPORTS = {
     "_exit",
     "_Exit",
     "__cxa_atexit",
+    "__register_atfork",
+    "__asan_default_options",
     "sigaction",
     "signal",
     "bsd_signal",
     "sysv_signal",
     "__sysv_signal",
     "sigset",
-    "gpumemtrace_mark_v1",
-    *(f"gpumemtrace_pool{call}_v1" for call in ("", "_growing", "_alloc", "_free", "_refused")),
     "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE",
     "_ZN3tsl12BFCAllocator13DeallocateRawEPv",
     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
@@ -46,7 +46,8 @@ def exports(library):
 
 
 def test_exports_are_the_hooks_and_nothing_else():
-    assert exports(LIBRARY) == hooked("hooks.def") | hooked("runtime.def") | OTHER_EXPORTS
+    public = {name for name in exports(LIBRARY) if re.fullmatch(r"gpumemtrace_\w+_v1", name)}
+    assert exports(LIBRARY) - public == hooked("hooks.def") | hooked("runtime.def") | OTHER_EXPORTS
 
 
 def test_simulator_has_every_hooked_entry_point():

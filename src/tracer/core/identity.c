@@ -52,8 +52,13 @@ static bool read_task(long pid, struct task *task)
 
 const char *gmt_identity_library(void)
 {
+	/* dladdr waits for the loader's lock, and a thread that holds it may be waiting for us. */
+	static const char *_Atomic path;
 	Dl_info info;
-	return dladdr((void *)gmt_identity_library, &info) ? info.dli_fname : "libgpumemtrace.so";
+	if (!path)
+		path = dladdr((void *)gmt_identity_library, &info) ? info.dli_fname
+								   : "libgpumemtrace.so";
+	return path;
 }
 
 static bool has_our_library(long pid, const char *name)

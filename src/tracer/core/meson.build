@@ -5,6 +5,7 @@ tracer_sources += files(
   'notes.c',
   'probe.c',
   'settings.c',
+  'spawn.c',
   'symbols.c',
   'table.c',
   'thread.c',

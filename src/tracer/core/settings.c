@@ -13,7 +13,8 @@ static const char *const passed_on[] = { "LD_LIBRARY_PATH",  "GITHUB_ACTIONS",
 					 "FORCE_COLOR",	     "CLICOLOR_FORCE" };
 
 static struct gmt_settings settings;
-static struct gmt_arena arena;
+static GMT_ARENA_ROOM(room, 32768);
+static struct gmt_arena arena = GMT_ARENA_IN(room);
 static const char *environment[32];
 
 static void pass_on(size_t *count, const char *variable, const char *value)

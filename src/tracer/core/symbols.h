@@ -1,11 +1,14 @@
 /* Finding the real functions behind our exports. None of this goes through our dlsym hook, and
- * none of it leaves an error for dlerror(). It takes the loader's lock, so resolve early. */
+ * none of it changes what dlerror() says. It takes the loader's lock, so resolve early. */
 #pragma once
 
 #include "base/util.h"
 
 /* For code that sanitizers reach while they are still starting up. */
 #define GMT_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* From the constructor. */
+void gmt_symbols_init(void);
 
 /* The dlsym that the program would reach without us: libc's, or a later preload's. */
 void *(*gmt_symbols_next_dlsym(void))(void *, const char *);
@@ -37,3 +40,11 @@ struct gmt_import {
 	size_t offset;
 };
 size_t gmt_symbols_import(void *handle, const struct gmt_import *imports, size_t count, void *api);
+
+/* Loads a library with RTLD_LOCAL, for good. False unless it has all of the imports. */
+bool gmt_symbols_load(const char *name, const struct gmt_import *imports, size_t count, void *api);
+
+/* False in a child that was forked while another thread was in dl_iterate_phdr() or dlopen(). That
+ * call, and loading a library, would then wait for ever. The first answer may take a second. */
+bool gmt_symbols_loader_works(void);
+void gmt_symbols_after_fork(void);

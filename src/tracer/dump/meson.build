@@ -6,6 +6,8 @@ tracer_sources += files(
   'names.c',
   'publish.c',
   'reserve.c',
+  'schedule.c',
+  'scribe.c',
   'service.c',
   'triggers.c',
   'viewer.c',

@@ -16,6 +16,7 @@
 #include "tracer/dump/examine.h"
 #include "tracer/dump/holders.h"
 #include "tracer/dump/names.h"
+#include "tracer/dump/scribe.h"
 #include "tracer/hooks/estimate.h"
 #include "tracer/life/state.h"
 #include "tracer/pools/adapter.h"
@@ -50,23 +51,35 @@ static bool name_file(char *path, size_t room, const struct gmt_snapshot *snapsh
 				gmt_trigger_names[trigger]) < room;
 }
 
-static void save(struct gmt_occasion *occasion, const struct gmt_snapshot *snapshot)
+struct saving {
+	struct gmt_occasion *occasion;
+	const struct gmt_snapshot *snapshot;
+};
+
+static void write_files(void *data)
 {
-	const char *folder = gmt_settings()->options.dir;
+	const struct saving *saving = data;
+	struct gmt_occasion *occasion = saving->occasion;
+	const struct gmt_snapshot *snapshot = saving->snapshot;
 	char checkpoint[PATH_MAX];
 	occasion->error =
 		name_file(occasion->path, sizeof(occasion->path), snapshot, occasion->trigger)
-			? gmt_file_make_folders(folder)
+			? gmt_file_make_folders(gmt_settings()->options.dir)
 			: ENAMETOOLONG;
 	if (!occasion->error)
 		occasion->error = gmt_snapshot_save(snapshot, occasion->path);
 	if (!occasion->error && occasion->trigger == GMT_TRIGGER_EXIT &&
 	    name_file(checkpoint, sizeof(checkpoint), snapshot, GMT_TRIGGER_CHECKPOINT))
 		unlink(checkpoint);
+}
+
+static void save(struct gmt_occasion *occasion, const struct gmt_snapshot *snapshot)
+{
+	gmt_scribe_run(write_files, &(struct saving){ occasion, snapshot });
 	if (occasion->error && !state.has_warned) {
 		state.has_warned = true;
 		gmt_log("warning: cannot write snapshots to %s: %s. Reports are still printed.",
-			folder, strerror(occasion->error));
+			gmt_settings()->options.dir, gmt_file_reason(occasion->error));
 	}
 }
 
@@ -209,4 +222,5 @@ enum gmt_status gmt_publish_verdict(bool is_root)
 void gmt_publish_after_fork(void)
 {
 	memset(&state, 0, sizeof(state));
+	gmt_scribe_after_fork();
 }

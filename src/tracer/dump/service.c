@@ -1,8 +1,6 @@
 #include "tracer/dump/service.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -11,26 +9,21 @@
 #include "base/mailbox.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/settings.h"
+#include "tracer/core/spawn.h"
 #include "tracer/core/thread.h"
 #include "tracer/dump/publish.h"
+#include "tracer/dump/schedule.h"
 #include "tracer/dump/viewer.h"
 #include "tracer/hooks/driver.h"
 #include "tracer/ledger/incidents.h"
 
-/* Checkpoints start a second apart and space out as the run gets older. They never take more than
- * a hundredth of the time. */
-enum {
-	FIRST_CHECKPOINT_GAP_MS = 1000,
-	AGE_PER_GAP = 20,
-	GAP_PER_COST = 100,
-	IDLE_WAIT_MS = 3600000
-};
+enum { IDLE_WAIT_MS = 3600000 };
 
 static struct gmt_mailbox private_mailbox;
 
 static struct service {
 	struct gmt_mailbox *mailbox;
-	bool has_thread;
+	_Atomic bool has_thread;
 	_Atomic uint32_t asked[GMT_TRIGGER_COUNT];
 	_Atomic uint32_t answered[GMT_TRIGGER_COUNT];
 	_Atomic uint32_t ending;
@@ -49,6 +42,15 @@ static uint64_t count_changes(void)
 	return changes;
 }
 
+/* What could not be saved is tried again at the next checkpoint. */
+static void publish(struct gmt_occasion *occasion)
+{
+	uint64_t changes = count_changes();
+	gmt_publish(occasion);
+	if (!occasion->error)
+		service.changes_saved = changes;
+}
+
 static void serve(enum gmt_trigger trigger, _Atomic uint32_t *asked, _Atomic uint32_t *answered)
 {
 	uint32_t ticket = *asked;
@@ -64,10 +66,8 @@ static void serve(enum gmt_trigger trigger, _Atomic uint32_t *asked, _Atomic uin
 		occasion.search_python = service.search_python;
 	}
 	/* Whatever followed the exit snapshot would hide it, being newer. */
-	if (!service.answered[GMT_TRIGGER_EXIT]) {
-		service.changes_saved = count_changes();
-		gmt_publish(&occasion);
-	}
+	if (!service.answered[GMT_TRIGGER_EXIT])
+		publish(&occasion);
 	if (trigger == GMT_TRIGGER_REQUEST) {
 		service.mailbox->error = occasion.error;
 		snprintf(service.mailbox->path, sizeof(service.mailbox->path), "%s", occasion.path);
@@ -95,22 +95,16 @@ static uint64_t keep_checkpoint(void)
 	if (began_ms < service.next_checkpoint_ms)
 		return service.next_checkpoint_ms - began_ms + 1;
 
-	uint64_t changes = count_changes();
-	if (changes != service.changes_saved) {
-		service.changes_saved = changes;
-		gmt_publish(&(struct gmt_occasion){ .trigger = GMT_TRIGGER_CHECKPOINT });
-	}
-	uint64_t gap_ms =
-		gmt_max((began_ms - service.start_ms) / AGE_PER_GAP, FIRST_CHECKPOINT_GAP_MS);
-	gap_ms = gmt_max(gmt_min(gap_ms, longest_ms), (gmt_clock_ms() - began_ms) * GAP_PER_COST);
+	if (count_changes() != service.changes_saved)
+		publish(&(struct gmt_occasion){ .trigger = GMT_TRIGGER_CHECKPOINT });
+	uint64_t cost_ms = gmt_clock_ms() - began_ms;
+	uint64_t gap_ms = gmt_schedule_gap_ms(began_ms - service.start_ms, cost_ms, longest_ms);
 	service.next_checkpoint_ms = began_ms + gap_ms;
-	return gap_ms;
+	return gap_ms - cost_ms;
 }
 
-static void *run(void *unused)
+static void run(void)
 {
-	gmt_thread.is_ours = true;
-	pthread_setname_np(pthread_self(), "gpumemtrace");
 	/* The hooks have done these already, unless the program's calls bypass them. */
 	gmt_driver_init();
 	gmt_driver_describe_gpus();
@@ -122,7 +116,6 @@ static void *run(void *unused)
 					   : gmt_viewer_serve(service.mailbox, count_changes);
 		gmt_futex_wait(&service.mailbox->bell, bell, gmt_min(wait_ms, keep_checkpoint()));
 	}
-	return unused;
 }
 
 static struct gmt_mailbox *open_mailbox(void)
@@ -138,21 +131,28 @@ static struct gmt_mailbox *open_mailbox(void)
 	return mailbox;
 }
 
-void gmt_service_start(void)
+void gmt_service_open(void)
 {
-	sigset_t all;
-	sigset_t previous;
-	pthread_t thread;
 	service.mailbox = open_mailbox();
 	service.start_ms = gmt_clock_ms();
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	service.has_thread = pthread_create(&thread, NULL, run, NULL) == 0;
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (service.has_thread)
-		pthread_detach(thread);
-	else
+	service.has_thread = true;
+}
+
+bool gmt_service_start(void)
+{
+	service.has_thread = gmt_spawn(run);
+	if (!service.has_thread)
 		gmt_note("no thread could be started, so the only snapshot is the one at exit");
+	return service.has_thread;
+}
+
+static void serve_exit_here(void)
+{
+	struct gmt_hush hush;
+	gmt_log_hush(&hush);
+	serve(GMT_TRIGGER_EXIT, &service.asked[GMT_TRIGGER_EXIT],
+	      &service.answered[GMT_TRIGGER_EXIT]);
+	gmt_log_unhush(&hush);
 }
 
 static void await(enum gmt_trigger trigger, uint32_t ticket, uint64_t wait_ms)
@@ -181,8 +181,7 @@ void gmt_service_end(enum gmt_ending ending, bool search_python, uint64_t wait_m
 		service.search_python = search_python;
 		gmt_service_ask(GMT_TRIGGER_EXIT, 0);
 		if (!service.has_thread && ending == GMT_ENDING_EXIT)
-			serve(GMT_TRIGGER_EXIT, &service.asked[GMT_TRIGGER_EXIT],
-			      &service.answered[GMT_TRIGGER_EXIT]);
+			serve_exit_here();
 	}
 	await(GMT_TRIGGER_EXIT, 1, wait_ms);
 }

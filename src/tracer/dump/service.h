@@ -4,7 +4,11 @@
 
 #include "model/snapshot.h"
 
-void gmt_service_start(void);
+/* From here on it can be asked, and answers once it has started. */
+void gmt_service_open(void);
+
+/* False if there can be no thread. Then only exit() gives a snapshot. */
+bool gmt_service_start(void);
 
 /* These wait for at most `wait_ms`, and are safe in a signal handler. */
 void gmt_service_ask(enum gmt_trigger trigger, uint64_t wait_ms);

@@ -1,4 +1,5 @@
 /* The first and the last thing that the library does in a process. */
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,6 +10,8 @@
 #include "tracer/core/thread.h"
 #include "tracer/dump/publish.h"
 #include "tracer/dump/triggers.h"
+#include "tracer/life/forks.h"
+#include "tracer/life/last_thread.h"
 #include "tracer/life/signals.h"
 #include "tracer/life/state.h"
 #include "tracer/stacks/python.h"
@@ -29,7 +32,10 @@ static int gate(int status)
 	if ((!is_root && !gmt_tracer_is_active_here()) || done)
 		return status;
 	done = true;
+	struct gmt_hush hush;
+	gmt_log_hush(&hush);
 	enum gmt_status verdict = gmt_publish_verdict(is_root);
+	gmt_log_unhush(&hush);
 	return status & 0xFF ? status : (int)verdict;
 }
 
@@ -57,12 +63,17 @@ static void end_quickly(void *unused, int status)
 
 __attribute__((constructor)) static void begin(void)
 {
+	int saved_errno = errno;
+	gmt_symbols_init();
 	gmt_symbols_next(&real_exit, "_exit");
+	gmt_forks_init();
+	gmt_last_thread_init();
 	gmt_signals_init();
 	if (gmt_settings()->options.check && gmt_identity_is_root())
 		root_pid = getpid();
 	on_exit(end, NULL);
 	register_quick_handler(end_quickly, NULL);
+	errno = saved_errno;
 }
 
 __attribute__((noreturn)) static void exit_quickly(int status, uintptr_t caller)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,7 +18,9 @@
 #include "tracer/hooks/estimate.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/objects.h"
+#include "tracer/life/forks.h"
 #include "tracer/life/interpreter.h"
+#include "tracer/life/last_thread.h"
 #include "tracer/life/signals.h"
 #include "tracer/life/statics.h"
 #include "tracer/stacks/python.h"
@@ -41,25 +44,11 @@ static _Atomic uint32_t activation_stage;
 static atomic_bool exiting;
 static const char *language;
 static struct gmt_process process;
-static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
 
-static void before_fork(void)
+void gmt_tracer_after_fork(void)
 {
-	/* A signal handler may fork while its thread holds the lock. */
-	locked_for_fork = !gmt_thread.holds_lock;
-	if (locked_for_fork)
-		gmt_lock();
-}
-
-static void after_fork(void)
-{
-	if (locked_for_fork)
-		gmt_unlock();
-}
-
-/* The child holds none of its parent's GPU memory, and has none of its threads. */
-static void after_fork_in_child(void)
-{
+	if (start_stage == NOT_YET)
+		return;
 	gmt_blocks_forget();
 	gmt_objects_forget();
 	gmt_accounts_forget();
@@ -69,10 +58,10 @@ static void after_fork_in_child(void)
 	gmt_service_after_fork();
 	gmt_triggers_after_fork();
 	gmt_signals_release_termination();
+	/* The thread that was starting is gone, and may have left the loader in any state. */
+	start_stage = DONE;
 	activation_stage = NOT_YET;
 	exiting = false;
-	gmt_thread.deferred_signal = 0;
-	after_fork();
 }
 
 static void find_language(void)
@@ -91,10 +80,10 @@ void gmt_tracer_start(void)
 	if (stage == DONE)
 		return;
 	if (stage == NOT_YET && atomic_compare_exchange_strong(&start_stage, &stage, UNDER_WAY)) {
+		gmt_forks_init();
 		gmt_modules_init();
 		gmt_unwind_init(gmt_settings()->options.unwinder);
 		find_language();
-		pthread_atfork(before_fork, after_fork, after_fork_in_child);
 		start_stage = DONE;
 		gmt_futex_wake(&start_stage);
 		return;
@@ -122,6 +111,23 @@ static void begin_exit(void)
 	exiting = true;
 }
 
+/* Whoever sees the first checkpoint may send a signal at once, so the thread comes last. A handler
+ * on this thread would wait for it in vain. */
+static void start_service(void)
+{
+	sigset_t all;
+	sigset_t previous;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	gmt_service_open();
+	activation_stage = DONE;
+	atexit(begin_exit);
+	gmt_signals_claim_termination();
+	if (gmt_service_start())
+		gmt_last_thread_stand_in();
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
 void gmt_tracer_activate(void)
 {
 	uint32_t stage = atomic_load_explicit(&activation_stage, memory_order_relaxed);
@@ -129,19 +135,17 @@ void gmt_tracer_activate(void)
 	    !atomic_compare_exchange_strong(&activation_stage, &stage, UNDER_WAY))
 		return;
 
-	static struct gmt_arena arena;
+	static GMT_ARENA_ROOM(room, 4096);
+	static struct gmt_arena arena = GMT_ARENA_IN(room);
 	int cancel_state;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (gmt_settings()->problem)
 		gmt_log("ignoring %s", gmt_settings()->problem);
+	gmt_identity_library(); /* known from here on, so the service thread need not ask */
 	gmt_identity_describe(&arena, &process);
 	process.language = language;
 	gmt_statics_stop_listening();
-	gmt_service_start();
-	activation_stage = DONE;
-
-	atexit(begin_exit);
-	gmt_signals_claim_termination();
+	start_service();
 	gmt_interpreter_attach();
 	pthread_setcancelstate(cancel_state, NULL);
 }

@@ -23,5 +23,8 @@ bool gmt_tracer_is_exiting(void);
 /* Julia and R answer a failed request by collecting garbage and trying again. */
 bool gmt_tracer_collects_garbage_on_failure(void);
 
+/* In the child, with the lock held. */
+void gmt_tracer_after_fork(void);
+
 /* Valid once active. */
 const struct gmt_process *gmt_tracer_process(void);

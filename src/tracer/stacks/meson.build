@@ -3,6 +3,7 @@ tracer_sources += files(
   'draft.c',
   'elf.c',
   'language.c',
+  'libunwind.c',
   'modules.c',
   'native.c',
   'origin.c',

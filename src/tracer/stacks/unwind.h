@@ -12,7 +12,7 @@ struct gmt_return {
 /* Loads the unwinder privately. Linking libunwind would take over C++ exceptions. */
 void gmt_unwind_init(enum gmt_unwinder wanted);
 
-/* Innermost first, leaving out frames whose `sp` is not above `above`. */
+/* Innermost first, leaving out frames whose `sp` is not above `above`. Takes the lock. */
 size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max);
 
 void gmt_unwind_after_fork(void);

@@ -1,0 +1,10 @@
+/* The thread that writes files. It has a table of descriptors of its own: in the program's, ours
+ * would take a number that the program is about to open, or be closed and reused under us, so that
+ * a snapshot went into one of the program's files. */
+#pragma once
+
+/* Runs `work` there and waits for it. It has no stderr, and cannot reach the driver or NVML. If
+ * there can be no such thread, `work` runs on this one. For the service thread. */
+void gmt_scribe_run(void (*work)(void *data), void *data);
+
+void gmt_scribe_after_fork(void);
