@@ -44,8 +44,8 @@ class Bench(Lab):
             return self.run(*argv, env=variables, status=status, marks=marks)
 
         bare, traced = run(), run(library)
-        assert traced.stdout == bare.stdout
-        assert own_lines(traced.stderr) == own_lines(bare.stderr)
+        assert traced.stdout == bare.stdout, f"bare:\n{bare.stdout}traced:\n{traced.stdout}"
+        assert own_lines(traced.stderr) == own_lines(bare.stderr), traced.stderr
         return traced
 
     def host(self, program: str, *arguments: str | Path, **options: Any) -> Run:

@@ -17,6 +17,7 @@
 #include "tracer/dump/holders.h"
 #include "tracer/dump/names.h"
 #include "tracer/dump/scribe.h"
+#include "tracer/dump/triggers.h"
 #include "tracer/hooks/estimate.h"
 #include "tracer/life/state.h"
 #include "tracer/pools/adapter.h"
@@ -142,7 +143,8 @@ static bool collect(struct gmt_collection *collection, struct gmt_arena *arena,
 	if (!gmt_tracer_is_exiting())
 		gmt_estimate_refresh();
 	gmt_adapters_refresh();
-	if (trigger == GMT_TRIGGER_OUT_OF_MEMORY && gmt_collect(collection, arena, false))
+	if ((trigger == GMT_TRIGGER_OUT_OF_MEMORY || gmt_triggers_take_examination()) &&
+	    gmt_collect(collection, arena, false))
 		gmt_examine_failures(collection);
 	return gmt_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);
 }
@@ -163,7 +165,11 @@ void gmt_publish(struct gmt_occasion *occasion)
 	snapshot->ending = occasion->ending;
 	if (occasion->search_python)
 		search_holders(&arena, snapshot);
-	save(occasion, snapshot);
+	/* A language's runtime may ask for a checkpoint, to have the ledger read at that moment. */
+	if (occasion->trigger != GMT_TRIGGER_CHECKPOINT || gmt_settings()->options.checkpoint_s)
+		save(occasion, snapshot);
+	else
+		occasion->error = 0;
 	print_report(occasion, &arena, snapshot);
 
 	if (occasion->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.check) {

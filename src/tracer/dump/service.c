@@ -79,8 +79,8 @@ static void serve(enum gmt_trigger trigger, _Atomic uint32_t *asked, _Atomic uin
 static void serve_all(void)
 {
 	serve(GMT_TRIGGER_REQUEST, &service.mailbox->asked, &service.mailbox->answered);
-	static const enum gmt_trigger order[] = { GMT_TRIGGER_OUT_OF_MEMORY, GMT_TRIGGER_SIGNAL,
-						  GMT_TRIGGER_EXIT };
+	static const enum gmt_trigger order[] = { GMT_TRIGGER_CHECKPOINT, GMT_TRIGGER_OUT_OF_MEMORY,
+						  GMT_TRIGGER_SIGNAL, GMT_TRIGGER_EXIT };
 	for (size_t i = 0; i < GMT_LENGTH(order); i++)
 		serve(order[i], &service.asked[order[i]], &service.answered[order[i]]);
 }

@@ -1,6 +1,5 @@
 #include "tracer/life/state.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -11,7 +10,6 @@
 #include "base/mailbox.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
 #include "tracer/dump/service.h"
 #include "tracer/dump/triggers.h"
@@ -23,21 +21,11 @@
 #include "tracer/life/last_thread.h"
 #include "tracer/life/signals.h"
 #include "tracer/life/statics.h"
-#include "tracer/stacks/python.h"
+#include "tracer/stacks/language.h"
 #include "tracer/stacks/unwind.h"
 
 enum stage { NOT_YET, UNDER_WAY, DONE };
 enum { START_WAIT_MS = 2000 };
-
-/* Runtimes that own their buffers, by a symbol that each exports. Python is found by its reader. */
-static const struct {
-	const char *symbol;
-	const char *name;
-} languages[] = {
-	{ "jl_ver_major", "julia" },
-	{ "R_GlobalContext", "r" },
-	{ "JNI_GetCreatedJavaVMs", "java" },
-};
 
 static _Atomic uint32_t start_stage;
 static _Atomic uint32_t activation_stage;
@@ -64,16 +52,6 @@ void gmt_tracer_after_fork(void)
 	exiting = false;
 }
 
-static void find_language(void)
-{
-	gmt_python_init();
-	if (gmt_python_is_present())
-		language = "python";
-	for (size_t i = 0; i < GMT_LENGTH(languages) && !language; i++)
-		if (gmt_symbols_find(RTLD_DEFAULT, languages[i].symbol))
-			language = languages[i].name;
-}
-
 void gmt_tracer_start(void)
 {
 	uint32_t stage = atomic_load_explicit(&start_stage, memory_order_acquire);
@@ -82,8 +60,9 @@ void gmt_tracer_start(void)
 	if (stage == NOT_YET && atomic_compare_exchange_strong(&start_stage, &stage, UNDER_WAY)) {
 		gmt_forks_init();
 		gmt_modules_init();
-		gmt_unwind_init(gmt_settings()->options.unwinder);
-		find_language();
+		language = gmt_languages_init();
+		gmt_unwind_init(gmt_languages_need_libgcc() ? GMT_UNWINDER_LIBGCC
+							    : gmt_settings()->options.unwinder);
 		start_stage = DONE;
 		gmt_futex_wake(&start_stage);
 		return;
@@ -167,7 +146,7 @@ bool gmt_tracer_is_exiting(void)
 
 bool gmt_tracer_collects_garbage_on_failure(void)
 {
-	return language && !gmt_python_is_present();
+	return language && strcmp(language, "python") != 0;
 }
 
 const struct gmt_process *gmt_tracer_process(void)

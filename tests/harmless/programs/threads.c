@@ -52,19 +52,18 @@ static void *use_pool(void *unused)
 static void *use_driver(void *unused)
 {
 	pthread_barrier_wait(&line);
+	CUstream stream;
 	use_gpu();
+	CHECK(cuStreamCreate(&stream, 0));
 	for (size_t round = 0; keeps_going(round); round++) {
-		CUstream stream;
 		CUdeviceptr buffer;
 		void *from_runtime;
-		CHECK(cuStreamCreate(&stream, 0));
 		CHECK(cuMemAllocAsync(&buffer, MIB, stream));
 		CHECK(cudaMalloc(&from_runtime, 3 * MIB));
 		allocate_and_free();
 		CHECK(cudaFree(from_runtime));
 		CHECK(cuMemFreeAsync(buffer, stream));
 		CHECK(cuStreamSynchronize(stream));
-		CHECK(cuStreamDestroy(stream));
 		REQUIRE(cuMemAlloc(&buffer, 1000000 * MIB) == CUDA_ERROR_OUT_OF_MEMORY);
 	}
 	return unused;
