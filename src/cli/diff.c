@@ -15,13 +15,9 @@ static int compare(struct gmt_invocation *invocation)
 {
 	struct gmt_error error;
 	struct gmt_job jobs[2];
-	bool as_json = gmt_same_text(invocation->format, "json");
-	if (invocation->format && !as_json && strcmp(invocation->format, "text") != 0) {
-		gmt_fail(&error, "--format: unknown format '%s'; for diff there are text and json",
-			 invocation->format);
-		return gmt_refuse(&error);
-	}
-	if (!load_side(invocation, GMT_DIFF_BEFORE, &jobs[0], &error) ||
+	const struct gmt_format *format =
+		gmt_jobs_choose_format(invocation, STDOUT_FILENO, true, &error);
+	if (!format || !load_side(invocation, GMT_DIFF_BEFORE, &jobs[0], &error) ||
 	    !load_side(invocation, GMT_DIFF_AFTER, &jobs[1], &error))
 		return gmt_refuse(&error);
 
@@ -39,7 +35,9 @@ static int compare(struct gmt_invocation *invocation)
 	if (!gmt_destination_open(&destination, invocation, invocation->output, STDOUT_FILENO,
 				  &error))
 		return gmt_refuse(&error);
-	(as_json ? gmt_render_diff_json : gmt_render_diff_text)(&destination.rendering, &diff);
+	destination.rendering.earlier_job = &jobs[GMT_DIFF_BEFORE];
+	destination.rendering.job = &jobs[GMT_DIFF_AFTER];
+	format->render_diff(&destination.rendering, &diff);
 	return gmt_destination_close(&destination, &error) ? GMT_STATUS_FINE : gmt_refuse(&error);
 }
 

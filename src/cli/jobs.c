@@ -13,23 +13,66 @@
 #include "model/reader.h"
 #include "model/writer.h"
 
-static const struct {
-	const char *name;
-	gmt_renderer *render;
-} formats[] = {
-	{ "text", gmt_render_text },
-	{ "json", gmt_render_json },
-	{ "junit", gmt_render_junit },
-};
+#define DEFAULT_PAGE "gpumemtrace-report.html"
 
-gmt_renderer *gmt_jobs_format(const struct gmt_invocation *invocation, struct gmt_error *error)
+static const struct gmt_format *format_at(size_t index, bool for_diff)
 {
-	const char *name = invocation->format ? invocation->format : "text";
-	for (size_t i = 0; i < GMT_LENGTH(formats); i++)
-		if (strcmp(formats[i].name, name) == 0)
-			return formats[i].render;
-	gmt_fail(error, "--format: unknown format '%s'; there are text, json and junit", name);
+	for (const struct gmt_format *format = gmt_formats; format->name; format++)
+		if ((!for_diff || format->render_diff) && !index--)
+			return format;
 	return NULL;
+}
+
+const char *gmt_jobs_format_name(size_t index, bool for_diff)
+{
+	const struct gmt_format *format = format_at(index, for_diff);
+	return format ? format->name : NULL;
+}
+
+static const struct gmt_format *find_format(struct gmt_invocation *invocation, bool for_diff,
+					    struct gmt_error *error)
+{
+	const struct gmt_format *format;
+	const char *names = "";
+	for (size_t i = 0; (format = format_at(i, for_diff)); i++) {
+		if (!invocation->format || strcmp(format->name, invocation->format) == 0)
+			return format;
+		const char *joint = format_at(i + 1, for_diff) ? ", " : " and ";
+		names = gmt_arena_printf(&invocation->arena, "%s%s%s", names, i ? joint : "",
+					 format->name);
+	}
+	gmt_fail(error, "--format: unknown format '%s'; %sthere are %s", invocation->format,
+		 for_diff ? "for diff " : "", names);
+	return NULL;
+}
+
+const struct gmt_format *gmt_jobs_choose_format(struct gmt_invocation *invocation, int fd,
+						bool for_diff, struct gmt_error *error)
+{
+	if (!invocation->format && gmt_ends_with(invocation->output, ".html"))
+		invocation->format = "html";
+	const struct gmt_format *format = find_format(invocation, for_diff, error);
+	if (!format || (invocation->output && strcmp(invocation->output, "-") != 0))
+		return format;
+
+	/* On standard error the bytes would follow whatever the program has written there. */
+	if (format->medium == GMT_MEDIUM_BINARY && (isatty(fd) || fd == STDERR_FILENO)) {
+		gmt_fail(error, "--format %s is binary, so it does not go to %s; add --output FILE",
+			 format->name, isatty(fd) ? "a terminal" : "standard error");
+		return NULL;
+	}
+	if (format->medium == GMT_MEDIUM_PAGE && !invocation->output && isatty(fd)) {
+		invocation->output = DEFAULT_PAGE;
+		gmt_log("the page goes to " DEFAULT_PAGE "; --output FILE names another");
+	}
+	return format;
+}
+
+gmt_renderer *gmt_jobs_format(struct gmt_invocation *invocation, struct gmt_error *error)
+{
+	const struct gmt_format *format =
+		gmt_jobs_choose_format(invocation, STDOUT_FILENO, false, error);
+	return format ? format->render : NULL;
 }
 
 /* Failing to is no reason to withhold the report. */

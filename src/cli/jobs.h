@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "render/render.h"
+#include "render/formats.h"
 
 /* Starts a job with the invocation's options, suppressions and baseline. */
 bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
@@ -15,8 +15,17 @@ bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, 
 /* Both of those for the operands, or the default folder if there are none. */
 bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struct gmt_error *error);
 
-/* The renderer for --format, or NULL. */
-gmt_renderer *gmt_jobs_format(const struct gmt_invocation *invocation, struct gmt_error *error);
+/* The names that --format takes. NULL past the last. */
+const char *gmt_jobs_format_name(size_t index, bool for_diff);
+
+/* The format for a report that goes to --output or else to `fd`, or NULL. It completes the
+ * invocation: a name that ends in .html asks for a page, and a page goes to a file rather than to a
+ * terminal. */
+const struct gmt_format *gmt_jobs_choose_format(struct gmt_invocation *invocation, int fd,
+						bool for_diff, struct gmt_error *error);
+
+/* The same for a job's report on standard output. */
+gmt_renderer *gmt_jobs_format(struct gmt_invocation *invocation, struct gmt_error *error);
 
 /* Where something is being written: a file if there is a path, and otherwise `fd`. */
 struct gmt_destination {

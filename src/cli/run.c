@@ -117,9 +117,10 @@ static int run(struct gmt_invocation *invocation)
 	/* A mistake in these is better found now than after a week's run. */
 	struct gmt_error error;
 	struct gmt_job job;
-	gmt_renderer *render = gmt_jobs_format(invocation, &error);
+	const struct gmt_format *format =
+		gmt_jobs_choose_format(invocation, STDERR_FILENO, false, &error);
 	invocation->launch_time = gmt_clock_date() - CLOCK_SKEW_S;
-	if (!render || !gmt_jobs_prepare(invocation, &job, &error) ||
+	if (!format || !gmt_jobs_prepare(invocation, &job, &error) ||
 	    !gmt_destination_probe(&invocation->arena, invocation->output, &error) ||
 	    !gmt_destination_probe(&invocation->arena, invocation->options.junit, &error) ||
 	    !gmt_launch_arrange_preload(&invocation->arena, &error))
@@ -129,7 +130,7 @@ static int run(struct gmt_invocation *invocation)
 	bool started;
 	int status = gmt_launch(invocation->operands, has_traced_process, invocation, &started);
 	signal(SIGPIPE, SIG_IGN);
-	int verdict = started ? conclude(invocation, &job, render) : GMT_STATUS_FINE;
+	int verdict = started ? conclude(invocation, &job, format->render) : GMT_STATUS_FINE;
 	return status ? status : verdict;
 }
 

@@ -218,6 +218,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, window_events, U64) },
 	{ FIELD(snapshot, window_ms, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(snapshot, last_event_ms, U64) },
+	{ FIELD(snapshot, full_collections, NUMBERS), .max_count = GMT_MAX_COLLECTIONS },
 	{ FIELD(snapshot, notes, RECORDS), .record = &note, .max_count = FEW },
 	{ FIELD(snapshot, devices, RECORDS), .record = &device, .max_count = FEW,
 	  .required = true },

@@ -9,6 +9,7 @@
 #include "base/options.h"
 
 enum { GMT_SNAPSHOT_VERSION = 1, GMT_MAX_WINDOWS = 64, GMT_MAX_DEPTH = 512 };
+enum { GMT_MAX_COLLECTIONS = 8 };
 
 #define GMT_SNAPSHOT_SUFFIX ".gmt.json"
 
@@ -264,6 +265,8 @@ struct gmt_snapshot {
 	uint64_t window_events;
 	GMT_LIST(uint64_t) window_ms; /* when each window began */
 	uint64_t last_event_ms;
+	/* The clock at the latest few, in Julia and R; oldest first. */
+	GMT_LIST(uint64_t) full_collections;
 
 	GMT_LIST(struct gmt_note) notes;
 	GMT_LIST(struct gmt_device) devices;

@@ -1,0 +1,43 @@
+// Small charts of one history.
+
+import { hint, html, svg } from "./dom.js";
+import { size } from "./words.js";
+
+// The outline of the area between two lists of heights, with a step for each window.
+export function band(lows, highs, x, y) {
+	const top = highs.map((high, i) => `V${y(high)}H${x(i + 1)}`).join("");
+	const bottom = lows.map((low, i) => `V${y(low)}H${x(i)}`).reverse();
+	return `M${x(0)},${y(lows[0] ?? 0)}${top}${bottom.join("")}Z`;
+}
+
+export function sparkline(floors, tint, kind = "spark") {
+	const highest = Math.max(1, ...floors);
+	const outline = band(
+		floors.map(() => 0),
+		floors,
+		(i) => i,
+		(bytes) => 100 - (100 * bytes) / highest,
+	);
+	return svg(
+		"svg",
+		{
+			class: `${kind} ${tint}`,
+			viewBox: `0 0 ${Math.max(1, floors.length)} 100`,
+			preserveAspectRatio: "none",
+			role: "img",
+			"aria-label": `from ${size(floors[0] ?? 0)} to ${size(floors.at(-1) ?? 0)}`,
+		},
+		svg("path", { d: outline }),
+	);
+}
+
+export function historyChart(floors, tint) {
+	if (!floors.some(Boolean))
+		return hint("Nothing here was held through a whole stretch of the run.");
+	return html(
+		"div",
+		{},
+		sparkline(floors, tint, "history"),
+		hint(`The least that it held in each stretch of the run: up to ${size(Math.max(...floors))}`),
+	);
+}

@@ -1,0 +1,134 @@
+// Reads what render/html*.c wrote.
+
+import { byId } from "./dom.js";
+import { counted } from "./words.js";
+
+// In the order of enum gmt_category.
+export const CATEGORIES = [
+	{ tint: "live", name: "live" },
+	{ tint: "reserve", name: "pool reserve" },
+	{ tint: "context", name: "context overhead" },
+	{ tint: "uncharged", name: "not in nvidia-smi's figure" },
+	{ tint: "unexplained", name: "unexplained" },
+].map((category) => ({
+	...category,
+	leaking: { tint: "leak", name: `${category.name}, leaking` },
+}));
+
+// What all views share, once loadReport() has finished.
+export const report = {};
+
+async function unpack(id) {
+	const block = byId(id);
+	if (!block) throw new Error("the file is cut short");
+	const text = atob(block.textContent);
+	const bytes = new Uint8Array(text.length);
+	for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+	const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"));
+	return new Response(stream).json();
+}
+
+export async function loadReport() {
+	Object.assign(report, await unpack("data-shared"));
+	const { texts } = report;
+	report.places = report.places.map(([label, name, file, line, module, isOwn], id) => ({
+		id,
+		label,
+		name: texts[name],
+		file: texts[file],
+		source: report.sources[file],
+		line,
+		module: texts[module],
+		isOwn: isOwn === 1,
+	}));
+}
+
+function readSite(row) {
+	const { texts } = report;
+	return {
+		category: CATEGORIES[row[0]],
+		device: row[1],
+		call: row[2] ?? -1,
+		place: report.places[row[3]],
+		whatId: row[4],
+		what: texts[row[4]],
+		isCounted: row[5] === 1,
+		bytes: row[6],
+		count: row[7],
+		// At the peak, or in a diff on the earlier side.
+		otherBytes: row[8],
+		otherCount: row[9],
+		allocations: row[10],
+		pinning: row[11],
+		tag: texts[row[12]],
+		isLeak: row[13] === 1,
+		heldBy: texts[row[14]],
+		steps: row[15],
+	};
+}
+
+export async function loadView(index) {
+	const view = await unpack(`data-${index}`);
+	view.index = index;
+	view.isDiff = "before" in view;
+	view.sites = view.sites.map(readSite);
+	view.sites.forEach((site, i) => {
+		site.windows = view.isDiff ? view.windows[i] : view.windowMs.length;
+	});
+	return view;
+}
+
+// The call that made this one, or -1.
+export function callerOf(call) {
+	return call - report.callerDistances[call];
+}
+
+// Innermost first.
+export function placesOf(innermost) {
+	const places = [];
+	for (let call = innermost; call >= 0; call = callerOf(call))
+		places.push(report.places[report.callPlaces[call]]);
+	return places;
+}
+
+export function fullName(place) {
+	const where = place.file ? `${place.file}:${place.line}` : place.module;
+	return [place.name, where].filter(Boolean).join("\n");
+}
+
+// The sum of the sites' floors in each window.
+export function floorsOf(sites) {
+	const sums = new Array(sites[0]?.windows ?? 0).fill(0);
+	for (const { steps } of sites) for (let i = 0; i < steps.length; i++) sums[i] += steps[i];
+	for (let i = 1; i < sums.length; i++) sums[i] += sums[i - 1];
+	return sums;
+}
+
+export function total(items, measure) {
+	let sum = 0;
+	for (const item of items) sum += measure(item);
+	return sum;
+}
+
+// "200 tensors", for sites that all hold the same kind of thing.
+export function contents(sites, countOf) {
+	const [first] = sites;
+	return first.isCounted ? counted(total(sites, countOf), first.what) : first.what;
+}
+
+export function tintOf(sites) {
+	return sites.every((site) => site.isLeak) ? "leak" : sites[0].category.tint;
+}
+
+// Marks the places and sites that have the text, in any case. An empty query matches all sites.
+export function search(sites, query) {
+	const wanted = query.trim().toLowerCase();
+	const has = (text) => wanted !== "" && text.toLowerCase().includes(wanted);
+	for (const place of report.places)
+		place.isMatch = has(place.label) || has(place.name) || has(place.file) || has(place.module);
+	const calls = new Uint8Array(wanted ? report.callPlaces.length : 0);
+	for (let call = 0; call < calls.length; call++)
+		calls[call] = report.places[report.callPlaces[call]].isMatch || calls[callerOf(call)] === 1;
+	for (const site of sites)
+		site.isMatch = !wanted || calls[site.call] === 1 || has(site.what) || has(site.heldBy);
+}

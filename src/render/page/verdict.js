@@ -1,0 +1,118 @@
+// What the report concludes, about a job or about a diff.
+
+import { historyChart } from "./charts.js";
+import { sourceLines } from "./code.js";
+import { contents, report } from "./data.js";
+import { definitions, hint, html } from "./dom.js";
+import { counted, signedSize, size } from "./words.js";
+
+const LISTED_FINDINGS = 3;
+const LISTED_GAPS = 5;
+
+function headline(tag, sentence) {
+	return html("h2", {}, html("span", { class: "tag" }, tag), sentence);
+}
+
+function verdictCard(tone, tag, sentence, ...body) {
+	return html("article", { class: `card finding ${tone}` }, headline(tag, sentence), body);
+}
+
+// Only the first finding is open, and only if it is the verdict.
+function findingCard(finding, show, isOpen) {
+	const { tone, tag, sentence, floors } = finding;
+	const tint = tone === "bad" ? "leak" : "live";
+	const button = html("button", { class: "plain", click: () => show(finding) }, "Show its stacks");
+	const body = [
+		sourceLines(report.places[finding.place], tint, 2),
+		definitions(finding.details),
+		html("div", { class: "heading" }, floors.some(Boolean) && historyChart(floors, tint), button),
+	];
+	if (isOpen) return verdictCard(tone, tag, sentence, body);
+	return html(
+		"details",
+		{ class: `card finding ${tone}` },
+		html("summary", {}, headline(tag, sentence)),
+		html("div", { class: "column" }, body),
+	);
+}
+
+function openingCard(view) {
+	const [, first, rest] = report.opening.match(/^(.*?\.) (.*)$/);
+	const tone = report.gaps.length > 0 ? "warning" : "good";
+	return html(
+		"article",
+		{ class: `card finding ${tone}` },
+		html("h2", { class: "headline" }, first),
+		html("p", {}, rest),
+		definitions((view.tips ?? []).map((tip) => ["tip", tip])),
+	);
+}
+
+function findingCards(show) {
+	const cards = report.findings.map((finding, i) =>
+		findingCard(finding, show, i === 0 && !report.opening),
+	);
+	const unlisted = report.findingCount - cards.length;
+	const folded = html(
+		"details",
+		{},
+		html("summary", {}, counted(report.findingCount - LISTED_FINDINGS, "more findings")),
+		html("div", { class: "column" }, cards.slice(LISTED_FINDINGS)),
+		unlisted > 0 && hint(`gpumemtrace report --all lists the other ${unlisted}.`),
+	);
+	return [cards.slice(0, LISTED_FINDINGS), cards.length > LISTED_FINDINGS && folded];
+}
+
+function remarksCard(view) {
+	const describe = (mark) =>
+		`${mark.name}, ${counted(mark.count, "times")}: ${size(mark.first)} live at the first, ${size(mark.last)} at the last`;
+	const list = definitions([
+		...report.remarks,
+		...(view.notes ?? []).map((note) => ["note", note]),
+		...(view.marks ?? []).map((mark) => ["mark", describe(mark)]),
+	]);
+	return list && html("article", { class: "card" }, list);
+}
+
+export function jobVerdict(view, show) {
+	const { gaps } = report;
+	const others = gaps.length > LISTED_GAPS && `and ${gaps.length - LISTED_GAPS} more`;
+	const reasons = [...gaps.slice(1, LISTED_GAPS), others].map((gap) => gap && html("p", {}, gap));
+	return [
+		report.opening && openingCard(view),
+		findingCards(show),
+		gaps.length > 0 && verdictCard("warning", "INCOMPLETE", gaps[0], reasons),
+		remarksCard(view),
+	];
+}
+
+export function diffVerdict(view) {
+	const change = view.after.total - view.before.total;
+	const changeOf = (site) => site.bytes - site.otherBytes;
+	// The largest come first. A reserve only follows what some line did.
+	const largest = view.sites.find((site) => site.category.tint !== "reserve") ?? view.sites[0];
+	const tone = ["good", "quiet", "bad"][Math.sign(change) + 1];
+	const sentence = `The total went from ${size(view.before.total)} to ${size(view.after.total)}`;
+	if (!largest)
+		return verdictCard(tone, signedSize(change), sentence, html("p", {}, "No site changed."));
+	const what = contents([largest], (site) => site.count);
+	return verdictCard(
+		tone,
+		signedSize(change),
+		sentence,
+		html(
+			"p",
+			{},
+			`The largest change is ${signedSize(changeOf(largest))}, at `,
+			html("b", {}, largest.place?.label ?? "no known line"),
+			`: ${what}${largest.isCounted ? `, from ${largest.otherCount}` : ""}.`,
+		),
+		sourceLines(largest.place, changeOf(largest) > 0 ? "grew" : "shrank", 2),
+		definitions(
+			report.findings
+				.filter((finding) => finding.tone === "bad")
+				.slice(0, LISTED_FINDINGS)
+				.map((finding) => [`${finding.tag}, after`, finding.sentence]),
+		),
+	);
+}
