@@ -4,7 +4,9 @@ common_sources += files(
   'text_buffers.c',
   'text_findings.c',
   'text_job.c',
+  'text_layout.c',
   'text_memory.c',
+  'text_opening.c',
   'text_style.c',
 )
 

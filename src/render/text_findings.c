@@ -72,8 +72,12 @@ static void write_source(const struct gmt_rendering *rendering, const struct gmt
 		line[strcspn(line, "\r\n")] = '\0';
 		for (char *tab = line; (tab = strchr(tab, '\t'));)
 			*tab = ' ';
-		gmt_out_line(rendering->out, "          %.*s%s", MAX_LINE_BYTES, line,
-			     strlen(line) > MAX_LINE_BYTES ? "..." : "");
+		size_t shown = gmt_min(strlen(line), MAX_LINE_BYTES);
+		while (shown && (line[shown] & 0xC0) == 0x80)
+			shown--;
+		gmt_style_write(rendering->out, GMT_STYLE_STRONG, "          %.*s%s", (int)shown,
+				line, line[shown] ? "..." : "");
+		gmt_out_raw(rendering->out, "\n");
 	}
 	gmt_arena_finish(&scratch);
 }
@@ -81,8 +85,16 @@ static void write_source(const struct gmt_rendering *rendering, const struct gmt
 static void write_detail(const struct gmt_rendering *rendering, const char *name, const char *text)
 {
 	if (text)
-		gmt_text_wrap(rendering->out, 17,
-			      gmt_arena_printf(rendering->arena, "      %-10s %s", name, text));
+		gmt_text_wrap(rendering->out, GMT_STYLE_FAINT,
+			      gmt_arena_printf(rendering->arena, "      %-10s ", name), 17, text);
+}
+
+static void write_amount(const struct gmt_rendering *rendering, const char *name, uint64_t bytes,
+			 const char *text)
+{
+	gmt_text_wrap(rendering->out, GMT_STYLE_FAINT,
+		      gmt_arena_printf(rendering->arena, "      %-10s ", name), 27,
+		      gmt_arena_printf(rendering->arena, "%8s  %s", gmt_size(bytes).text, text));
 }
 
 static void write_place(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
@@ -116,25 +128,24 @@ static void write_shares(const struct gmt_rendering *rendering, const struct gmt
 		const struct gmt_share *share = &failure->shares.items[i];
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
 		if (i < MAX_HOLDERS || rendering->all)
-			write_detail(
-				rendering, i ? "" : "holders",
+			write_amount(
+				rendering, i ? "" : "holders", share->bytes,
 				gmt_arena_printf(
-					arena, "%8s  %s, %s", gmt_size(share->bytes).text,
+					arena, "%s, %s",
 					gmt_breakdown_describe(arena, snapshot, site, share->count),
 					gmt_blame_stack_text(arena, snapshot, site->stack)));
 	}
-	const char *name = "pinning";
+	const char *name = "stranded";
 	GMT_EACH(share, failure->shares) {
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
 		if (share->pinning_bytes < share->bytes ||
 		    share->pinning_bytes < failure->reserve_bytes / 20 || !share->pinning_bytes)
 			continue;
-		write_detail(rendering, name,
+		write_amount(rendering, name, share->pinning_bytes,
 			     gmt_arena_printf(
-				     arena, "%8s  of free space, by %s in %s, %s",
-				     gmt_size(share->pinning_bytes).text,
-				     gmt_size(share->bytes).text,
+				     arena, "of the pool, in gaps around %s (%s), %s",
 				     gmt_breakdown_describe(arena, snapshot, site, share->count),
+				     gmt_size(share->bytes).text,
 				     gmt_blame_stack_text(arena, snapshot, site->stack)));
 		name = "";
 	}
@@ -154,7 +165,7 @@ static void write_failure(const struct gmt_rendering *rendering,
 				 gmt_size(failure->live_bytes).text));
 	write_detail(
 		rendering, "free",
-		gmt_arena_printf(arena, "%s on the GPU; %s in pools, where the largest hole was %s",
+		gmt_arena_printf(arena, "%s on the GPU, and %s in pools, in pieces of at most %s",
 				 failure->device_read ? gmt_size(failure->device_free_bytes).text
 						      : "an unknown amount",
 				 gmt_size(failure->reserve_bytes).text,
@@ -162,9 +173,9 @@ static void write_failure(const struct gmt_rendering *rendering,
 	write_shares(rendering, snapshot, failure);
 	GMT_EACH(other, failure->neighbours)
 		if (other < failure->neighbours.items + MAX_OTHERS || rendering->all)
-			write_detail(rendering, other == failure->neighbours.items ? "others" : "",
-				     gmt_arena_printf(arena, "%8s  pid %" PRIu32 " %s",
-						      gmt_size(other->bytes).text, other->pid,
+			write_amount(rendering, other == failure->neighbours.items ? "others" : "",
+				     other->bytes,
+				     gmt_arena_printf(arena, "pid %" PRIu32 " %s", other->pid,
 						      other->name ? other->name : ""));
 }
 
@@ -178,14 +189,15 @@ static void write_stack(const struct gmt_rendering *rendering, const struct gmt_
 			     gmt_text_location(rendering->arena, trace.items[i]));
 }
 
-static void write_finding(const struct gmt_rendering *rendering, const struct gmt_merged *merged)
+/* `previous` is the finding above, or NULL. */
+static void write_finding(const struct gmt_rendering *rendering, const struct gmt_merged *merged,
+			  const struct gmt_finding *previous)
 {
 	struct gmt_arena *arena = rendering->arena;
 	const struct gmt_finding *finding = merged->finding;
 	const struct gmt_snapshot *snapshot = merged->member->snapshot;
-	gmt_text_wrap(rendering->out, 6,
-		      gmt_arena_printf(arena, "%s  %s%s%s", gmt_text_tag(finding),
-				       gmt_text_sentence(arena, merged),
+	gmt_text_wrap(rendering->out, gmt_text_tone(finding), gmt_text_tag(finding), 6,
+		      gmt_arena_printf(arena, "  %s%s%s", gmt_text_sentence(arena, merged),
 				       finding->excused_by ? "; allowed by " : "",
 				       finding->excused_by ? finding->excused_by : ""));
 	if (finding->excused_by && !rendering->all)
@@ -206,7 +218,9 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 		write_failure(rendering, snapshot, finding->failure);
 	write_detail(rendering, "held by", finding->held_by);
 	write_detail(rendering, "rate", gmt_text_rate(arena, finding));
-	write_detail(rendering, "fix", finding->fix);
+	bool is_repeated = finding->fix && previous && !previous->excused_by &&
+			   gmt_same_text(previous->fix, finding->fix);
+	write_detail(rendering, "fix", is_repeated ? "as above" : finding->fix);
 	if (rendering->all)
 		write_stack(rendering, snapshot, finding->stack);
 }
@@ -220,7 +234,7 @@ void gmt_text_findings(const struct gmt_rendering *rendering,
 		doubts += merged->finding->kind == GMT_FINDING_INCONCLUSIVE;
 		if (!rendering->all && (shown == MAX_FINDINGS || doubts > MAX_DOUBTS))
 			break;
-		write_finding(rendering, merged);
+		write_finding(rendering, merged, shown ? merged[-1].finding : NULL);
 		gmt_out_raw(rendering->out, "\n");
 		shown++;
 	}
@@ -263,16 +277,18 @@ void gmt_render_gate(const struct gmt_rendering *rendering)
 	const char *processes =
 		gmt_arena_printf(rendering->arena, "%zu process%s", job->members.count,
 				 job->members.count == 1 ? "" : "es");
-	if (job->status == GMT_STATUS_FAILED)
-		gmt_out_line(rendering->out,
-			     "gpumemtrace: FAILED with %zu finding%s in %s, the first: %s", failing,
+	gmt_out_raw(rendering->out, "gpumemtrace: ");
+	if (job->status == GMT_STATUS_FAILED) {
+		gmt_style_write(rendering->out, GMT_STYLE_BAD, "FAILED");
+		gmt_out_line(rendering->out, " with %zu finding%s in %s, the first: %s", failing,
 			     gmt_plural(failing), processes,
 			     gmt_text_sentence(rendering->arena, findings.items));
-	else if (job->status == GMT_STATUS_INCOMPLETE)
-		gmt_out_line(rendering->out, "gpumemtrace: INCOMPLETE: %s%s", job->gaps.items[0],
+	} else if (job->status == GMT_STATUS_INCOMPLETE) {
+		gmt_style_write(rendering->out, GMT_STYLE_DOUBT, "INCOMPLETE");
+		gmt_out_line(rendering->out, ": %s%s", job->gaps.items[0],
 			     job->gaps.count > 1 ? ", and others" : "");
-	else
-		gmt_out_line(rendering->out,
-			     "gpumemtrace: passed, with nothing that fails the gate in %s",
-			     processes);
+	} else {
+		gmt_style_write(rendering->out, GMT_STYLE_GOOD, "passed");
+		gmt_out_line(rendering->out, ", with nothing that fails the gate in %s", processes);
+	}
 }

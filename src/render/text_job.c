@@ -6,7 +6,7 @@
 
 enum { MAX_ROWS = 16, ROWS_WHEN_CUT = 4 };
 
-#define COLUMNS "%-12s %8s  %-8s %10s %10s %10s %10s %10s  %s"
+#define COLUMNS "%-9s %7s  %-6s %9s %9s %9s %9s %9s  %s"
 
 static bool fails(const struct gmt_member *member)
 {
@@ -78,9 +78,9 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 	gmt_out_raw(rendering->out, "\n");
 
 	GMT_EACH(oddity, oddities)
-		gmt_text_wrap(rendering->out, 6,
-			      gmt_arena_printf(rendering->arena, "odd one out  %s %s",
-					       oddity->member->name, oddity->text));
+		gmt_text_wrap(rendering->out, GMT_STYLE_DOUBT, "odd one out  ", 6,
+			      gmt_arena_printf(rendering->arena, "%s %s", oddity->member->name,
+					       oddity->text));
 	if (oddities.count)
 		gmt_out_raw(rendering->out, "\n");
 }
@@ -88,13 +88,18 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 void gmt_text_idle_contexts(const struct gmt_rendering *rendering)
 {
 	struct gmt_arena *arena = rendering->arena;
+	/* A process that is alone on its only GPU has nowhere else to do its work. */
+	if (rendering->job->members.count == 1 &&
+	    rendering->job->members.items[0].snapshot->devices.count < 2 &&
+	    rendering->job->members.items[0].snapshot->process.rank == GMT_NONE)
+		return;
 	struct gmt_merged_list idle = gmt_job_idle_contexts(arena, rendering->job);
 	GMT_EACH(merged, idle) {
 		gmt_text_wrap(
-			rendering->out, 6,
+			rendering->out, GMT_STYLE_DOUBT, "idle  ", 6,
 			gmt_arena_printf(
 				arena,
-				"idle  %s made %" PRIu64
+				"%s made %" PRIu64
 				" context%s that never held any data, costing %s in %s. Keep CUDA calls away from "
 				"processes and GPUs that do no work.",
 				gmt_blame_stack_text(arena, merged->member->snapshot,

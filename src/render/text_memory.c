@@ -1,9 +1,13 @@
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/units.h"
 #include "render/text_parts.h"
 
-enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 3 };
+enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 3, NAME_COLUMNS = 28, ROW_INDENT = 16 };
+
+/* Overhead below this share of the total is not worth a line of its own. */
+enum { TRIFLE_SHARE = 100 };
 
 const char *gmt_text_gpu(struct gmt_arena *arena, const struct gmt_device *device)
 {
@@ -12,29 +16,71 @@ const char *gmt_text_gpu(struct gmt_arena *arena, const struct gmt_device *devic
 		       : gmt_arena_printf(arena, "GPU %" PRIu32, device->ordinal);
 }
 
-static void write_heading(const struct gmt_rendering *rendering, const char *name,
+/* What is the same for all the lines about one GPU. */
+struct table {
+	const struct gmt_rendering *rendering;
+	const struct gmt_snapshot *snapshot;
+	uint32_t device;
+	struct gmt_breakdown sum;
+	int name_columns;
+};
+
+static void write_heading(const struct table *table, enum gmt_style style, const char *name,
 			  const char *amount, const char *remark)
 {
-	gmt_out_line(rendering->out, "%-40s %10s   %s", name, amount, remark);
+	const struct gmt_rendering *rendering = table->rendering;
+	const char *lead =
+		gmt_arena_printf(rendering->arena, "%-*s %10s", table->name_columns, name, amount);
+	if (strlen(lead) + 3 + strlen(remark) > gmt_text_width(rendering->out)) {
+		gmt_text_wrap(rendering->out, style, lead, (int)strlen(lead) + 3,
+			      gmt_arena_printf(rendering->arena, "   %s", remark));
+		return;
+	}
+	gmt_style_write(rendering->out, style, "%s", lead);
+	gmt_out_line(rendering->out, "   %s", remark);
 }
 
+/* In a file a row is one line, for grep. On a narrow screen its place goes below it. */
 static void write_row(const struct gmt_rendering *rendering, uint64_t bytes, const char *what,
 		      const char *where)
 {
-	gmt_out_line(rendering->out, "    %10s  %s%s%s", gmt_size(bytes).text, what,
-		     where ? ", " : "", where ? where : "");
+	const char *lead = gmt_arena_printf(rendering->arena, "    %10s  ", gmt_size(bytes).text);
+	const char *text = gmt_arena_printf(rendering->arena, "%s%s", what, where ? "," : "");
+	if (ROW_INDENT + strlen(text) + (where ? 1 + strlen(where) : 0) >
+	    gmt_text_width(rendering->out)) {
+		gmt_text_wrap(rendering->out, GMT_STYLE_PLAIN, lead, ROW_INDENT, text);
+		if (!where)
+			return;
+		gmt_style_write(rendering->out, GMT_STYLE_PLAIN, "%*s", ROW_INDENT, "");
+	} else {
+		gmt_style_write(rendering->out, GMT_STYLE_PLAIN, "%s%s%s", lead, text,
+				where ? " " : "");
+	}
+	gmt_style_write(rendering->out, GMT_STYLE_STRONG, "%s", where ? where : "");
+	gmt_out_raw(rendering->out, "\n");
 }
 
-static void write_rows(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
-		       struct gmt_rows rows, size_t most)
+/* Summing up a single row would save nothing. */
+static void write_rows(const struct table *table, enum gmt_category category, bool at_peak,
+		       size_t most)
 {
-	size_t shown = rendering->all || rows.count <= most + 1 ? rows.count : most;
+	const struct gmt_rendering *rendering = table->rendering;
+	struct gmt_rows rows = gmt_breakdown_rows(rendering->arena, table->snapshot, table->device,
+						  category, at_peak);
+	uint64_t trifle_bytes =
+		category == GMT_CATEGORY_CONTEXT ? table->sum.total_bytes / TRIFLE_SHARE : 0;
+	size_t shown = gmt_min(rows.count, most);
 	uint64_t rest_bytes = 0;
+	while (shown > 2 && rows.items[shown - 1].bytes < trifle_bytes)
+		shown--;
+	if (rendering->all || shown + 1 == rows.count)
+		shown = rows.count;
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct gmt_row *row = &rows.items[i];
 		if (i < shown)
 			write_row(rendering, row->bytes, row->what,
-				  gmt_blame_text(rendering->arena, snapshot, row->place.location));
+				  gmt_blame_text(rendering->arena, table->snapshot,
+						 row->place.location));
 		else
 			rest_bytes += row->bytes;
 	}
@@ -52,19 +98,32 @@ const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
 			arena, "%s: a pool that cannot be seen into, so part of it may be in use",
 			pool->name);
 	if (pool->kind == GMT_POOL_ARENA)
-		return gmt_arena_printf(arena, "%s: free, in a pool that never shrinks",
+		return gmt_arena_printf(arena, "%s: empty, in a pool that never shrinks",
 					pool->name);
 	if (pool->kind == GMT_POOL_QUEUE)
 		return gmt_arena_printf(arena, "%s: dropped, and waiting in its queue of frees",
 					pool->name);
-	const char *graphs = pool->graph_bytes
-				     ? gmt_arena_printf(arena, ", %s kept for CUDA graphs",
-							gmt_size(pool->graph_bytes).text)
-				     : "";
-	return gmt_arena_printf(arena, "%s: %s releasable, %s between live %s%s", pool->name,
-				gmt_size(pool->releasable_bytes).text,
-				gmt_size(gmt_pool_pinned(pool)).text,
-				strcmp(pool->name, "torch") == 0 ? "tensors" : "buffers", graphs);
+	const char *gaps = strcmp(pool->name, "torch") == 0 ? "gaps between live tensors"
+							    : "gaps between live buffers";
+	const struct {
+		uint64_t bytes;
+		const char *text;
+		const char *alone;
+	} parts[] = {
+		{ pool->releasable_bytes, "releasable", "a cache, all of it releasable" },
+		{ gmt_pool_pinned(pool), gaps + strlen("gaps "), gaps },
+		{ pool->graph_bytes, "kept for CUDA graphs", "kept for CUDA graphs" },
+	};
+	const char *text = NULL;
+	for (size_t i = 0; i < GMT_LENGTH(parts); i++) {
+		if (parts[i].bytes == gmt_pool_reserve(pool))
+			return gmt_arena_printf(arena, "%s: %s", pool->name, parts[i].alone);
+		if (parts[i].bytes)
+			text = gmt_arena_printf(arena, "%s%s %s %s", text ? text : pool->name,
+						text ? "," : ":", gmt_size(parts[i].bytes).text,
+						parts[i].text);
+	}
+	return text ? text : pool->name;
 }
 
 const char *gmt_text_pool_place(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
@@ -75,15 +134,28 @@ const char *gmt_text_pool_place(struct gmt_arena *arena, const struct gmt_snapsh
 	return has_line ? gmt_blame_stack_text(arena, snapshot, pool->stack) : NULL;
 }
 
-static void write_pools(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
-			uint32_t device)
+static int most_reserve_first(const void *a, const void *b)
 {
-	GMT_EACH(pool, snapshot->pools) {
-		if (pool->device == device && gmt_pool_reserve(pool))
-			write_row(rendering, gmt_pool_reserve(pool),
-				  gmt_text_pool(rendering->arena, pool),
-				  gmt_text_pool_place(rendering->arena, snapshot, pool));
+	const struct gmt_pool *first = *(const struct gmt_pool *const *)a;
+	const struct gmt_pool *second = *(const struct gmt_pool *const *)b;
+	int order = gmt_order(gmt_pool_reserve(second), gmt_pool_reserve(first));
+	return order ? order : gmt_order((uintptr_t)first, (uintptr_t)second);
+}
+
+static void write_pools(const struct table *table)
+{
+	struct gmt_arena *arena = table->rendering->arena;
+	GMT_LIST(const struct gmt_pool *) pools;
+	if (!GMT_RESERVE(arena, pools, table->snapshot->pools.count))
+		return;
+	GMT_EACH(pool, table->snapshot->pools) {
+		if (pool->device == table->device && gmt_pool_reserve(pool))
+			pools.items[pools.count++] = pool;
 	}
+	qsort(pools.items, pools.count, sizeof(*pools.items), most_reserve_first);
+	GMT_EACH(pool, pools)
+		write_row(table->rendering, gmt_pool_reserve(*pool), gmt_text_pool(arena, *pool),
+			  gmt_text_pool_place(arena, table->snapshot, *pool));
 }
 
 static bool has_tensors(const struct gmt_snapshot *snapshot)
@@ -95,35 +167,23 @@ static bool has_tensors(const struct gmt_snapshot *snapshot)
 	return false;
 }
 
-static void write_peak(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
-		       uint32_t index, const struct gmt_breakdown *now)
+static void write_peak(const struct table *table)
 {
-	const struct gmt_device *device = &snapshot->devices.items[index];
-	if (!device->peak_live_bytes) {
-		gmt_out_line(rendering->out, "peak  %s in all",
-			     gmt_size(device->peak_total_bytes).text);
-		return;
-	}
-	gmt_out_line(
-		rendering->out, "peak  %s in all; the most that was live at once was %s, at %s",
-		gmt_size(device->peak_total_bytes).text, gmt_size(device->peak_live_bytes).text,
-		gmt_blame_stack_text(rendering->arena, snapshot, device->peak_stack));
+	const struct gmt_rendering *rendering = table->rendering;
+	const struct gmt_device *device = &table->snapshot->devices.items[table->device];
+	const char *text = gmt_arena_printf(rendering->arena, "%s in all",
+					    gmt_size(device->peak_total_bytes).text);
+	if (device->peak_live_bytes)
+		text = gmt_arena_printf(rendering->arena, "%s; live memory peaked at %s, at %s",
+					text, gmt_size(device->peak_live_bytes).text,
+					gmt_blame_stack_text(rendering->arena, table->snapshot,
+							     device->peak_stack));
+	gmt_text_remark(rendering, "peak", text);
 	/* Otherwise the peak looked much as the table above does. */
 	if (rendering->all ||
-	    device->peak_live_bytes > now->live_bytes + now->live_bytes / 4 + GMT_MIB)
-		write_rows(rendering, snapshot,
-			   gmt_breakdown_rows(rendering->arena, snapshot, index, GMT_CATEGORY_LIVE,
-					      true),
-			   MAX_PEAK_ROWS);
-}
-
-static void write_category(const struct gmt_rendering *rendering,
-			   const struct gmt_snapshot *snapshot, uint32_t index,
-			   enum gmt_category category)
-{
-	write_rows(rendering, snapshot,
-		   gmt_breakdown_rows(rendering->arena, snapshot, index, category, false),
-		   MAX_ROWS);
+	    gmt_excess(device->peak_live_bytes, table->sum.live_bytes) >
+		    gmt_max(table->sum.live_bytes / 4, device->peak_total_bytes / 20))
+		write_rows(table, GMT_CATEGORY_LIVE, true, MAX_PEAK_ROWS);
 }
 
 const char *gmt_text_source(const struct gmt_device *device)
@@ -138,45 +198,54 @@ const char *gmt_text_source(const struct gmt_device *device)
 	return sources[device->source];
 }
 
+static void write_remainder(const struct table *table)
+{
+	int64_t bytes = table->sum.unexplained_bytes;
+	bool is_exact = table->snapshot->devices.items[table->device].source == GMT_SOURCE_KERNEL;
+	if (bytes > 0)
+		write_heading(
+			table, GMT_STYLE_DOUBT, "  unexplained", gmt_size((uint64_t)bytes).text,
+			is_exact ? "" : "most likely kernel code, thread stacks and rounding");
+	if (bytes < 0)
+		write_heading(table, GMT_STYLE_DOUBT, "  unexplained",
+			      gmt_arena_printf(table->rendering->arena, "-%s",
+					       gmt_size(-(uint64_t)bytes).text),
+			      "counted twice above");
+	/* Frameworks pin a little memory of their own to copy results back through. */
+	if (table->sum.uncharged_bytes >= (table->rendering->all ? 1 : 4 * GMT_MIB)) {
+		write_heading(table, GMT_STYLE_PLAIN, "  not in that figure",
+			      gmt_size(table->sum.uncharged_bytes).text,
+			      "pinned, managed and imported memory");
+		write_rows(table, GMT_CATEGORY_UNCHARGED, false, MAX_ROWS);
+	}
+}
+
 static void write_device(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
 			 uint32_t index)
 {
-	struct gmt_arena *arena = rendering->arena;
 	const struct gmt_device *device = &snapshot->devices.items[index];
-	struct gmt_breakdown sum = gmt_breakdown(snapshot, index);
+	const char *name = gmt_arena_printf(rendering->arena, "%.40s  %.40s",
+					    gmt_text_gpu(rendering->arena, device),
+					    device->name ? device->name : "");
+	struct table table = { rendering, snapshot, index, gmt_breakdown(snapshot, index),
+			       (int)gmt_max(strlen(name), NAME_COLUMNS) };
 
-	write_heading(rendering,
-		      gmt_arena_printf(arena, "%s  %s", gmt_text_gpu(arena, device),
-				       device->name ? device->name : ""),
-		      gmt_size(sum.total_bytes).text, gmt_text_source(device));
-	write_heading(rendering, has_tensors(snapshot) ? "  live tensors" : "  live buffers",
-		      gmt_size(sum.live_bytes).text, "what the program holds");
-	write_category(rendering, snapshot, index, GMT_CATEGORY_LIVE);
-	write_heading(rendering, "  pool reserve", gmt_size(sum.reserve_bytes).text,
-		      "set aside by allocators, for reuse");
-	write_pools(rendering, snapshot, index);
-	write_heading(rendering, "  context overhead", gmt_size(sum.context_bytes).text,
-		      "what CUDA and its libraries need");
-	write_category(rendering, snapshot, index, GMT_CATEGORY_CONTEXT);
-	if (sum.unexplained_bytes > 0)
-		write_heading(rendering, "  unexplained",
-			      gmt_size((uint64_t)sum.unexplained_bytes).text,
-			      device->source == GMT_SOURCE_KERNEL
-				      ? ""
-				      : "most likely kernel code, thread stacks and rounding");
-	if (sum.unexplained_bytes < 0)
-		write_heading(rendering, "  unexplained",
-			      gmt_arena_printf(arena, "-%s",
-					       gmt_size(-(uint64_t)sum.unexplained_bytes).text),
-			      "counted twice above");
-	/* PyTorch pins a few bytes to read each scalar back. */
-	if (sum.uncharged_bytes >= (rendering->all ? 1 : GMT_MIB)) {
-		write_heading(rendering, "  not in that figure", gmt_size(sum.uncharged_bytes).text,
-			      "pinned, managed and imported memory");
-		write_category(rendering, snapshot, index, GMT_CATEGORY_UNCHARGED);
-	}
+	write_heading(&table, GMT_STYLE_STRONG, name, gmt_size(table.sum.total_bytes).text,
+		      gmt_text_source(device));
+	write_heading(&table, GMT_STYLE_LIVE,
+		      has_tensors(snapshot) ? "  live tensors" : "  live buffers",
+		      gmt_size(table.sum.live_bytes).text, "your data");
+	write_rows(&table, GMT_CATEGORY_LIVE, false, MAX_ROWS);
+	write_heading(
+		&table, GMT_STYLE_RESERVE, "  pool reserve", gmt_size(table.sum.reserve_bytes).text,
+		table.sum.opaque_bytes ? "set aside by allocators" : "empty, and kept for reuse");
+	write_pools(&table);
+	write_heading(&table, GMT_STYLE_CONTEXT, "  context overhead",
+		      gmt_size(table.sum.context_bytes).text, "what CUDA and its libraries need");
+	write_rows(&table, GMT_CATEGORY_CONTEXT, false, MAX_ROWS);
+	write_remainder(&table);
 	gmt_out_raw(rendering->out, "\n");
-	write_peak(rendering, snapshot, index, &sum);
+	write_peak(&table);
 }
 
 void gmt_text_memory(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot)

@@ -4,8 +4,21 @@
 #include "render/render.h"
 #include "render/text_style.h"
 
-/* A paragraph, wrapped. Lines after the first are indented by `indent`. */
-void gmt_text_wrap(struct gmt_out *out, int indent, const char *text);
+/* The columns that there are, or SIZE_MAX in a file or a pipe. */
+size_t gmt_text_width(const struct gmt_out *out);
+
+/* A paragraph that begins with `lead` in that style. Lines after the first are indented. */
+void gmt_text_wrap(struct gmt_out *out, enum gmt_style style, const char *lead, int indent,
+		   const char *text);
+
+/* "tip   ..." */
+void gmt_text_remark(const struct gmt_rendering *rendering, const char *name, const char *text);
+
+/* Quoted for a shell, if it needs to be. */
+const char *gmt_text_shell_word(struct gmt_arena *arena, const char *text);
+
+/* The part of the context overhead that any process would have. */
+uint64_t gmt_text_unavoidable_bytes(const struct gmt_snapshot *snapshot);
 
 void gmt_text_findings(const struct gmt_rendering *rendering,
 		       const struct gmt_merged_list *findings);

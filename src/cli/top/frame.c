@@ -94,6 +94,17 @@ static void draw_state(struct frame *frame, const struct gmt_watched *watched)
 		gmt_screen_cell(frame->screen, GMT_STYLE_GOOD, 9, "ok");
 }
 
+/* Where it does not fit, the script says more than its interpreter. */
+static const char *fit_command(struct frame *frame, const char *command)
+{
+	const char *text = gmt_text_command(&frame->arena, command);
+	const char *rest = text + strcspn(text, " ");
+	bool has_script = *rest && rest[1] != '-' && memchr(rest, '.', 1 + strcspn(rest + 1, " "));
+	return has_script && gmt_screen_width(text) > frame->screen->columns - frame->screen->column
+		       ? rest + 1
+		       : text;
+}
+
 static void draw_process(struct frame *frame, const struct gmt_watched *watched, bool is_chosen)
 {
 	enum gmt_style style = is_chosen ? GMT_STYLE_STRONG : GMT_STYLE_PLAIN;
@@ -113,8 +124,7 @@ static void draw_process(struct frame *frame, const struct gmt_watched *watched,
 		draw_state(frame, watched);
 		if (process->rank != GMT_NONE)
 			gmt_screen_put(frame->screen, style, "rank %" PRIu32 ": ", process->rank);
-		gmt_screen_put(frame->screen, style, "%s",
-			       gmt_text_command(&frame->arena, process->command));
+		gmt_screen_put(frame->screen, style, "%s", fit_command(frame, process->command));
 	} else {
 		draw_figures(frame, style, "", (const char *[]){ "", "", "", "", "" });
 		draw_state(frame, watched);
