@@ -14,12 +14,23 @@ fs = import('fs')
 
 criterion = dependency('criterion', required: get_option('tests'))
 with_tests = criterion.found() and add_languages('cpp', native: false, required: get_option('tests'))
-add_project_arguments('-D_GNU_SOURCE', language: with_tests ? ['c', 'cpp'] : ['c'])
+with_simulator = with_tests or (get_option('simulator') and add_languages('cpp', native: false))
+add_project_arguments('-D_GNU_SOURCE', language: with_simulator ? ['c', 'cpp'] : ['c'])
+
+# A wheel keeps what is installed inside its package, in the same layout.
+is_wheel = get_option('wheel')
+python = is_wheel ? [import('python').find_installation()] : []
+package_dir = is_wheel ? python[0].get_install_dir(pure: false) / 'gpumemtrace' : ''
+dirs = {}
+foreach name : ['bin', 'lib', 'include']
+  dirs += {name: is_wheel ? package_dir / name : get_option(name + 'dir')}
+endforeach
 
 # Only cuda.h is needed, and nothing of CUDA is linked.
 cuda_include = get_option('nvidia_include')
 if cuda_include == ''
-  cuda_include = run_command('scripts/find-cuda-headers', check: false).stdout().strip()
+  cuda_include = run_command('scripts/find-cuda-headers', is_wheel ? python[0].full_path() : [],
+    check: false).stdout().strip()
 endif
 if not fs.exists(cuda_include / 'cuda.h')
   error('cuda.h was not found. Run scripts/setup, which fetches it, or pass -Dnvidia_include=DIR.')
@@ -29,13 +40,24 @@ cuda_headers = declare_dependency(
 )
 
 public_include = include_directories('include')
-install_headers('include/gpumemtrace.h')
+install_data('include/gpumemtrace.h', install_dir: dirs['include'])
 
 subdir('src')
-subdir('man')
-if with_tests
+if is_wheel
+  # A wheel has no place of its own for manual pages, but its data goes into the prefix.
+  foreach page : run_command('find', 'man', '-name', '*.[1-9]', check: true).stdout().split()
+    section = 'man' + page.split('.')[-1]
+    install_data(page, install_dir: get_option('datadir') / 'share' / 'man' / section)
+  endforeach
+else
+  subdir('man')
+endif
+if with_simulator
   subdir('tests/simulator')
-  foreach suite : ['unit', 'integration', 'languages', 'formats', 'harmless', 'fuzz', 'terminal', 'benchmarks']
+endif
+if with_tests
+  foreach suite : ['unit', 'integration', 'languages', 'formats', 'harmless', 'fuzz', 'terminal',
+    'packaging', 'benchmarks']
     if fs.exists('tests' / suite / 'meson.build')
       subdir('tests' / suite)
     endif

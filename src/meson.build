@@ -4,9 +4,15 @@ source_args = [
   '-Wformat=2',
 ] + cc.get_supported_arguments('-Wno-format-truncation')
 
-# The library links neither of these: uthash is headers, and libunwind is loaded privately.
 cc.has_header('uthash.h', required: true)
-cc.has_header('libunwind.h', required: true)
+
+# libunwind is loaded privately, not linked. Without it libgcc unwinds. LLVM's has the same header.
+with_libunwind = (host_machine.cpu_family() == 'x86_64' and
+  cc.has_header_symbol('libunwind.h', 'UNW_TARGET'))
+source_args += '-DGMT_WITH_LIBUNWIND=@0@'.format(with_libunwind.to_int())
+
+# Before glibc 2.34 these parts of it are libraries of their own.
+libc = [dependency('threads'), cc.find_library('dl', required: false)]
 
 # Each folder adds its files to these.
 common_sources = []  # what the library and the command share; it needs libc alone
@@ -31,6 +37,7 @@ common = static_library('common', common_sources,
   include_directories: source_include,
   c_args: source_args,
   gnu_symbol_visibility: 'hidden',
+  dependencies: libc,
   pic: true,
 )
 
@@ -47,23 +54,42 @@ tracer_library = shared_library('gpumemtrace', tracer_sources,
   include_directories: source_include,
   c_args: source_args + ['-fasynchronous-unwind-tables'],
   gnu_symbol_visibility: 'hidden',
-  dependencies: [cuda_headers, dependency('threads'), cc.find_library('dl', required: false)],
+  dependencies: [cuda_headers, libc],
   link_with: common,
   link_args: ['-Wl,-z,nodelete', '-Wl,-z,now'],
   install: true,
+  install_dir: dirs['lib'],
 )
 
-libdir_from_bindir = run_command('realpath', '-sm', '--relative-to', get_option('prefix') / get_option('bindir'),
-  get_option('prefix') / get_option('libdir'), check: true).stdout().strip()
+# The parts find each other by relative paths, so an installed tree can be moved.
+from_dirs = {}
+foreach name, ends : {
+  'lib_from_bin': [dirs['bin'], dirs['lib']],
+  'include_from_lib': [dirs['lib'], dirs['include']],
+}
+  from_dirs += {name: run_command('realpath', '-sm', '--relative-to',
+    get_option('prefix') / ends[0], get_option('prefix') / ends[1], check: true).stdout().strip()}
+endforeach
+
+configure_file(input: 'gpumemtrace.pc.in', output: 'gpumemtrace.pc',
+  configuration: from_dirs + {'version': meson.project_version()},
+  install_dir: dirs['lib'] / 'pkgconfig',
+)
+
+# A C compiler may come without C++'s files, and then the system's libstdc++ has the demangler.
+demangler = cc.find_library('supc++', static: true, required: false)
+if not demangler.found()
+  demangler = declare_dependency(link_args: '-l:libstdc++.so.6')
+endif
 
 command = executable('gpumemtrace', cli_sources,
   include_directories: source_include,
   c_args: source_args + [
     '-DGMT_VERSION="@0@"'.format(meson.project_version()),
-    '-DGMT_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+    '-DGMT_LIBDIR_FROM_BINDIR="@0@"'.format(from_dirs['lib_from_bin']),
   ],
-  # libstdc++ is there for its demangler.
-  dependencies: [dependency('libdw'), cc.find_library('stdc++')],
+  dependencies: [dependency('libdw'), demangler, libc],
   link_with: offline,
   install: true,
+  install_dir: dirs['bin'],
 )

@@ -24,3 +24,11 @@ tracer_sources += custom_target('numba_queue_source',
   output: 'numba_queue_source.c',
   command: [find_program('../../scripts/embed-text'), 'gmt_numba_queue_source', '@INPUT@', '@OUTPUT@'],
 )
+
+if is_wheel
+  install_subdir('gpumemtrace', install_dir: package_dir, strip_directory: true,
+    exclude_directories: ['__pycache__', '_holders'], exclude_files: '_holders')
+  # In the source tree this is a symbolic link, which a wheel cannot hold.
+  install_subdir('holders', install_dir: package_dir / '_holders', strip_directory: true,
+    exclude_directories: '__pycache__')
+endif

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,9 @@
 #include "tracer/core/symbols.h"
 
 enum { STACK_BYTES = 64 << 10, TIME_LIMIT_S = 30, MAX_ARGUMENTS = 8, COULD_NOT_RUN = 127 };
+
+/* From Linux 5.9, with the same number on every architecture. Older headers lack it. */
+enum { CLOSE_RANGE = 436 };
 
 /* Not clone(), which sanitizers take for a fork. */
 extern int raw_clone(int (*function)(void *), void *stack, int flags, void *argument,
@@ -75,15 +79,16 @@ GMT_UNSANITIZED static int become_command(void *data)
 {
 	const struct launch *launch = data;
 	long nowhere = syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
-	syscall(SYS_dup2, launch->has_stderr ? STDERR_FILENO : nowhere, STDOUT_FILENO);
+	syscall(SYS_dup3, launch->has_stderr ? STDERR_FILENO : nowhere, STDOUT_FILENO, 0);
 	if (!launch->show_errors || !launch->has_stderr)
-		syscall(SYS_dup2, nowhere, STDERR_FILENO);
+		syscall(SYS_dup3, nowhere, STDERR_FILENO, 0);
 
 	/* All other signals stay blocked. Both the mask and the alarm outlast the exec. */
 	uint64_t alarm_only = UINT64_C(1) << (SIGALRM - 1);
 	restore_default(SIGALRM);
 	syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &alarm_only, NULL, sizeof(alarm_only));
-	syscall(SYS_alarm, TIME_LIMIT_S);
+	const struct itimerval limit = { .it_value.tv_sec = TIME_LIMIT_S };
+	syscall(SYS_setitimer, ITIMER_REAL, &limit, NULL);
 	syscall(SYS_execve, launch->arguments[0], launch->arguments, launch->environment);
 	return COULD_NOT_RUN;
 }
@@ -94,6 +99,8 @@ GMT_UNSANITIZED static int stand_between(void *data)
 {
 	const struct launch *launch = data;
 	int status = 0;
+	/* Our copies of the program's descriptors would keep its pipes and sockets open. */
+	syscall(CLOSE_RANGE, STDERR_FILENO + 1, ~0U, 0);
 	restore_default(SIGCHLD);
 	int child = raw_clone(become_command, launch->stack + STACK_BYTES,
 			      CLONE_VM | CLONE_VFORK | SIGCHLD, data);

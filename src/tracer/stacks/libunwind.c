@@ -1,4 +1,8 @@
 /* libunwind, loaded privately, with the parts of it that can harm a program replaced. */
+#include "tracer/stacks/walk.h"
+
+#if GMT_WITH_LIBUNWIND
+
 #include <dlfcn.h>
 #include <libunwind.h>
 #include <limits.h>
@@ -10,7 +14,6 @@
 #include "tracer/core/settings.h"
 #include "tracer/core/symbols.h"
 #include "tracer/stacks/modules.h"
-#include "tracer/stacks/walk.h"
 
 #define SPELL(name) #name
 #define EXPANDED(name) SPELL(name)
@@ -188,3 +191,17 @@ bool gmt_libunwind_load(void)
 	libunwind.set_cache_size(space, RULE_CACHE_SIZE, 0);
 	return true;
 }
+
+#else
+
+bool gmt_libunwind_load(void)
+{
+	return false;
+}
+
+void gmt_libunwind_walk(struct gmt_walk *walk)
+{
+	(void)walk;
+}
+
+#endif

@@ -1,0 +1,1 @@
+shared_library('torch_cuda', 'workspace.cpp')
