@@ -154,9 +154,9 @@ int main(int argc, char **argv)
 
 	hold(100000);
 	print_events("one", 1, 200000, 0);
-	print_events("eight", MAX_THREADS, 50000, 0);
+	print_events("eight", MAX_THREADS, 10000, 0);
 	print_events("one_paced", 1, 30000, gap_s);
-	print_events("eight_paced", MAX_THREADS, 30000, gap_s);
+	print_events("eight_paced", MAX_THREADS, 10000, gap_s);
 	print_resident("resident_before");
 	time_events(1, events / 2, 0);
 	print_resident("resident_after");

@@ -4,6 +4,7 @@ benchmark_settings = {
   'dependencies': [cuda_headers, sim_system],
   'override_options': ['optimization=2'],
 }
-executable('events', 'events.c', link_with: sim_c10, kwargs: benchmark_settings)
+profiler = shared_library('profiler', 'profiler.c')
+executable('events', 'events.c', link_with: profiler, kwargs: benchmark_settings)
 executable('launches', 'launches.c', kwargs: benchmark_settings)
 shared_module('empty', 'empty.c')

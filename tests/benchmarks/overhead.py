@@ -29,9 +29,10 @@ LOADS = {
 def training_step(layers, width, batch, length):
     import torch
 
-    layer = torch.nn.TransformerEncoderLayer(width, width // 64, 4 * width, batch_first=True)
+    layer = torch.nn.TransformerEncoderLayer(
+        width, width // 64, 4 * width, batch_first=True, device="cuda", dtype=torch.bfloat16
+    )
     model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-    model.to("cuda", torch.bfloat16)
     optimizer = torch.optim.AdamW(model.parameters())
     data = torch.randn(batch, length, width, device="cuda", dtype=torch.bfloat16)
 
@@ -72,7 +73,7 @@ def start(variant, library, folder):
     tracing = {"LD_PRELOAD": str(library), "GPUMEMTRACE_DIR": folder}
     return subprocess.Popen(
         [sys.executable, __file__, "--worker", variant],
-        env=os.environ | (tracing if variant == "traced" else {}),
+        env=os.environ | {"OMP_NUM_THREADS": "1"} | (tracing if variant == "traced" else {}),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -114,7 +115,7 @@ def print_launches(build, library):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
-    parser.add_argument("--rounds", type=int, default=8, help="sets of fresh workers")
+    parser.add_argument("--seconds", type=int, default=240, help="after which no round starts")
     parser.add_argument("--turns", type=int, default=6)
     parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -122,9 +123,11 @@ def main():
         return work(options.worker)
 
     library = options.build.resolve() / "src/libgpumemtrace.so"
+    print_launches(options.build, library)
     seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
     endings = {variant: [] for variant in VARIANTS}
-    for _ in range(options.rounds):
+    deadline = time.monotonic() + options.seconds
+    while time.monotonic() < deadline:
         with tempfile.TemporaryDirectory() as folder:
             workers = {v: start(v, library, folder) for v in VARIANTS}
             take_turns(workers, options.turns, seconds)
@@ -133,6 +136,7 @@ def main():
             if not list(Path(folder).glob("*exit.gmt.json")):
                 sys.exit("the traced worker wrote no snapshot, so nothing was measured")
 
+    print(f"{len(endings['bare'])} rounds of {options.turns} turns")
     print(f"{'median':14}" + "".join(f"{variant:>20}" for variant in VARIANTS))
     for load, (_, unit) in LOADS.items():
         scale = {"us": 1e6, "ms": 1e3}[unit]
@@ -142,7 +146,6 @@ def main():
     for column, name in enumerate(("resident, MiB", "exit, s")):
         medians = [statistics.median(row[column] for row in endings[v]) for v in VARIANTS]
         print(f"{name:14}" + "".join(f"{median:11.2f}{'':9}" for median in medians).rstrip())
-    print_launches(options.build, library)
     return None
 
 

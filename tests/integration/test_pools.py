@@ -67,6 +67,17 @@ def test_frees_in_numbas_queue_are_reserve(lab):
     assert process.pool("numba")["releasable_bytes"] == 12 * MIB
 
 
+def test_numba_array_that_leaks_has_its_holder(lab):
+    run = lab.python("""
+        from numba.cuda.cudadrv.devicearray import DeviceNDArrayBase
+        results = []
+        for _ in range(60):
+            results.append(DeviceNDArrayBase(MIB))  # @leak
+            simtorch.zeros(1)
+    """)
+    assert "results[" in only(run.process.findings(at="leak", kind="growing"))["held_by"]
+
+
 def test_numba_recovers_by_emptying_its_queue(lab):
     run = lab.python(
         """

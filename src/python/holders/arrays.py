@@ -45,8 +45,8 @@ def jax_span(array: Any) -> Span:
 
 def numba_span(array: Any) -> Span:
     fields = instance_vars(array)
-    memory = instance_vars(fields["gpu_data"])
-    pointer = (instance_vars(memory["_view"]) if "_view" in memory else memory)["device_pointer"]
+    # These are Numba's own objects, or weak proxies for them.
+    pointer = fields["gpu_data"].device_pointer
     return int(getattr(pointer, "value", pointer)), fields["alloc_size"]
 
 

@@ -30,8 +30,8 @@ struct gmt_reservoir {
 	void *handle; /* of a stream-ordered pool */
 	uint64_t reserved_bytes;
 	uint64_t used_bytes;
-	uint64_t chunk_bytes; /* the steps in which the driver grows it */
-	bool seen_inside;     /* a block has been carved from it */
+	_Atomic uint64_t chunk_bytes; /* the steps in which the driver grows it */
+	bool seen_inside;	      /* a block has been carved from it */
 
 	/* The allocator's own count of what is in use, and the site for what its blocks leave out.
 	 */

@@ -1,0 +1,48 @@
+"""Files that a release has written, on a real GPU, still open and still mean the same."""
+
+import json
+
+import pytest
+from harness import FAILING, FINE, HERE, MIB, only, places
+
+FORMAT_1 = HERE.parent / "data" / "format-1"
+LEAKING = FORMAT_1 / "summed_loss.gmt.json"
+
+
+def read(lab, path):
+    return only(json.loads(lab.command("report", "--format", "json", path).stdout)["processes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "total_mib", "live", "context", "findings", "status"),
+    [
+        ("tiny", 520, 512, 518 * MIB, [], FINE),
+        ("summed_loss", 1248, 576873984, 706872320, ["growing", "growing"], FAILING),
+        ("fragmented_oom", 1542, 512 * MIB, 518 * MIB, ["out-of-memory"], FINE),
+        ("transformers_trainer", 1878, 71574016, 793038344, [], FINE),
+    ],
+)
+def test_snapshot(lab, name, total_mib, live, context, findings, status):
+    path = FORMAT_1 / f"{name}.gmt.json"
+    process = read(lab, path)
+    device = only(process["devices"])
+    figures = [device[f"{part}_bytes"] for part in ("total", "live", "context", "unexplained")]
+    assert figures == [total_mib * MIB, live, context, 0]
+    assert [finding["kind"] for finding in process["findings"]] == findings
+    lab.command("check", path, status=status)
+
+
+def test_lines_and_holders(lab):
+    leak = read(lab, LEAKING)["findings"][0]
+    assert leak["held_by"] == "__main__.running_loss -> autograd graph"
+    assert ("summed_loss.py", 10) in places(leak["stack"])
+
+
+def test_baseline(lab):
+    lab.command("check", "--baseline", LEAKING, LEAKING, status=FINE)
+    lab.command("check", "--baseline", FORMAT_1 / "tiny.gmt.json", LEAKING, status=FAILING)
+
+
+def test_suppressions(lab):
+    run = lab.command("check", "--suppressions", FORMAT_1 / "suppressions.txt", LEAKING)
+    assert "never_called" in run.stdout
