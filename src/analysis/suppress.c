@@ -140,7 +140,8 @@ static bool matches_location(const char *pattern, const struct gmt_location *loc
 	/* train.py:3 is not to match line 31. */
 	char ending[16];
 	char file_pattern[1024];
-	snprintf(ending, sizeof(ending), ":%" PRIu32, location->line);
+	snprintf(ending, sizeof(ending), ":%" PRIu32 "%s", location->line,
+		 gmt_ends_with(pattern, "$") ? "$" : "");
 	if (!location->file || !gmt_ends_with(pattern, ending))
 		return false;
 	snprintf(file_pattern, sizeof(file_pattern), "%.*s$",

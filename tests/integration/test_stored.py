@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import FAILING, FINE, HERE, MIB, only, places
+from harness import FAILING, FINE, HERE, INCOMPLETE, MIB, only, places
 
 FORMAT_1 = HERE.parent / "data" / "format-1"
 LEAKING = FORMAT_1 / "summed_loss.gmt.json"
@@ -18,7 +18,7 @@ def read(lab, path):
     [
         ("tiny", 520, 512, 518 * MIB, [], FINE),
         ("summed_loss", 1248, 576873984, 706872320, ["growing", "growing"], FAILING),
-        ("fragmented_oom", 1542, 512 * MIB, 518 * MIB, ["out-of-memory"], FINE),
+        ("fragmented_oom", 1542, 512 * MIB, 518 * MIB, ["out-of-memory"], INCOMPLETE),
         ("transformers_trainer", 1878, 71574016, 793038344, [], FINE),
     ],
 )
