@@ -5,8 +5,8 @@ project('gpumemtrace', 'c',
   default_options: ['c_std=gnu11', 'cpp_std=gnu++17', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
-if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
-  error('gpumemtrace supports Linux on x86-64 only')
+if host_machine.system() != 'linux' or host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  error('gpumemtrace supports Linux on x86-64 and aarch64 only')
 endif
 
 cc = meson.get_compiler('c')
@@ -52,14 +52,10 @@ if is_wheel
 else
   subdir('man')
 endif
-if with_simulator
-  subdir('tests/simulator')
-endif
-if with_tests
-  foreach suite : ['unit', 'integration', 'languages', 'formats', 'harmless', 'fuzz', 'terminal',
-    'packaging', 'benchmarks']
-    if fs.exists('tests' / suite / 'meson.build')
-      subdir('tests' / suite)
-    endif
-  endforeach
-endif
+suites = with_simulator ? ['simulator', 'integration', 'packaging'] : []
+suites += with_tests ? ['unit', 'languages', 'formats', 'harmless', 'fuzz', 'terminal', 'benchmarks'] : []
+foreach suite : suites
+  if fs.exists('tests' / suite / 'meson.build')
+    subdir('tests' / suite)
+  endif
+endforeach

@@ -16,6 +16,12 @@
 extern const char library_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 extern const char library_end[] __asm__("_DYNAMIC") __attribute__((visibility("hidden")));
 
+#ifdef __aarch64__
+#define FIRST_GLIBC "GLIBC_2.17"
+#else
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#endif
+
 enum loader_state { WORKS, IN_DOUBT, BEING_TRIED, STUCK };
 enum { LOADER_WAIT_MS = 1000 };
 
@@ -30,7 +36,7 @@ static void *(*next_dlsym)(void *, const char *);
 GMT_UNSANITIZED void *(*gmt_symbols_next_dlsym(void))(void *, const char *)
 {
 	if (!next_dlsym) {
-		libc_dlsym = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+		libc_dlsym = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
 		next_dlsym = libc_dlsym(RTLD_NEXT, "dlsym");
 	}
 	return next_dlsym;

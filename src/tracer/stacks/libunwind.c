@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 #include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -113,6 +114,35 @@ static int read_register(unw_addr_space_t unused, unw_regnum_t number, unw_word_
 	return 0;
 }
 
+static int take_if_holder(struct dl_phdr_info *info, size_t size, void *data)
+{
+	struct found_object *found = data;
+	uintptr_t pc = found->start;
+	bool holds = false;
+	(void)size;
+	found->index = NULL;
+	for (const ElfW(Phdr) *segment = info->dlpi_phdr;
+	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+		if (segment->p_type == PT_GNU_EH_FRAME)
+			found->index = (const struct frame_index *)start;
+		if (segment->p_type == PT_LOAD && pc - start < segment->p_memsz) {
+			found->start = start;
+			found->end = start + segment->p_memsz;
+			holds = true;
+		}
+	}
+	return holds;
+}
+
+/* For glibc before 2.35. libunwind's own search will not do there either: from version 1.8, it
+ * calls a null pointer in any address space but the default one. */
+static int find_object_under_lock(uintptr_t pc, struct found_object *found)
+{
+	found->start = pc;
+	return dl_iterate_phdr(take_if_holder, found) ? 0 : -1;
+}
+
 /* libunwind's own search takes a lock of the loader's. Its holder may be waiting for a lock that
  * the allocating thread has, such as Python's, or may have been lost in a fork. */
 static int find_procedure(unw_addr_space_t own_space, unw_word_t pc, unw_proc_info_t *found,
@@ -185,8 +215,9 @@ bool gmt_libunwind_load(void)
 	accessors->access_mem = read_memory;
 	accessors->access_reg = read_register;
 	find_object = gmt_symbols_find(RTLD_DEFAULT, "_dl_find_object");
-	if (find_object)
-		accessors->find_proc_info = find_procedure;
+	if (!find_object)
+		find_object = find_object_under_lock;
+	accessors->find_proc_info = find_procedure;
 	libunwind.set_caching(space, UNW_CACHE_GLOBAL);
 	libunwind.set_cache_size(space, RULE_CACHE_SIZE, 0);
 	return true;
