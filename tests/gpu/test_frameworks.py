@@ -37,6 +37,9 @@ def test_cupy(gpu):
     _, steps = compared(gpu, "cupy_figures.py")
     assert steps["threaded"].bytes(at="thread", kind="tensor") == 5 * MIB
     assert steps["threaded"].bytes(at="own", kind="tensor") == 3 * MIB
+    assert steps["unpooled"].bytes(at="async", category="live") == 6 * MIB
+    assert steps["unpooled"].bytes(at="plain", category="live") == 7 * MIB
+    assert steps["unpooled"].bytes(at="managed", category="live") == 0
 
 
 def test_jax(gpu):
@@ -47,6 +50,16 @@ def test_jax(gpu):
     assert steps["donated"].count(at="updated", kind="tensor") == 2
     assert steps["deleted"].bytes(at="copied", kind="tensor") == 0
     assert not run.facts["ready_at_dispatch"]
+
+
+@pytest.mark.parametrize(
+    "setting", ["PREALLOCATE=false", "ALLOCATOR=platform", "ALLOCATOR=cuda_async"]
+)
+def test_jax_with_another_allocator(gpu, setting):
+    name, value = f"XLA_PYTHON_CLIENT_{setting}".split("=")
+    run = gpu.program(PROGRAMS.parent / "workloads" / "jax_metrics.py", env={name: value})
+    assert run.process.device["unexplained_bytes"] == 0, run.stderr
+    assert "history" in only(run.process.findings())["held_by"], run.stderr
 
 
 def test_numba(gpu):

@@ -27,3 +27,11 @@ compare("computed", cupy=of_cupy(default, own))
 del arrays[2]
 default.free_all_blocks()
 compare("emptied", cupy=of_cupy(default, own))
+
+with cupy.cuda.using_allocator(cupy.cuda.MemoryAsyncPool().malloc):
+    arrays.append(cupy.empty(6 << 20, dtype=cupy.uint8))  # @async
+with cupy.cuda.using_allocator(cupy.cuda.memory._malloc):
+    arrays.append(cupy.empty(7 << 20, dtype=cupy.uint8))  # @plain
+with cupy.cuda.using_allocator(cupy.cuda.MemoryPool(cupy.cuda.malloc_managed).malloc):
+    arrays.append(cupy.empty(8 << 20, dtype=cupy.uint8))  # @managed
+compare("unpooled")
