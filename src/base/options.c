@@ -24,6 +24,8 @@ const struct gmt_option gmt_option_table[] = {
 	  AT(signal), NULL, GMT_OPTION_SIGNAL, false },
 	{ "checkpoint", "GPUMEMTRACE_CHECKPOINT", "SECONDS", "longest time between checkpoints; 0 for none (30)",
 	  AT(checkpoint_s), NULL, GMT_OPTION_SECONDS, false },
+	{ "prometheus", "GPUMEMTRACE_PROMETHEUS", "DIR", "keep a Prometheus text file for each process there",
+	  AT(prometheus), NULL, GMT_OPTION_PATH, false },
 	{ "holders", "GPUMEMTRACE_HOLDERS", "SECONDS", "time to look for what holds a leak; 0 for none (3)",
 	  AT(holders_s), NULL, GMT_OPTION_SECONDS, false },
 	{ "run", "GPUMEMTRACE_RUN", "NAME", "processes with the same name are one run",

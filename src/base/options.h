@@ -14,6 +14,7 @@ extern const char *const gmt_source_names[];
 
 struct gmt_options {
 	const char *dir;
+	const char *prometheus;
 	const char *run;
 	const char *command;
 	bool quiet;

@@ -288,6 +288,13 @@ bool gmt_jobs_write(struct gmt_invocation *invocation, const struct gmt_job *job
 	struct gmt_destination destination;
 	if (!gmt_destination_open(&destination, invocation, path, fd, error))
 		return false;
+	GMT_EACH(member, job->members) {
+		if (render == gmt_render_torch &&
+		    member->snapshot->trigger == GMT_TRIGGER_CHECKPOINT)
+			gmt_log("warning: %s is left empty, since a checkpoint lists no buffers; "
+				"gpumemtrace dump takes a snapshot that does",
+				member->name);
+	}
 	destination.rendering.job = job;
 	render(&destination.rendering);
 	return gmt_destination_close(&destination, error);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "model/schema.h"
 
@@ -128,7 +129,8 @@ void gmt_snapshot_write(const struct gmt_snapshot *snapshot, struct gmt_out *out
 	gmt_out_raw(out, "\n");
 }
 
-int gmt_snapshot_save(const struct gmt_snapshot *snapshot, const char *path)
+int gmt_write_whole(const char *path, mode_t mode, gmt_content_writer *write_content,
+		    const void *data)
 {
 	char temporary[PATH_MAX];
 	if ((size_t)snprintf(temporary, sizeof(temporary), "%s.tmp", path) >= sizeof(temporary))
@@ -136,19 +138,29 @@ int gmt_snapshot_save(const struct gmt_snapshot *snapshot, const char *path)
 
 	/* O_EXCL refuses to follow a link that someone has put under our name. */
 	unlink(temporary);
-	int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = gmt_file_open(temporary, O_WRONLY | O_CREAT | O_EXCL, mode);
 	if (fd < 0)
 		return errno;
 
 	struct gmt_out out;
 	gmt_out_init(&out, fd);
-	gmt_snapshot_write(snapshot, &out);
+	write_content(&out, data);
 	int error = gmt_out_flush(&out);
-	if (close(fd) != 0 && !error)
+	if (gmt_file_close(fd) != 0 && !error)
 		error = errno;
 	if (!error && rename(temporary, path) != 0)
 		error = errno;
 	if (error)
 		unlink(temporary);
 	return error;
+}
+
+static void write_snapshot(struct gmt_out *out, const void *snapshot)
+{
+	gmt_snapshot_write(snapshot, out);
+}
+
+int gmt_snapshot_save(const struct gmt_snapshot *snapshot, const char *path)
+{
+	return gmt_write_whole(path, 0600, write_snapshot, snapshot);
 }

@@ -1,5 +1,6 @@
 common_sources += files(
   'plain.c',
+  'prometheus.c',
   'text.c',
   'text_buffers.c',
   'text_findings.c',
@@ -13,6 +14,7 @@ common_sources += files(
 offline_sources += files(
   'calls.c',
   'diff.c',
+  'folded.c',
   'formats.c',
   'github.c',
   'gzip.c',
@@ -24,7 +26,11 @@ offline_sources += files(
   'json.c',
   'junit.c',
   'layout.c',
+  'perfetto.c',
+  'pickle.c',
+  'pprof.c',
   'timeline.c',
+  'torch.c',
 )
 
 # Each module comes after those that it imports.

@@ -22,6 +22,11 @@ gmt_renderer gmt_render_gate;
 gmt_renderer gmt_render_json;
 gmt_renderer gmt_render_junit;
 gmt_renderer gmt_render_html;
+gmt_renderer gmt_render_pprof;
+gmt_renderer gmt_render_folded;
+gmt_renderer gmt_render_perfetto;
+gmt_renderer gmt_render_torch;
+gmt_renderer gmt_render_prometheus;
 
 /* Workflow commands that put each finding on its line. Paths under `workspace` become relative. */
 void gmt_render_github(const struct gmt_rendering *rendering, const char *workspace);

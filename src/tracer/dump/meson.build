@@ -3,6 +3,7 @@ tracer_sources += files(
   'command.c',
   'examine.c',
   'holders.c',
+  'metrics.c',
   'names.c',
   'publish.c',
   'reserve.c',

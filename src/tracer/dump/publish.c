@@ -15,6 +15,7 @@
 #include "tracer/dump/command.h"
 #include "tracer/dump/examine.h"
 #include "tracer/dump/holders.h"
+#include "tracer/dump/metrics.h"
 #include "tracer/dump/names.h"
 #include "tracer/dump/scribe.h"
 #include "tracer/dump/triggers.h"
@@ -26,6 +27,7 @@
 
 static struct {
 	bool has_warned;
+	bool has_warned_of_metrics;
 	/* The exit snapshot is kept for the gate. */
 	struct gmt_arena exit_arena;
 	struct gmt_snapshot exit_snapshot;
@@ -55,11 +57,12 @@ static bool name_file(char *path, size_t room, const struct gmt_snapshot *snapsh
 struct saving {
 	struct gmt_occasion *occasion;
 	const struct gmt_snapshot *snapshot;
+	int metrics_error;
 };
 
 static void write_files(void *data)
 {
-	const struct saving *saving = data;
+	struct saving *saving = data;
 	struct gmt_occasion *occasion = saving->occasion;
 	const struct gmt_snapshot *snapshot = saving->snapshot;
 	char checkpoint[PATH_MAX];
@@ -72,11 +75,18 @@ static void write_files(void *data)
 	if (!occasion->error && occasion->trigger == GMT_TRIGGER_EXIT &&
 	    name_file(checkpoint, sizeof(checkpoint), snapshot, GMT_TRIGGER_CHECKPOINT))
 		unlink(checkpoint);
+	saving->metrics_error = gmt_metrics_publish(snapshot);
 }
 
 static void save(struct gmt_occasion *occasion, const struct gmt_snapshot *snapshot)
 {
-	gmt_scribe_run(write_files, &(struct saving){ occasion, snapshot });
+	struct saving saving = { .occasion = occasion, .snapshot = snapshot };
+	gmt_scribe_run(write_files, &saving);
+	if (saving.metrics_error && !state.has_warned_of_metrics) {
+		state.has_warned_of_metrics = true;
+		gmt_log("warning: cannot write Prometheus metrics to %s: %s",
+			gmt_settings()->options.prometheus, gmt_file_reason(saving.metrics_error));
+	}
 	if (occasion->error && !state.has_warned) {
 		state.has_warned = true;
 		gmt_log("warning: cannot write snapshots to %s: %s. Reports are still printed.",
