@@ -1,11 +1,15 @@
 install_man(
   'gpumemtrace.1',
   'gpumemtrace-check.1',
+  'gpumemtrace-completion.1',
   'gpumemtrace-diff.1',
+  'gpumemtrace-doctor.1',
   'gpumemtrace-dump.1',
   'gpumemtrace-report.1',
   'gpumemtrace-run.1',
   'gpumemtrace-top.1',
   'gpumemtrace-snapshot.5',
+  'gpumemtrace-python.7',
+  'gpumemtrace-recipes.7',
   'libgpumemtrace.7',
 )

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
@@ -49,7 +50,9 @@ int gmt_out_flush(struct gmt_out *out)
 	if (out->memory)
 		move_to_memory(out);
 	while (!out->memory && done < out->used && !out->error) {
-		ssize_t written = write(out->fd, out->buffer + done, out->used - done);
+		/* In a private table of descriptors, a preload would take the number for the
+		 * program's. */
+		ssize_t written = syscall(SYS_write, out->fd, out->buffer + done, out->used - done);
 		if (written >= 0)
 			done += (size_t)written;
 		else if (!can_retry(out->fd))

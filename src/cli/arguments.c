@@ -6,91 +6,19 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "cli/flags.h"
+#include "cli/help.h"
 
-#define AT(field) offsetof(struct gmt_invocation, field)
+enum { FIRST_CODE = 256 };
 
-enum { MAX_FLAGS = 64, FIRST_CODE = 256 };
-
-/* The flags that are the command's alone. */
-static const struct own_flag {
-	const char *flag;
-	const char *argument;
-	const char *help;
-	size_t offset;
-	unsigned takes;
-} own_flags[] = {
-	{ "format", "NAME", "text (the default), json, or for a report junit", AT(format),
-	  GMT_TAKES_FORMAT },
-	{ "output", "FILE", "write there instead of to the terminal", AT(output),
-	  GMT_TAKES_FORMAT },
-	{ "all", NULL, "every line, process and stack, not just the largest", AT(all),
-	  GMT_TAKES_ALL },
-	{ "buffers", NULL, "list every live buffer with its address, size, age and stack",
-	  AT(buffers), GMT_TAKES_BUFFERS },
-	{ "brief", NULL, "print only the verdict", AT(brief), GMT_TAKES_BRIEF },
-	{ "all-runs", NULL, "read every run in a folder, not just the latest", AT(all_runs),
-	  GMT_TAKES_SELECTION },
-	{ "store-names", NULL, "put native names into the snapshots, to outlive a rebuild",
-	  AT(store_names), GMT_TAKES_SELECTION },
-	{ "interval", "SECONDS", "time between refreshes (1)", AT(interval), GMT_TAKES_WATCHING },
-	{ "once", NULL, "print one frame, as happens when there is no terminal", AT(once),
-	  GMT_TAKES_WATCHING },
-};
-
-struct flag {
-	const char *name;
-	const char *argument;
-	const char *help;
-	const struct gmt_option *option;
-	const struct own_flag *own;
-};
-
-static bool applies(const struct gmt_command *command, const struct gmt_option *option)
-{
-	if (option->of_gate)
-		return command->takes & GMT_TAKES_GATE ||
-		       (command->takes & GMT_TAKES_WATCHING &&
-			strcmp(option->flag, "suppressions") == 0);
-	return command->takes & GMT_TAKES_TRACING ||
-	       (command->takes & GMT_TAKES_SELECTION && strcmp(option->flag, "run") == 0);
-}
-
-static size_t list_flags(const struct gmt_command *command, struct flag flags[MAX_FLAGS])
-{
-	size_t count = 0;
-	for (const struct own_flag *own = own_flags; own < own_flags + GMT_LENGTH(own_flags); own++)
-		if (command->takes & own->takes)
-			flags[count++] =
-				(struct flag){ own->flag, own->argument, own->help, NULL, own };
-	for (const struct gmt_option *option = gmt_option_table; option->flag; option++)
-		if (applies(command, option))
-			flags[count++] = (struct flag){ option->flag, option->argument,
-							option->help, option, NULL };
-	return count;
-}
-
-void gmt_arguments_print_help(const struct gmt_command *command)
-{
-	struct flag flags[MAX_FLAGS];
-	size_t count = list_flags(command, flags);
-	printf("usage: gpumemtrace %s [OPTION...] %s\n\n%s.\n\n", command->name, command->operands,
-	       command->summary);
-	for (size_t i = 0; i < count; i++) {
-		char spelt[64];
-		snprintf(spelt, sizeof(spelt), "--%s %s", flags[i].name,
-			 flags[i].argument ? flags[i].argument : "");
-		printf("  %-22s %s\n", spelt, flags[i].help);
-	}
-}
-
-static bool apply(const struct flag *flag, const char *value, struct gmt_invocation *invocation,
+static bool apply(const struct gmt_flag *flag, const char *value, struct gmt_invocation *invocation,
 		  struct gmt_error *error)
 {
 	struct gmt_error cause;
-	if (flag->own && flag->argument)
-		*(const char **)((char *)invocation + flag->own->offset) = value;
-	else if (flag->own)
-		*(bool *)((char *)invocation + flag->own->offset) = true;
+	if (!flag->option && flag->argument)
+		*(const char **)((char *)invocation + flag->offset) = value;
+	else if (!flag->option)
+		*(bool *)((char *)invocation + flag->offset) = true;
 	else if (!gmt_options_set(&invocation->options, flag->option, value ? value : "1", &cause))
 		return gmt_fail(error, "--%s: %s", flag->name, cause.text);
 	else
@@ -100,12 +28,13 @@ static bool apply(const struct flag *flag, const char *value, struct gmt_invocat
 	return true;
 }
 
-static bool read_environment(const struct gmt_command *command, struct gmt_options *options,
-			     struct gmt_error *error)
+static bool read_environment(const struct gmt_flag *flags, size_t count,
+			     struct gmt_options *options, struct gmt_error *error)
 {
 	gmt_options_init(options);
-	for (const struct gmt_option *option = gmt_option_table; option->flag; option++) {
-		const char *value = applies(command, option) ? getenv(option->variable) : NULL;
+	for (size_t i = 0; i < count; i++) {
+		const struct gmt_option *option = flags[i].option;
+		const char *value = option ? getenv(option->variable) : NULL;
 		struct gmt_error cause;
 		if (value && *value && !gmt_options_set(options, option, value, &cause))
 			return gmt_fail(error, "%s: %s", option->variable, cause.text);
@@ -123,6 +52,14 @@ static bool explain(const struct gmt_command *command, int code, const char *wor
 	if (optopt)
 		return gmt_fail(error, "unknown option -%c; see gpumemtrace %s --help", optopt,
 				command->name);
+	struct gmt_flag flags[GMT_MAX_FLAGS];
+	size_t count = gmt_flags_list(command, flags);
+	for (size_t i = 0; i < count; i++)
+		if (gmt_help_is_near(word + 2, strcspn(word + 2, "="), flags[i].name))
+			return gmt_fail(
+				error,
+				"unknown option %s; did you mean --%s? See gpumemtrace %s --help",
+				word, flags[i].name, command->name);
 	return gmt_fail(error, "unknown option %s; see gpumemtrace %s --help", word, command->name);
 }
 
@@ -133,7 +70,7 @@ static bool is_spelt_out(const char *word, const char *name)
 }
 
 /* In `--max-peak 2 gb`, the limit would be 2 bytes and the unit a path or a program. */
-static bool has_whole_value(const struct flag *flag, const char *value, const char *next,
+static bool has_whole_value(const struct gmt_flag *flag, const char *value, const char *next,
 			    struct gmt_error *error)
 {
 	char joined[64];
@@ -164,23 +101,24 @@ static bool take_operands(const struct gmt_command *command, int argc, char **ar
 enum gmt_parsed gmt_arguments_parse(const struct gmt_command *command, int argc, char **argv,
 				    struct gmt_invocation *invocation, struct gmt_error *error)
 {
-	struct flag flags[MAX_FLAGS];
-	struct option table[MAX_FLAGS + 2] = { { "help", no_argument, NULL, 'h' } };
-	size_t count = list_flags(command, flags);
+	struct gmt_flag flags[GMT_MAX_FLAGS];
+	struct option table[GMT_MAX_FLAGS + 2] = { { "help", no_argument, NULL, 'h' } };
+	size_t count = gmt_flags_list(command, flags);
 	for (size_t i = 0; i < count; i++)
 		table[i + 1] = (struct option){ flags[i].name,
 						flags[i].argument ? required_argument : no_argument,
 						NULL, FIRST_CODE + (int)i };
-	bool valid = read_environment(command, &invocation->options, error);
+	bool valid = read_environment(flags, count, &invocation->options, error);
 
 	/* The flags of a program that is to be run are its own. */
-	const char *letters = command->takes & GMT_TAKES_TRACING ? "+:h" : ":h";
+	const char *letters =
+		command->takes & (GMT_TAKES_TRACING | GMT_TAKES_COMMAND) ? "+:h" : ":h";
 	for (int code; valid && (code = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
 		const char *word = argv[optind - (optarg && optarg == argv[optind - 1] ? 2 : 1)];
 		if (code == 'h')
 			return GMT_PARSED_HELP;
 		if (code >= FIRST_CODE && is_spelt_out(word, flags[code - FIRST_CODE].name)) {
-			const struct flag *flag = &flags[code - FIRST_CODE];
+			const struct gmt_flag *flag = &flags[code - FIRST_CODE];
 			valid = has_whole_value(flag, optarg, argv[optind], error) &&
 				apply(flag, optarg, invocation, error);
 		} else {

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/doctor/doctor.h"
 #include "cli/jobs.h"
 
 static int check(struct gmt_invocation *invocation)
@@ -8,7 +9,10 @@ static int check(struct gmt_invocation *invocation)
 	struct gmt_job job;
 	if (!gmt_jobs_open(invocation, &job, &error))
 		return gmt_refuse(&error);
-	return gmt_jobs_announce(invocation, &job, STDOUT_FILENO);
+	int status = gmt_jobs_announce(invocation, &job, STDOUT_FILENO);
+	if (!job.members.count)
+		gmt_doctor_suggest_for_path(&invocation->arena, invocation->operands[0]);
+	return status;
 }
 
 const struct gmt_command gmt_command_check = {

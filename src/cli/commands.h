@@ -15,6 +15,7 @@ enum gmt_takes {
 	GMT_TAKES_ALL = 1 << 5,
 	GMT_TAKES_BRIEF = 1 << 6,
 	GMT_TAKES_WATCHING = 1 << 7,
+	GMT_TAKES_COMMAND = 1 << 8, /* whose flags are its own; so does one that takes TRACING */
 };
 
 struct gmt_invocation {
@@ -50,7 +51,8 @@ struct gmt_command {
 };
 
 extern const struct gmt_command gmt_command_run, gmt_command_report, gmt_command_check,
-	gmt_command_diff, gmt_command_dump, gmt_command_top;
+	gmt_command_diff, gmt_command_dump, gmt_command_top, gmt_command_doctor,
+	gmt_command_completion;
 
 /* Prints the error and returns the status for bad input. */
 int gmt_refuse(const struct gmt_error *error);

@@ -2,6 +2,7 @@
 #include <sys/shm.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/jobs.h"
 #include "cli/running.h"
 
@@ -58,7 +59,7 @@ static const char *await_answer(const struct target *target, uint64_t deadline_m
 	}
 	if (mailbox->error == EALREADY)
 		return "it is exiting, and has written its last";
-	return mailbox->error ? strerror(mailbox->error) : NULL;
+	return mailbox->error ? gmt_file_reason(mailbox->error) : NULL;
 }
 
 /* All are asked before any is waited for, so that the snapshots are of one moment. Returns how many

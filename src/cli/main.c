@@ -1,13 +1,14 @@
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/completion/completion.h"
+#include "cli/doctor/checkup.h"
+#include "cli/doctor/trial.h"
+#include "cli/help.h"
 #include "cli/launch.h"
 #include "render/text_style.h"
-
-static const struct gmt_command *const commands[] = {
-	&gmt_command_run,  &gmt_command_report, &gmt_command_check,
-	&gmt_command_diff, &gmt_command_dump,	&gmt_command_top,
-};
 
 int gmt_refuse(const struct gmt_error *error)
 {
@@ -15,31 +16,16 @@ int gmt_refuse(const struct gmt_error *error)
 	return GMT_STATUS_BAD_INPUT;
 }
 
-static void print_help(FILE *stream)
+static int printed(int cause)
 {
-	fputs("usage: gpumemtrace COMMAND [OPTION...] ...\n\n"
-	      "Says where a CUDA program's GPU memory is, and whether it is a leak.\n\n",
-	      stream);
-	for (size_t i = 0; i < GMT_LENGTH(commands); i++)
-		fprintf(stream, "  %-7s %-14s %s\n", commands[i]->name, commands[i]->operands,
-			commands[i]->summary);
-	fputs("\nA PATH is a snapshot, or a folder of them, which means its latest run.\n"
-	      "Exit status: 0 fine, 23 a failing finding, 3 nothing traced or incomplete, 2 bad input.\n"
-	      "More: gpumemtrace COMMAND --help, and man gpumemtrace.\n",
-	      stream);
+	if (cause)
+		gmt_log("cannot write to standard output: %s", strerror(cause));
+	return cause ? GMT_STATUS_BAD_INPUT : GMT_STATUS_FINE;
 }
 
-static int dispatch(const struct gmt_command *command, int argc, char **argv)
+static int print_line(const char *text)
 {
-	struct gmt_invocation invocation = { 0 };
-	struct gmt_error error;
-	enum gmt_parsed parsed = gmt_arguments_parse(command, argc, argv, &invocation, &error);
-	if (parsed == GMT_PARSED_BAD)
-		return gmt_refuse(&error);
-	if (parsed == GMT_PARSED_FINE)
-		return command->run(&invocation);
-	gmt_arguments_print_help(command);
-	return GMT_STATUS_FINE;
+	return printed(puts(text) < 0 || fflush(stdout) != 0 ? errno : 0);
 }
 
 static int print_library(void)
@@ -47,34 +33,60 @@ static int print_library(void)
 	struct gmt_arena arena = { 0 };
 	struct gmt_error error;
 	char path[PATH_MAX];
-	if (!gmt_launch_find_library(&arena, path, &error))
+	return gmt_launch_find_library(&arena, path, &error) ? print_line(path)
+							     : gmt_refuse(&error);
+}
+
+static int dispatch(const struct gmt_entry *entry, int argc, char **argv)
+{
+	struct gmt_invocation invocation = { 0 };
+	struct gmt_error error;
+	enum gmt_parsed parsed =
+		gmt_arguments_parse(entry->command, argc, argv, &invocation, &error);
+	if (parsed == GMT_PARSED_BAD)
 		return gmt_refuse(&error);
-	puts(path);
-	return GMT_STATUS_FINE;
+	if (parsed == GMT_PARSED_FINE)
+		return entry->command->run(&invocation);
+	return printed(gmt_help_print(entry, STDOUT_FILENO));
+}
+
+static int refuse_command(const char *word)
+{
+	struct gmt_arena arena = { 0 };
+	const struct gmt_entry *near = gmt_entries;
+	while (near->command && !gmt_help_is_near(word, strlen(word), near->command->name))
+		near++;
+	if (gmt_checkup_find_program(&arena, word))
+		gmt_log("unknown command %s; to trace it, use gpumemtrace run -- %s ...", word,
+			word);
+	else if (near->command)
+		gmt_log("unknown command %s; did you mean %s? See gpumemtrace --help", word,
+			near->command->name);
+	else
+		gmt_log("unknown %s %s; see gpumemtrace --help",
+			word[0] == '-' ? "option" : "command", word);
+	return GMT_STATUS_BAD_INPUT;
 }
 
 int main(int argc, char **argv)
 {
 	gmt_style_init();
 	if (argc < 2) {
-		print_help(stderr);
+		gmt_help_print(NULL, STDERR_FILENO);
 		return GMT_STATUS_BAD_INPUT;
 	}
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-	    strcmp(argv[1], "help") == 0) {
-		print_help(stdout);
-		return GMT_STATUS_FINE;
-	}
-	if (strcmp(argv[1], "--version") == 0) {
-		puts("gpumemtrace " GMT_VERSION);
-		return GMT_STATUS_FINE;
-	}
-	if (strcmp(argv[1], "--library") == 0)
+	const char *word = argv[1];
+	if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+		return printed(
+			gmt_help_print(argc > 2 ? gmt_help_find(argv[2]) : NULL, STDOUT_FILENO));
+	if (strcmp(word, "--version") == 0)
+		return print_line("gpumemtrace " GMT_VERSION);
+	if (strcmp(word, "--library") == 0)
 		return print_library();
-	for (size_t i = 0; i < GMT_LENGTH(commands); i++)
-		if (strcmp(argv[1], commands[i]->name) == 0)
-			return dispatch(commands[i], argc - 1, argv + 1);
-	gmt_log("unknown %s %s; see gpumemtrace --help", argv[1][0] == '-' ? "option" : "command",
-		argv[1]);
-	return GMT_STATUS_BAD_INPUT;
+	if (strcmp(word, GMT_COMPLETE_FLAG) == 0)
+		return gmt_complete(argc - 2, argv + 2);
+	if (strcmp(word, GMT_TRIAL_FLAG) == 0 && argc == 3)
+		return gmt_trial_run(argv[2]);
+	const struct gmt_entry *entry = gmt_help_find(word);
+	return entry ? dispatch(entry, argc - 1, argv + 1) : refuse_command(word);
 }

@@ -3,7 +3,18 @@ cli_sources += files(
   'check.c',
   'debuginfo.c',
   'diff.c',
+  'doctor/checkup.c',
+  'doctor/doctor.c',
+  'doctor/environment.c',
+  'doctor/machine.c',
+  'doctor/process.c',
+  'doctor/program.c',
+  'doctor/shell.c',
+  'doctor/snapshots.c',
+  'doctor/trial.c',
   'dump.c',
+  'flags.c',
+  'help.c',
   'inputs.c',
   'jobs.c',
   'launch.c',
@@ -21,3 +32,4 @@ cli_sources += files(
   'top/trend.c',
   'top/watch.c',
 )
+subdir('completion')

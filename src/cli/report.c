@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/doctor/doctor.h"
 #include "cli/jobs.h"
 
 static int report(struct gmt_invocation *invocation)
@@ -17,6 +18,7 @@ static int report(struct gmt_invocation *invocation)
 		return GMT_STATUS_FINE;
 	gmt_log("%s: no snapshot is there, so nothing was traced",
 		invocation->operand_count ? invocation->operands[0] : "the default folder");
+	gmt_doctor_suggest_for_path(&invocation->arena, invocation->operands[0]);
 	return GMT_STATUS_INCOMPLETE;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/doctor/doctor.h"
 #include "cli/inputs.h"
 #include "cli/jobs.h"
 #include "cli/launch.h"
@@ -105,11 +106,12 @@ static int conclude(struct gmt_invocation *invocation, struct gmt_job *job, gmt_
 		gmt_refuse(&error);
 		return gated || invocation->output ? GMT_STATUS_BAD_INPUT : GMT_STATUS_FINE;
 	}
-	if (gated)
-		return gmt_jobs_announce(invocation, job, STDERR_FILENO);
-	if (shown && !job->members.count)
+	int status = gated ? gmt_jobs_announce(invocation, job, STDERR_FILENO) : GMT_STATUS_FINE;
+	if (shown && !gated && !job->members.count)
 		gmt_log("%s", job->gaps.items[0]);
-	return GMT_STATUS_FINE;
+	if ((shown || gated) && !job->members.count)
+		gmt_doctor_suggest_for_command(&invocation->arena, invocation->operands);
+	return status;
 }
 
 static int run(struct gmt_invocation *invocation)

@@ -262,7 +262,8 @@ def columns_of(text):
 
 ODD_NAMES = r"""
 kept = []
-for name in ["plain", "訓練ループ", "e\u0301", "a\x1b]0;title\x07", "b\x9b2J", "c\u202ex\n", "長" * 40]:
+names = ["plain", "訓練ループ", "e\u0301", "長" * 40]
+for name in [*names, "a\x1b]0;title\x07", "b\x9b2J", "c\u202ex\n"]:
     exec(compile("kept.append(simtorch.empty(4 * MIB))", name + ".py", "exec"))
 """
 

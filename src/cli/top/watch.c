@@ -264,7 +264,8 @@ bool gmt_watch_update(struct gmt_watch *watch)
 	uint64_t now_ms = gmt_clock_ms();
 	bool has_changed = now_ms >= watch->next_search_ms && search(watch, now_ms);
 	for (struct gmt_watched **link = &watch->first, *watched; (watched = *link);) {
-		if (watched->ended_ms && now_ms > watched->ended_ms + LINGER_MS) {
+		if (watched->ended_ms &&
+		    (!watched->member || now_ms > watched->ended_ms + LINGER_MS)) {
 			*link = watched->next;
 			destroy(watched);
 			has_changed = true;
