@@ -14,7 +14,7 @@ enum gmt_memo_seed {
 	GMT_MEMO_RUNTIME_FUNCTION,
 	GMT_MEMO_ALLOCATOR,
 	GMT_MEMO_POOL,
-	GMT_MEMO_PATCHED,
+	GMT_MEMO_JULIA_CODE,
 };
 
 static inline uint64_t gmt_memo_key(enum gmt_memo_seed seed, uint64_t word)

@@ -14,6 +14,7 @@ struct gmt_thread {
 	uint32_t last_ordinal;		   /* of the GPU of its latest tensor */
 	bool in_runtime;		   /* inside a hooked cudaMalloc or relative */
 	bool repeats_event;		   /* it is entering a second allocation of one call */
+	int8_t is_main;			   /* 1 or -1, and 0 until someone asks */
 	bool hands_over;		   /* its stack is being read for workers to continue */
 	bool is_ours;			   /* one of the tracer's own threads */
 	volatile bool holds_lock;

@@ -2,6 +2,7 @@ tracer_sources += files(
   'collect.c',
   'command.c',
   'examine.c',
+  'frozen.c',
   'holders.c',
   'metrics.c',
   'names.c',

@@ -4,10 +4,13 @@
 
 #include "base/clock.h"
 #include "tracer/core/thread.h"
+#include "tracer/dump/frozen.h"
 #include "tracer/dump/service.h"
 #include "tracer/life/interpreter.h"
 #include "tracer/life/state.h"
+#include "tracer/stacks/collections.h"
 #include "tracer/stacks/language.h"
+#include "tracer/stacks/python.h"
 
 /* Launchers follow SIGTERM with SIGKILL after 10 to 30 s. */
 enum { EXIT_WAIT_MS = 60000, HURRIED_WAIT_MS = 5000 };
@@ -37,8 +40,12 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 
 void gmt_trigger_before_free(void)
 {
-	if (gmt_languages_before_free() && !gmt_service_has_ended())
+	if (!gmt_languages_before_free() || gmt_service_has_ended())
+		return;
+	if (gmt_python_is_present() && !gmt_python_is_running())
 		gmt_trigger_exit(GMT_ENDING_EXIT, false);
+	else if (gmt_tracer_is_active_here() && gmt_frozen_request())
+		gmt_service_ask(GMT_TRIGGER_CHECKPOINT, EXIT_WAIT_MS);
 }
 
 void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
@@ -57,6 +64,17 @@ void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
 		gmt_service_ask(GMT_TRIGGER_OUT_OF_MEMORY, HURRIED_WAIT_MS);
 }
 
+void gmt_trigger_examination(struct gmt_failure_record *record)
+{
+	if (!gmt_tracer_is_active_here())
+		return;
+	gmt_lock();
+	record->wants_examination = true;
+	gmt_unlock();
+	wants_examination = true;
+	gmt_service_ask(GMT_TRIGGER_CHECKPOINT, HURRIED_WAIT_MS);
+}
+
 bool gmt_triggers_take_examination(void)
 {
 	return atomic_exchange(&wants_examination, false);
@@ -65,4 +83,6 @@ bool gmt_triggers_take_examination(void)
 void gmt_triggers_after_fork(void)
 {
 	quiet_until_ms = quiet_ms = 0;
+	gmt_frozen_after_fork();
+	gmt_collections_forget();
 }

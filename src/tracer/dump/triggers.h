@@ -12,12 +12,14 @@ void gmt_trigger_signal(void);
  * hold the GIL and that Python's objects can be searched. */
 void gmt_trigger_exit(enum gmt_ending ending, bool from_python);
 
-/* Takes the exit snapshot if Python has begun to free its objects without our callback having run.
- */
+/* Takes the exit snapshot if a language's runtime has begun to free what is still alive. */
 void gmt_trigger_before_free(void);
 
 /* Waits while the failure is examined, unless another was a moment ago. `record` may be NULL. */
 void gmt_trigger_out_of_memory(struct gmt_failure_record *record);
+
+/* The same for a failure that may yet be overcome, and with nothing printed. */
+void gmt_trigger_examination(struct gmt_failure_record *record);
 
 /* Whether a failure waits to be examined by the checkpoint that is about to be taken. Asking
  * clears it. */

@@ -2,183 +2,176 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
-#include "tracer/core/memo.h"
+#include "tracer/core/notes.h"
 #include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
+#include "tracer/hooks/imports.h"
 #include "tracer/hooks/table.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { MAX_MEMBERS = 256, MAX_PENDING = 16, MAX_NAME_BYTES = 512 };
 
-struct library {
-	size_t to_skip;
-	uint64_t loads;
-	uint64_t key;
-	uintptr_t bias;
-	uintptr_t read_only_start;
-	uintptr_t read_only_end;
-	char path[PATH_MAX];
+/* What one dlopen loaded: the library itself, and the dependencies that were not there yet. */
+struct family {
+	const void *root_dynamic;
+	size_t count;
+	struct gmt_library members[MAX_MEMBERS];
 };
 
-static atomic_bool is_needed;
-static _Atomic uint64_t loads_seen;
+/* Opened by a name whose meaning depends on the caller, so that we could not make the call. */
+static struct pending {
+	const struct gmt_thread *_Atomic opener;
+	char name[MAX_NAME_BYTES];
+} pending[MAX_PENDING];
+static atomic_uint pending_count;
 
-static int describe_nth(struct dl_phdr_info *info, size_t size, void *data)
+GMT_UNSANITIZED static void *real_dlopen(void)
 {
-	struct library *library = data;
+	static void *_Atomic slot;
+	return gmt_symbols_next(&slot, "dlopen");
+}
+
+/* The loader lists them one after the other, each after one that needs it. */
+static int add_member(struct dl_phdr_info *info, size_t size, void *data)
+{
+	struct family *family = data;
+	struct gmt_library library = gmt_library_of(info);
+	bool belongs = gmt_library_holds(&library, family->root_dynamic);
 	(void)size;
-	if (library->to_skip--)
-		return 0;
-	library->loads = info->dlpi_adds;
-	library->bias = info->dlpi_addr;
-	/* After any unloading, an address may hold a fresh copy. */
-	library->key =
-		gmt_hash_word(gmt_memo_key(GMT_MEMO_PATCHED, info->dlpi_addr), info->dlpi_subs);
-	snprintf(library->path, sizeof(library->path), "%s", info->dlpi_name);
-	for (const ElfW(Phdr) *segment = info->dlpi_phdr;
-	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-		if (segment->p_type == PT_GNU_RELRO) {
-			library->read_only_start =
-				(library->bias + segment->p_vaddr) & -(uintptr_t)PAGE_BYTES;
-			library->read_only_end =
-				(library->bias + segment->p_vaddr + segment->p_memsz) &
-				-(uintptr_t)PAGE_BYTES;
-		}
+	for (size_t i = 0; i < family->count && !belongs; i++)
+		belongs = gmt_library_needs(&family->members[i], &library);
+	if (belongs)
+		family->members[family->count++] = library;
+	return family->count == MAX_MEMBERS || (family->count && !belongs);
+}
+
+static bool is_in_libc(const void *function)
+{
+	struct gmt_library library;
+	const char *file = gmt_library_at(function, &library) ? gmt_basename(library.path) : NULL;
+	return gmt_starts_with(file, "libc.so") || gmt_starts_with(file, "libdl.so") ||
+	       gmt_starts_with(file, "libpthread.so");
+}
+
+/* The flag is there to pick one definition over another, so a hook goes in only if it leads to the
+ * function that the library would have reached. For libc's, it may lead through later preloads. */
+static void *replacement(const struct gmt_import_slot *slot, void *handle)
+{
+	void *own = gmt_symbols_find(handle, slot->name);
+	if (!own || gmt_symbols_is_ours(own) || (slot->target && slot->target != own))
+		return NULL;
+	/* The runtime's functions have no such hook, and are seen when they reach the driver. */
+	if (gmt_starts_with(slot->name, "cu")) {
+		void *hook = gmt_hook_wrap(slot->name, own);
+		return hook == own ? NULL : hook;
 	}
-	return 1;
+	if (is_in_libc(own))
+		return slot->defined;
+	void *next = gmt_symbols_find(RTLD_NEXT, slot->name);
+	return own == (next ? next : gmt_symbols_find_anywhere(slot->name)) ? slot->defined : NULL;
 }
 
-static uintptr_t dynamic_value(const struct link_map *map, int64_t tag)
+/* Apart from its callers because of its large frame. */
+__attribute__((noinline)) static void patch_family(void *handle)
 {
-	for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == tag)
-			return entry->d_un.d_val;
-	return 0;
+	struct link_map *root = NULL;
+	struct gmt_library ours;
+	struct family family;
+	if (dlinfo(handle, RTLD_DI_LINKMAP, &root) != 0 ||
+	    !gmt_library_at((const void *)patch_family, &ours))
+		return;
+	family.root_dynamic = root->l_ld;
+	family.count = 0;
+	dl_iterate_phdr(add_member, &family);
+	if (family.count == MAX_MEMBERS)
+		gmt_note(
+			"%s brought in so many libraries that calls from the last were not followed",
+			gmt_basename(root->l_name));
+	for (size_t i = 0; i < family.count; i++)
+		gmt_imports_patch(&family.members[i], &ours, replacement, handle);
 }
 
-/* The loader has added the bias already, unless the section is read-only. */
-static const void *dynamic_table(const struct link_map *map, int64_t tag)
+/* Opening it again waits for a load that is under way on another thread, and keeps it loaded. If
+ * it is not there, the opener has either failed or not begun, and only the opener knows which. */
+static void patch_pending(struct pending *entry)
 {
-	uintptr_t value = dynamic_value(map, tag);
-	return (const void *)(value && value < map->l_addr ? value + map->l_addr : value);
-}
-
-static bool is_of_libc(const char *name)
-{
-	return strcmp(name, "dlsym") == 0 || strcmp(name, "ioctl") == 0 ||
-	       strcmp(name, "dlclose") == 0;
-}
-
-/* What stands in for an import that the library's own dependencies provide, or NULL. An import
- * that another interposer comes first for, or that one of them has redefined, is left alone. */
-static void *replacement(void *handle, const char *name)
-{
-	if (!is_of_libc(name) && !gmt_starts_with(name, "cu") &&
-	    !gmt_starts_with(name, "_ZN3c102") &&
-	    !gmt_starts_with(name, "_ZN5torch8autograd6Engine"))
-		return NULL;
-	void *ours = gmt_symbols_find(RTLD_DEFAULT, name);
-	void *own = gmt_symbols_is_ours(ours) ? gmt_symbols_find(handle, name) : NULL;
-	if (!own || gmt_symbols_is_ours(own))
-		return NULL;
-	if (name[0] == 'c')
-		return gmt_hook_wrap(name, own);
-	Dl_info info;
-	if (is_of_libc(name) &&
-	    !(dladdr(own, &info) && (gmt_starts_with(gmt_basename(info.dli_fname), "libc.so") ||
-				     gmt_starts_with(gmt_basename(info.dli_fname), "libdl.so"))))
-		return NULL;
-	return ours;
-}
-
-/* Under the lock, so that no thread protects a page that another is about to write. */
-static void write_slot(const struct library *library, void *_Atomic *slot, void *value)
-{
-	uintptr_t page = (uintptr_t)slot & -(uintptr_t)PAGE_BYTES;
-	bool is_protected = page >= library->read_only_start && page < library->read_only_end;
+	char name[MAX_NAME_BYTES];
 	gmt_lock();
-	if (!is_protected || mprotect((void *)page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0)
-		*slot = value;
-	if (is_protected)
-		mprotect((void *)page, PAGE_BYTES, PROT_READ);
+	const struct gmt_thread *opener = entry->opener;
+	memcpy(name, entry->name, sizeof(name));
 	gmt_unlock();
-}
 
-static void patch_table(const struct library *library, void *handle, const struct link_map *map,
-			int64_t table_tag, int64_t size_tag)
-{
-	const ElfW(Rela) *entries = dynamic_table(map, table_tag);
-	const ElfW(Sym) *symbols = dynamic_table(map, DT_SYMTAB);
-	const char *names = dynamic_table(map, DT_STRTAB);
-	size_t count =
-		entries && symbols && names ? dynamic_value(map, size_tag) / sizeof(*entries) : 0;
-	for (size_t i = 0; i < count; i++) {
-		uint64_t type = ELF64_R_TYPE(entries[i].r_info);
-		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entries[i].r_info)];
-		if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) ||
-		    symbol->st_shndx != SHN_UNDEF)
-			continue;
-		void *_Atomic *slot = (void *_Atomic *)(map->l_addr + entries[i].r_offset);
-		void *value = gmt_symbols_is_ours(*slot)
-				      ? NULL
-				      : replacement(handle, names + symbol->st_name);
-		if (gmt_symbols_is_ours(value))
-			write_slot(library, slot, value);
-	}
-}
-
-/* Opening it waits for a load that is under way on another thread, and keeps it loaded. */
-static void patch_library(const struct library *library)
-{
-	void *handle = library->path[0] ? gmt_symbols_loaded(library->path) : NULL;
-	struct link_map *map = NULL;
-	if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == library->bias &&
-	    !gmt_symbols_is_ours((const void *)map->l_addr)) {
-		patch_table(library, handle, map, DT_JMPREL, DT_PLTRELSZ);
-		patch_table(library, handle, map, DT_RELA, DT_RELASZ);
-	}
+	void *handle = opener ? gmt_symbols_loaded(name) : NULL;
+	if (handle)
+		patch_family(handle);
 	gmt_symbols_close(handle);
-	gmt_lock();
-	gmt_memo_put(library->key, &is_needed);
-	gmt_unlock();
-}
 
-__attribute__((noinline)) static void patch_new_libraries(void)
-{
-	int saved_errno = errno;
-	uint64_t loads = 0;
-	/* dlopen inside the callback would take the loader's two locks in the wrong order. */
-	for (size_t i = 0;; i++) {
-		struct library library = { .to_skip = i };
-		if (!dl_iterate_phdr(describe_nth, &library))
-			break;
-		loads = i ? loads : library.loads;
-		if (loads == loads_seen)
-			break;
-		if (!gmt_memo_get(library.key))
-			patch_library(&library);
+	gmt_lock();
+	if ((handle || opener == &gmt_thread) && entry->opener == opener &&
+	    strcmp(entry->name, name) == 0) {
+		entry->opener = NULL;
+		pending_count--;
 	}
-	loads_seen = loads;
-	errno = saved_errno;
+	gmt_unlock();
 }
 
 GMT_UNSANITIZED void gmt_deepbind_patch(void)
 {
-	if (is_needed && !gmt_thread.holds_lock)
-		patch_new_libraries();
+	if (!pending_count || gmt_thread.holds_lock || !gmt_symbols_loader_works())
+		return;
+	int saved_errno = errno;
+	for (size_t i = 0; i < MAX_PENDING; i++)
+		if (pending[i].opener)
+			patch_pending(&pending[i]);
+	errno = saved_errno;
+}
+
+static void add_pending(const char *name)
+{
+	gmt_lock();
+	struct pending *entry = pending;
+	while (entry < pending + MAX_PENDING && entry->opener)
+		entry++;
+	if (entry < pending + MAX_PENDING && strlen(name) < MAX_NAME_BYTES) {
+		snprintf(entry->name, sizeof(entry->name), "%s", name);
+		entry->opener = &gmt_thread;
+		pending_count++;
+	} else {
+		gmt_note_locked("calls from a library opened with RTLD_DEEPBIND were not followed");
+	}
+	gmt_unlock();
+}
+
+static void *open_and_patch(const char *path, int flags)
+{
+	void *(*real)(const char *, int) = real_dlopen();
+	void *handle = real(path, flags);
+	int saved_errno = errno;
+	if (handle)
+		patch_family(handle);
+	errno = saved_errno;
+	return handle;
+}
+
+__attribute__((noinline)) static void *route_deep(const char *path)
+{
+	gmt_deepbind_patch();
+	/* The flag does nothing to a library that is loaded already. */
+	void *loaded = gmt_symbols_loaded(path);
+	gmt_symbols_close(loaded);
+	if (!loaded && strchr(path, '/') && !strchr(path, '$'))
+		return (void *)open_and_patch;
+	if (!loaded)
+		add_pending(path);
+	return real_dlopen();
 }
 
 /* Called by trampoline.S, which jumps to the result, so the caller's RUNPATH still applies. */
 void *gmt_deepbind_route(const char *path, int flags);
 GMT_UNSANITIZED void *gmt_deepbind_route(const char *path, int flags)
 {
-	static void *_Atomic slot;
-	if (path && flags & RTLD_DEEPBIND)
-		is_needed = true;
-	return gmt_symbols_next(&slot, "dlopen");
+	bool is_deep = path && (flags & (RTLD_DEEPBIND | RTLD_NOLOAD)) == RTLD_DEEPBIND;
+	return is_deep && !gmt_thread.holds_lock ? route_deep(path) : real_dlopen();
 }

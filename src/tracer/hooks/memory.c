@@ -4,7 +4,7 @@
 #include "tracer/hooks/driver.h"
 #include "tracer/hooks/estimate.h"
 #include "tracer/hooks/handlers.h"
-#include "tracer/ledger/incidents.h"
+#include "tracer/hooks/retries.h"
 #include "tracer/life/state.h"
 #include "tracer/pools/adapter.h"
 #include "tracer/pools/numba.h"
@@ -29,6 +29,8 @@ static struct gmt_account *account_for(const struct gmt_record *record, struct g
 			key.kind = GMT_KIND_LIBRARY;
 		} else if (adapter && record->pool && adapter->passes_async_through &&
 			   adapter != gmt_thread.filling) {
+			key.kind = GMT_KIND_TENSOR;
+		} else if (origin->package && record->pool) {
 			key.kind = GMT_KIND_TENSOR;
 		} else if (adapter) {
 			key.kind = GMT_KIND_SEGMENT;
@@ -59,7 +61,7 @@ void gmt_record(struct gmt_call *call, struct gmt_record record)
 	gmt_lock();
 	record.block.account = account_for(&record, gpu);
 	gmt_blocks_add(record.space, record.key, record.block);
-	gmt_incidents_succeeded(record.origin, call->bytes);
+	gmt_retries_succeeded(record.origin, call->bytes);
 	gmt_unlock();
 }
 
@@ -136,6 +138,14 @@ static enum gmt_kind locate_async(struct gmt_call *call, uint64_t address, CUmem
 	return GMT_KIND_BUFFER;
 }
 
+/* A pool goes by the name of the first to allocate from it. */
+static const char *async_pool_name(const struct gmt_origin *origin)
+{
+	if (origin->adapter && origin->adapter->passes_async_through && !gmt_thread.filling)
+		return origin->adapter->name;
+	return origin->package ? origin->package : "stream-ordered";
+}
+
 void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
 			   CUstream stream)
 {
@@ -153,15 +163,10 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 	};
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
-	const struct gmt_adapter *adapter = gmt_call_origin(call)->adapter;
+	const char *name = async_pool_name(gmt_call_origin(call));
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_lock();
-		record.pool =
-			gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
-				     adapter && adapter->passes_async_through && !gmt_thread.filling
-					     ? adapter->name
-					     : "stream-ordered",
-				     pool);
+		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED, name, pool);
 		gmt_unlock();
 		call->backs = record.pool;
 	}
@@ -239,8 +244,9 @@ void gmt_after_refusal(struct gmt_call *call)
 		return;
 
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
+	bool is_grave;
 	gmt_lock();
-	struct gmt_failure_record *record = gmt_incidents_failed(origin, gpu, call->bytes);
+	struct gmt_failure_record *record = gmt_retries_failed(origin, gpu, call->bytes, &is_grave);
 	gmt_unlock();
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.
@@ -248,4 +254,6 @@ void gmt_after_refusal(struct gmt_call *call)
 	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !is_numbas(origin) &&
 	    !gmt_tracer_collects_garbage_on_failure())
 		gmt_trigger_out_of_memory(record);
+	else if (is_grave)
+		gmt_trigger_examination(record);
 }

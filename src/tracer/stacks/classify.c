@@ -81,6 +81,21 @@ static const struct piece *piece_of(const struct gmt_tree_frame *frame)
 	return NULL;
 }
 
+/* CUDA.jl 6 keeps its memory management in CUDACore. */
+static void classify_package(struct gmt_origin *origin)
+{
+	for (const struct gmt_node *node = origin->node; node; node = node->caller) {
+		const struct gmt_tree_frame *frame = node->frame;
+		if (!gmt_ends_with(frame->file, ".jl") || !gmt_contains(frame->file, "/CUDA"))
+			continue;
+		if (gmt_starts_with(frame->function, "retry_reclaim"))
+			origin->retrier = node->caller;
+		if (gmt_same_text(frame->function, "pool_alloc") ||
+		    gmt_same_text(frame->function, "_alloc"))
+			origin->package = "CUDA.jl";
+	}
+}
+
 /* Whole programs run inside constructors too. One that runs a model is not building it, and
  * neither is an installed one that calls the user's code, as multiprocessing's and unittest's do.
  */
@@ -88,6 +103,7 @@ void gmt_classify_piece(struct gmt_origin *origin)
 {
 	bool calls_user = false;
 	bool calls_model = false;
+	classify_package(origin);
 	for (const struct gmt_node *node = origin->node; node; node = node->caller) {
 		if (!node->frame->file)
 			continue;

@@ -7,5 +7,5 @@
 void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,
 			 struct gmt_loaded *const *modules, size_t depth);
 
-/* Sets the origin's piece of work from its node. */
+/* Sets the origin's piece of work, package and retrier from its node. */
 void gmt_classify_piece(struct gmt_origin *origin);

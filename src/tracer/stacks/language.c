@@ -1,22 +1,16 @@
 #include "tracer/stacks/language.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
 
 #include "tracer/core/symbols.h"
-#include "tracer/stacks/python.h"
+#include "tracer/core/thread.h"
 
-static const struct gmt_language *const readers[] = { &gmt_python };
+/* Python sets gmt_thread.collection itself, from a callback. */
+#define SET_BY_READER (UINT64_C(1) << 63)
 
-/* Runtimes that own their buffers and have no reader, by a symbol that each exports. */
-static const struct {
-	const char *symbol;
-	const char *name;
-} unread[] = {
-	{ "jl_ver_major", "julia" },
-	{ "R_GlobalContext", "r" },
-	{ "JNI_GetCreatedJavaVMs", "java" },
-};
+static const struct gmt_language *const readers[] = { &gmt_julia, &gmt_r, &gmt_python };
 
 static const struct gmt_language *found[GMT_LENGTH(readers)];
 static _Atomic size_t found_count;
@@ -43,15 +37,8 @@ const char *gmt_languages_init(void)
 		gmt_languages_hash = found[0]->hash;
 	if (found_count)
 		return found[0]->name;
-	for (size_t i = 0; i < GMT_LENGTH(unread); i++)
-		if (gmt_symbols_find(RTLD_DEFAULT, unread[i].symbol))
-			return unread[i].name;
-	return NULL;
-}
-
-void gmt_python_init(void)
-{
-	gmt_languages_init();
+	/* It has no reader, but its buffers are a collector's too. */
+	return gmt_symbols_find(RTLD_DEFAULT, "JNI_GetCreatedJavaVMs") ? "java" : NULL;
 }
 
 bool gmt_languages_need_libgcc(void)
@@ -71,7 +58,35 @@ void gmt_languages_read(struct gmt_draft *draft)
 bool gmt_languages_before_free(void)
 {
 	bool is_teardown = false;
+	if (gmt_thread.collection & SET_BY_READER)
+		gmt_thread.collection = 0;
 	for (size_t i = 0; i < found_count; i++)
 		is_teardown |= found[i]->before_free && found[i]->before_free();
 	return is_teardown;
+}
+
+void gmt_language_set_collection(uint64_t number)
+{
+	if (number)
+		gmt_thread.collection = number | SET_BY_READER;
+}
+
+struct gmt_code gmt_code_find(void *handle, const char *name)
+{
+	Dl_info info;
+	const ElfW(Sym) *symbol = NULL;
+	void *start = gmt_symbols_find(handle, name);
+	if (!start || !dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+		return (struct gmt_code){ 0 };
+	return (struct gmt_code){ (uintptr_t)start, symbol->st_size };
+}
+
+__attribute__((noinline)) bool gmt_code_is_running(const struct gmt_code *code)
+{
+	struct gmt_native_stack native;
+	gmt_native_read(GMT_ANCHOR(), &native);
+	for (size_t i = 0; i < native.depth; i++)
+		if (native.pcs[i] - 1 - code->start < code->bytes)
+			return true;
+	return false;
 }

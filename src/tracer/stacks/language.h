@@ -19,14 +19,14 @@ struct gmt_language {
 	void (*read)(struct gmt_draft *draft);
 
 	/* Optional. Whether the free that this thread is about to make is part of the runtime's
-	 * teardown. Sets gmt_thread.collection if the runtime has no other way to. */
+	 * teardown. */
 	bool (*before_free)(void);
 
 	/* Its frames are generated code, whose unwind tables only libgcc is told of. */
 	bool needs_libgcc;
 };
 
-extern const struct gmt_language gmt_python;
+extern const struct gmt_language gmt_julia, gmt_r, gmt_python;
 
 /* Finds the runtimes. Returns the name of the one whose collector matters most, or NULL. */
 const char *gmt_languages_init(void);
@@ -36,3 +36,16 @@ bool gmt_languages_need_libgcc(void);
 extern uint64_t (*_Atomic gmt_languages_hash)(void);
 void gmt_languages_read(struct gmt_draft *draft);
 bool gmt_languages_before_free(void);
+
+/* The rest is for readers. The extent of an exported function, which is empty if there is none. */
+struct gmt_code {
+	uintptr_t start;
+	size_t bytes;
+};
+struct gmt_code gmt_code_find(void *handle, const char *name);
+
+/* Whether it is on the calling thread's stack. May take the lock. */
+bool gmt_code_is_running(const struct gmt_code *code);
+
+/* Says which of the runtime's collections the calling thread is running finalizers for, or 0. */
+void gmt_language_set_collection(uint64_t number);

@@ -43,6 +43,8 @@ static const struct {
 	{ "libstdc++", GMT_ROLE_SYSTEM, NULL },
 	{ "libpython3", GMT_ROLE_INTERPRETER, NULL },
 	{ "python3", GMT_ROLE_INTERPRETER, NULL },
+	{ "libjulia", GMT_ROLE_INTERPRETER, NULL },
+	{ "libR.so", GMT_ROLE_INTERPRETER, NULL },
 };
 
 struct extent {
@@ -80,10 +82,11 @@ static int match_extent(struct dl_phdr_info *info, size_t size, void *data)
 	for (size_t i = 0; i < info->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
 		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
-		if (segment->p_type == PT_LOAD) {
+		if (segment->p_type == PT_LOAD)
 			extent->start = gmt_min(extent->start, start);
+		/* Old loaders have 2 MiB between their code and data, where other libraries go. */
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
 			extent->end = gmt_max(extent->end, start + segment->p_memsz);
-		}
 	}
 	extent->bias = info->dlpi_addr;
 	extent->name = info->dlpi_name;
@@ -95,7 +98,7 @@ static bool locate(uintptr_t pc, struct extent *extent)
 	struct found_object found;
 	extent->pc = pc;
 	if (!find_object)
-		return dl_iterate_phdr(match_extent, extent);
+		return gmt_symbols_loader_works() && dl_iterate_phdr(match_extent, extent);
 	if (find_object(pc, &found) != 0)
 		return false;
 	*extent =
@@ -126,6 +129,8 @@ static void assign_role(struct gmt_loaded *module, uintptr_t pc)
 			module->library = known_files[i].library;
 		}
 	}
+	if (gmt_ends_with(module->path, "/bin/julia") || gmt_ends_with(module->path, "/exec/R"))
+		module->role = GMT_ROLE_INTERPRETER;
 	if (gmt_symbols_is_ours((const void *)pc))
 		module->role = GMT_ROLE_TRACER;
 }

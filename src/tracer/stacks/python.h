@@ -5,9 +5,6 @@
 
 #include "base/util.h"
 
-/* The same as gmt_languages_init(). */
-void gmt_python_init(void);
-
 /* Whether the process has a Python 3 interpreter at all, known or not. */
 bool gmt_python_is_present(void);
 
