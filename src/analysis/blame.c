@@ -6,7 +6,15 @@
 #define ANY_OF(test, text, ...) any_of(test, text, (const char *const[]){ __VA_ARGS__, NULL })
 
 /* Better candidates have higher numbers. */
-enum rank { NOT_USERS, NAMELESS_NATIVE, NAMED_NATIVE, INSTALLED_SCRIPT, USERS };
+enum rank {
+	NOT_USERS,
+	NAMELESS_NATIVE,
+	NAMED_NATIVE,
+	INSTALLED_SCRIPT,
+	MAYBE_GENERATED,
+	FILELESS,
+	USERS
+};
 
 static bool any_of(bool (*test)(const char *, const char *), const char *text,
 		   const char *const *parts)
@@ -17,9 +25,48 @@ static bool any_of(bool (*test)(const char *, const char *), const char *text,
 	return false;
 }
 
+/* DEPOT/packages/NAME/SLUG/..., where the slug has five characters. Returns where NAME begins. */
+static const char *julia_package(const char *path)
+{
+	enum { SLUG_BYTES = 5 };
+	static const char folder[] = "/packages/";
+	for (const char *at = gmt_ends_with(path, ".jl") ? path : NULL;
+	     at && (at = strstr(at, folder)); at++) {
+		const char *slug = strchr(at + strlen(folder), '/');
+		if (slug && strcspn(slug + 1, "/") == SLUG_BYTES && slug[1 + SLUG_BYTES] &&
+		    !memchr(slug + 1, '_', SLUG_BYTES))
+			return at + strlen(folder);
+	}
+	return NULL;
+}
+
+/* Julia gives the files of Base without a folder, and those of a script with the whole path. */
+static bool is_julias(const char *path)
+{
+	enum { TREE_HASH_BYTES = 40 };
+	const char *artifact = path ? strstr(path, "/artifacts/") : NULL;
+	return (gmt_ends_with(path, ".jl") && path[0] != '/') || julia_package(path) ||
+	       ANY_OF(gmt_contains, path, "/share/julia/", "/lib/julia/", "/compiled/v1.") ||
+	       (artifact &&
+		strspn(artifact + strlen("/artifacts/"), "0123456789abcdef") == TREE_HASH_BYTES);
+}
+
+/* A package's native code is in LIBRARY/NAME/libs/, in a file whose name begins with NAME. */
+static bool is_rs(const char *path)
+{
+	const char *file = path ? gmt_basename(path) : NULL;
+	const char *end = path && file - path > 6 ? file - strlen("/libs/") : NULL;
+	const char *name =
+		gmt_starts_with(end, "/libs/") ? memrchr(path, '/', (size_t)(end - path)) : NULL;
+	return gmt_starts_with(path, "<package ") ||
+	       (name && gmt_ends_with(file, ".so") &&
+		strncmp(name + 1, file, (size_t)(end - name - 1)) == 0);
+}
+
 bool gmt_blame_is_installed(const char *path)
 {
-	return ANY_OF(gmt_contains, path, "site-packages/", "dist-packages/", "/lib/python3",
+	return is_julias(path) || is_rs(path) ||
+	       ANY_OF(gmt_contains, path, "site-packages/", "dist-packages/", "/lib/python3",
 		      "/lib64/python3", "/libtorch/", "/include/c++/", "/torchinductor_",
 		      "/targets/x86_64-linux/") ||
 	       ANY_OF(gmt_starts_with, path, "/usr/lib", "/usr/include/", "/usr/bin/",
@@ -27,13 +74,14 @@ bool gmt_blame_is_installed(const char *path)
 		      "/usr/local/nvidia/", "/lib/", "/lib64/") ||
 	       ANY_OF(gmt_starts_with, gmt_basename(path), "libc.so", "libstdc++", "libpython3",
 		      "libcuda", "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse",
-		      "libnccl", "libc10", "libtorch");
+		      "libnccl", "libc10", "libtorch", "liblantern", "libjulia", "libR.so");
 }
 
 static bool is_generated(const char *file)
 {
 	return ANY_OF(gmt_starts_with, gmt_basename(file), "<frozen", "<eval_with_key",
-		      "<__array_function__", "tmpxft_", "cuda_runtime", "device_functions.h");
+		      "<__array_function__", "<attrs generated", "tmpxft_", "cuda_runtime",
+		      "device_functions.h");
 }
 
 static bool is_upper(char character)
@@ -46,15 +94,31 @@ static bool is_toolchain(const struct gmt_location *location)
 {
 	const char *name = location->function;
 	return ANY_OF(gmt_starts_with, name, "libcudart_static", "__cudart", "__cuda",
-		      "__device_stub", "__wrapper__device_stub", "_start", "cudaError ",
-		      "std::", "thrust::", "cub::") ||
+		      "__device_stub", "__wrapper__device_stub", "gpumemtrace_", "_start",
+		      "cudaError ", "std::", "thrust::", "cub::") ||
 	       (gmt_starts_with(name, "cuda") && is_upper(name[4]) && !location->file);
 }
 
 static bool is_framework(const char *file)
 {
+	if (julia_package(file))
+		return ANY_OF(gmt_starts_with, julia_package(file), "CUDA", "cu", "GPU", "Adapt/",
+			      "KernelAbstractions/");
+	if (gmt_starts_with(file, "<package "))
+		return ANY_OF(gmt_same_text, file, "<package torch>", "<package base>",
+			      "<package R6>", "<package rlang>");
 	return ANY_OF(gmt_contains, file, "/torch/", "/cupy", "/jax", "/numba", "/triton/") ||
 	       !gmt_contains(file, "-packages/");
+}
+
+/* Python's name for source that was given as text: that of "python -c", but also the methods that
+ * dataclasses and named tuples write, and the line that starts a spawned worker. */
+static enum rank rank_of_text(const struct gmt_trace *trace, size_t index)
+{
+	const char *function = trace->items[index]->function;
+	if (index && gmt_same_text(trace->items[index - 1]->function, "spawn_main"))
+		return NOT_USERS;
+	return gmt_starts_with(function, "__") ? MAYBE_GENERATED : FILELESS;
 }
 
 static enum rank rank_of(const struct gmt_trace *trace, size_t index)
@@ -67,7 +131,8 @@ static enum rank rank_of(const struct gmt_trace *trace, size_t index)
 	if (!location->module && gmt_blame_is_installed(location->file))
 		return is_framework(location->file) ? NOT_USERS : INSTALLED_SCRIPT;
 	if (!location->module)
-		return USERS;
+		return gmt_same_text(location->file, "<string>") ? rank_of_text(trace, index)
+								 : USERS;
 
 	/* The function that calls a kernel's stub is the kernel's own, not the line that launches
 	 * it. */
@@ -118,8 +183,8 @@ struct gmt_place gmt_blame(const struct gmt_snapshot *snapshot, uint32_t stack)
 	size_t index = choose(&trace);
 	const struct gmt_location *location = trace.items[index];
 	const char *path = location->file ? location->file : location->module;
-	uint64_t key =
-		gmt_hash_text(gmt_hash_text(0, path), location->file ? NULL : location->function);
+	uint64_t key = gmt_hash_text(gmt_hash_text(0, path),
+				     location->file && location->line ? NULL : location->function);
 	uint64_t lasting_key = gmt_hash_text(0, path ? gmt_basename(path) : NULL);
 	return (struct gmt_place){
 		.location = location,
@@ -143,16 +208,41 @@ static int name_length(const char *function)
 	return (int)gmt_min(length, MAX_NAME_BYTES);
 }
 
-static const char *short_path(const struct gmt_snapshot *snapshot, const char *path)
+static const char *short_path(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			      const char *path)
 {
 	const char *directory = snapshot->process.directory;
 	const char *packages = strstr(path, "-packages/");
 	if (packages)
 		return packages + strlen("-packages/");
+	if (julia_package(path)) {
+		const char *slug = strchr(julia_package(path), '/');
+		return gmt_arena_printf(arena, "%.*s%s", (int)(slug - julia_package(path)),
+					julia_package(path), strchr(slug + 1, '/'));
+	}
 	if (directory && strlen(directory) > 1 && gmt_starts_with(path, directory) &&
 	    strlen(path) - strlen(directory) <= 40 && !strstr(path, "/../"))
 		return path + strlen(directory);
 	return gmt_basename(path);
+}
+
+static bool is_top_level(const char *function)
+{
+	return !function ||
+	       ANY_OF(gmt_same_text, function, "<module>", "top-level scope", "macro expansion");
+}
+
+/* Where R kept no source, the file is the call that is being made, or a package, in brackets. */
+static const char *text_without_line(struct gmt_arena *arena, const struct gmt_location *location)
+{
+	const char *function = location->function ? location->function : "?";
+	const char *inside = location->file + 1;
+	int length = (int)strlen(inside) - 1;
+	if (gmt_starts_with(inside, "package "))
+		return gmt_arena_printf(arena, "%s (%.*s)", function, length, inside);
+	return gmt_arena_printf(arena, "%.*s %s %s", length, inside,
+				is_top_level(function) ? "at" : "in",
+				is_top_level(function) ? "top level" : function);
 }
 
 const char *gmt_blame_text(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
@@ -161,12 +251,16 @@ const char *gmt_blame_text(struct gmt_arena *arena, const struct gmt_snapshot *s
 	if (!location)
 		return "(no stack)";
 	const char *function = location->function;
-	if (location->file && (!function || strcmp(function, "<module>") == 0))
-		return gmt_arena_printf(arena, "%s:%" PRIu32, short_path(snapshot, location->file),
+	if (!location->line && gmt_starts_with(location->file, "<") &&
+	    gmt_ends_with(location->file, ">"))
+		return text_without_line(arena, location);
+	if (location->file && is_top_level(function))
+		return gmt_arena_printf(arena, "%s:%" PRIu32,
+					short_path(arena, snapshot, location->file),
 					location->line);
 	if (location->file)
 		return gmt_arena_printf(arena, "%s:%" PRIu32 " in %.*s",
-					short_path(snapshot, location->file), location->line,
+					short_path(arena, snapshot, location->file), location->line,
 					name_length(function), function);
 	if (!location->module)
 		return function ? function : "(unknown)";
@@ -181,6 +275,28 @@ const char *gmt_blame_stack_text(struct gmt_arena *arena, const struct gmt_snaps
 				 uint32_t stack)
 {
 	return gmt_blame_text(arena, snapshot, gmt_blame(snapshot, stack).location);
+}
+
+enum gmt_language_id gmt_blame_language(const struct gmt_snapshot *snapshot, uint32_t stack)
+{
+	const char *name = snapshot->process.language;
+	if (!name)
+		return GMT_LANGUAGE_NATIVE;
+	if (strcmp(name, "python") == 0)
+		return GMT_LANGUAGE_PYTHON;
+	enum gmt_language_id language = GMT_LANGUAGE_OTHER;
+	if (strcmp(name, "julia") == 0)
+		language = GMT_LANGUAGE_JULIA;
+	else if (strcmp(name, "r") == 0)
+		language = GMT_LANGUAGE_R;
+
+	for (; stack != GMT_NONE; stack = snapshot->stacks.items[stack].caller) {
+		const struct gmt_frame *frame =
+			&snapshot->frames.items[snapshot->stacks.items[stack].frame];
+		if (frame->module == GMT_NONE && frame->file)
+			return gmt_ends_with(frame->file, ".py") ? GMT_LANGUAGE_PYTHON : language;
+	}
+	return language;
 }
 
 bool gmt_blame_passes_through(const struct gmt_snapshot *snapshot, uint32_t stack, const char *part)

@@ -14,11 +14,23 @@ struct gmt_place {
 /* The innermost frame in the user's own code, or failing that the nearest thing to one. */
 struct gmt_place gmt_blame(const struct gmt_snapshot *snapshot, uint32_t stack);
 
-/* "train.py:31 in validate", or without debug information "main (app+0x1234)". */
+/* "train.py:31 in validate", without debug information "main (app+0x1234)", and in R without
+ * line numbers "torch_randn(n, 3) in validate". */
 const char *gmt_blame_text(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 			   const struct gmt_location *location);
 const char *gmt_blame_stack_text(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				 uint32_t stack);
+
+enum gmt_language_id {
+	GMT_LANGUAGE_NATIVE,
+	GMT_LANGUAGE_PYTHON,
+	GMT_LANGUAGE_JULIA,
+	GMT_LANGUAGE_R,
+	GMT_LANGUAGE_OTHER,
+};
+
+/* The process's, unless the stack is in a Python that it embeds. GMT_NONE asks for the first. */
+enum gmt_language_id gmt_blame_language(const struct gmt_snapshot *snapshot, uint32_t stack);
 
 /* Whether any frame's function has this in its name. */
 bool gmt_blame_passes_through(const struct gmt_snapshot *snapshot, uint32_t stack,

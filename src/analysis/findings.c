@@ -75,7 +75,7 @@ static void add_bad_frees(struct gmt_arena *arena, const struct gmt_snapshot *sn
 		finding->bad_free = bad_free;
 		finding->summary = gmt_arena_printf(arena, "%s%s", describe_misuse(arena, bad_free),
 						    times(arena, bad_free->count));
-		finding->fix = gmt_fix_bad_free(bad_free->misuse);
+		finding->fix = gmt_fix_bad_free(snapshot, bad_free);
 	}
 }
 

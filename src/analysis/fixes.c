@@ -1,11 +1,71 @@
 #include "analysis/fixes.h"
 
 #include "analysis/breakdown.h"
+#include "analysis/garbage.h"
 #include "base/units.h"
 
 #define NOTICEABLE_BYTES (32 * GMT_MIB)
 /* A new context has about 400 MiB of local memory on the largest GPUs. */
 #define LARGE_STACKS_BYTES GMT_GIB
+
+/* What each language's users type. */
+static const struct advice {
+	const char *growth;
+	const char *garbage;
+	const char *uncollected;
+	const char *collect;
+	const char *empty_torch_cache;
+} advice[] = {
+	[GMT_LANGUAGE_NATIVE] = {
+		.growth = "free each buffer when it is done with, or allocate one and reuse it",
+		.garbage = "free it as soon as it is done with",
+		.empty_torch_cache = "c10::cuda::CUDACachingAllocator::emptyCache()",
+	},
+	[GMT_LANGUAGE_PYTHON] = {
+		.garbage = "break the reference cycle that holds it, or call gc.collect() more often",
+		.empty_torch_cache = "torch.cuda.empty_cache()",
+	},
+	[GMT_LANGUAGE_JULIA] = {
+		.growth = "keep Array(x) or a number instead, or bound what collects it; "
+			  "CUDA.unsafe_free!(x) frees it at once",
+		.garbage = "write into one array with .=, or call CUDA.unsafe_free!(x) when done with it",
+		.uncollected = "call GC.gc() before the end to find out; for a temporary, write into one "
+			       "array with .= or call CUDA.unsafe_free!(x)",
+		.collect = "GC.gc()",
+	},
+	[GMT_LANGUAGE_R] = {
+		.growth = "keep x$item() or x$detach()$cpu() instead, or bound what collects it",
+		.garbage = "update in place, as x$add_() does, or call gc() every few steps",
+		.uncollected = "call gc() before the end to find out, and every few steps to keep it down",
+		.collect = "gc()",
+		.empty_torch_cache = "cuda_empty_cache()",
+	},
+	[GMT_LANGUAGE_OTHER] = {
+		.growth = "free each buffer when it is done with, or bound what collects it",
+		.garbage = "free it as soon as it is done with",
+		.uncollected = "free it as soon as it is done with, rather than leave that to the collector",
+	},
+};
+
+/* The usual fix for a Python container that collects results, by the pool that they are in. */
+#define ON_HOST(pool, copy) \
+	{ \
+		pool, "keep " copy " instead, or bound it, as deque(maxlen=N) does", \
+			"keep " copy " instead, or remove entries that are no longer needed", \
+			"keep " copy " instead, or bound what collects it" \
+	}
+static const struct on_host {
+	const char *pool;
+	const char *in_list;
+	const char *in_dict;
+	const char *elsewhere;
+} on_host[] = {
+	ON_HOST("torch", ".item() or .cpu() of it"),
+	ON_HOST("cupy", ".item() or .get() of it"),
+	ON_HOST("jax", "float() or jax.device_get() of it"),
+	ON_HOST("tensorflow", ".numpy() of it"),
+	ON_HOST(NULL, "a copy of it on the host"),
+};
 
 /* By the patterns that python/holders/ reports. */
 static const struct {
@@ -14,17 +74,19 @@ static const struct {
 } holder_fixes[] = {
 	{ "autograd",
 	  "keep loss.item() or loss.detach() instead of the tensor, or use torch.no_grad()" },
-	{ "list", "keep .item() or .cpu() of it instead, or bound it, as deque(maxlen=N) does" },
-	{ "dict",
-	  "keep .item() or .cpu() of it instead, or remove entries that are no longer needed" },
 	{ "cache", "give the cache a maxsize, or keep tensors out of its arguments and results" },
 	{ "closure", "let the function capture only what it needs, and remove hooks when done" },
 	{ "traceback",
 	  "keep str(error) instead of the exception, whose traceback holds every local" },
-	{ "view", "keep a .clone() of the slice: a view holds on to the whole tensor" },
+	{ "view", "keep a .clone() or .copy() of the slice: a view holds on to the whole tensor" },
 	{ "frame", "del the variable, or close the generator, once it has been used" },
 	{ "attribute", "bound what it accumulates, or move that to the CPU" },
 };
+
+static const struct advice *advice_for(const struct gmt_snapshot *snapshot, uint32_t stack)
+{
+	return &advice[gmt_blame_language(snapshot, stack)];
+}
 
 static const char *fix_overhead(const struct gmt_site *site)
 {
@@ -47,17 +109,40 @@ const char *gmt_fix_growth(const struct gmt_snapshot *snapshot, const struct gmt
 			return holder_fixes[i].fix;
 	if (gmt_kind_category(site->kind) == GMT_CATEGORY_CONTEXT)
 		return fix_overhead(site);
-	if (!snapshot->process.language)
-		return "free each buffer when it is done with, or allocate one and reuse it";
+	if (advice_for(snapshot, site->stack)->growth)
+		return advice_for(snapshot, site->stack)->growth;
+
+	const char *pool = site->pool == GMT_NONE ? NULL : snapshot->pools.items[site->pool].name;
+	const struct on_host *fixes = on_host;
+	while (fixes->pool && !gmt_same_text(fixes->pool, pool))
+		fixes++;
+	if (gmt_same_text(site->held_as, "list"))
+		return fixes->in_list;
+	if (gmt_same_text(site->held_as, "dict"))
+		return fixes->in_dict;
 	return site->count
-		       ? "keep .item() or .cpu() of the result instead, or bound what collects it"
+		       ? fixes->elsewhere
 		       : "bound what collects it; a report taken during the run names the holder";
 }
 
-const char *gmt_fix_bad_free(enum gmt_misuse misuse)
+const char *gmt_fix_garbage(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
-	switch (misuse) {
+	return advice_for(snapshot, site->stack)->garbage;
+}
+
+const char *gmt_fix_uncollected(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	return advice_for(snapshot, site->stack)->uncollected;
+}
+
+const char *gmt_fix_bad_free(const struct gmt_snapshot *snapshot,
+			     const struct gmt_bad_free *bad_free)
+{
+	switch ((enum gmt_misuse)bad_free->misuse) {
 	case GMT_MISUSE_DOUBLE:
+		if (gmt_blame_language(snapshot, bad_free->stack) == GMT_LANGUAGE_JULIA)
+			return "if it has a finalizer, free it with finalize(x), which runs that only "
+			       "once, or have the finalizer skip what was freed";
 		return "give the buffer one owner, or set the pointer to NULL when it is freed";
 	case GMT_MISUSE_INTERIOR:
 		return "free the address that the allocation returned";
@@ -106,39 +191,74 @@ const char *gmt_fix_failure(const struct gmt_snapshot *snapshot, const struct gm
 
 static void add_tip(struct gmt_arena *arena, struct gmt_tips *tips, const char *text)
 {
-	const char **tip = GMT_APPEND(arena, *tips);
+	const char **tip = text ? GMT_APPEND(arena, *tips) : NULL;
 	if (tip)
 		*tip = text;
 }
 
-static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
-			  const struct gmt_pool *pool, uint64_t noticeable)
+static const char *release_tip(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			       const struct gmt_pool *pool)
 {
-	struct gmt_amount releasable = gmt_size(pool->releasable_bytes);
-	bool is_torch = strcmp(pool->name, "torch") == 0;
-	if (pool->releasable_bytes >= noticeable && is_torch)
-		add_tip(arena, tips,
-			gmt_arena_printf(
-				arena,
-				"torch.cuda.empty_cache() would give %s back to other programs. PyTorch reuses it as it is.",
-				releasable.text));
-	else if (pool->releasable_bytes >= noticeable && pool->kind == GMT_POOL_GRAPH)
-		add_tip(arena, tips,
-			gmt_arena_printf(arena, "cudaDeviceGraphMemTrim() would give %s back.",
-					 releasable.text));
-	else if (pool->releasable_bytes >= noticeable)
-		add_tip(arena, tips,
-			gmt_arena_printf(
-				arena,
-				"cudaMemPoolTrimTo(), or a lower release threshold, would give %s back.",
-				releasable.text));
+	struct gmt_amount size = gmt_size(pool->releasable_bytes);
+	const struct advice *language = advice_for(snapshot, pool->stack);
+	bool is_torch = strcmp(pool->name, "torch") == 0 && language->empty_torch_cache;
+	if (is_torch && language == &advice[GMT_LANGUAGE_R])
+		return gmt_arena_printf(
+			arena,
+			"rm() and gc() give tensors back to torch, which keeps their memory for reuse. %s would give %s back to other programs.",
+			language->empty_torch_cache, size.text);
+	if (is_torch)
+		return gmt_arena_printf(
+			arena,
+			"%s would give %s back to other programs. PyTorch reuses it as it is.",
+			language->empty_torch_cache, size.text);
+	if (strcmp(pool->name, "CUDA.jl") == 0)
+		return gmt_arena_printf(
+			arena,
+			"CUDA.reclaim() would give %s back to other programs, and JULIA_CUDA_SOFT_MEMORY_LIMIT caps what the pool keeps.",
+			size.text);
+	if (strcmp(pool->name, "cupy") == 0 && pool->kind == GMT_POOL_CACHE)
+		return gmt_arena_printf(
+			arena,
+			"cupy.get_default_memory_pool().free_all_blocks() would give %s back to other programs. CuPy reuses it as it is.",
+			size.text);
+	if (pool->kind == GMT_POOL_QUEUE)
+		return gmt_arena_printf(
+			arena,
+			"cuda.current_context().deallocations.clear() would free the %s in Numba's queue, and NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0 keeps it empty.",
+			size.text);
+	if (pool->kind == GMT_POOL_GRAPH)
+		return gmt_arena_printf(arena, "cudaDeviceGraphMemTrim() would give %s back.",
+					size.text);
+	if (pool->kind == GMT_POOL_STREAM_ORDERED)
+		return gmt_arena_printf(
+			arena,
+			"cudaMemPoolTrimTo(), or a lower release threshold, would give %s back.",
+			size.text);
+	if (pool->kind == GMT_POOL_CACHE)
+		return gmt_arena_printf(
+			arena,
+			"The pool %s could give %s back: it has segments with no block in use.",
+			pool->name, size.text);
+	return NULL;
+}
 
-	if (is_torch && pool->kind == GMT_POOL_CACHE && gmt_pool_pinned(pool) >= 2 * noticeable)
+static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
+			  const struct gmt_snapshot *snapshot, const struct gmt_pool *pool,
+			  uint64_t noticeable)
+{
+	if (pool->releasable_bytes >= noticeable)
+		add_tip(arena, tips, release_tip(arena, snapshot, pool));
+	if (strcmp(pool->name, "torch") == 0 && pool->kind == GMT_POOL_CACHE &&
+	    gmt_pool_pinned(pool) >= 2 * noticeable)
 		add_tip(arena, tips,
 			"PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True leaves less between live tensors.");
 	if (strcmp(pool->name, "jax") == 0 && gmt_pool_reserve(pool) >= noticeable)
 		add_tip(arena, tips,
-			"JAX takes its pool up front; XLA_PYTHON_CLIENT_PREALLOCATE=false makes it grow as needed.");
+			"JAX takes its pool up front. XLA_PYTHON_CLIENT_PREALLOCATE=false makes it grow as needed, and XLA_PYTHON_CLIENT_MEM_FRACTION sets its share.");
+	if (strcmp(pool->name, "tensorflow") == 0 && gmt_pool_reserve(pool) >= noticeable)
+		add_tip(arena, tips,
+			"TensorFlow takes its pool up front, unless TF_FORCE_GPU_ALLOW_GROWTH=true makes it grow as needed.");
 }
 
 struct gmt_tips gmt_fix_shrink(struct gmt_arena *arena, const struct gmt_snapshot *snapshot)
@@ -167,6 +287,15 @@ struct gmt_tips gmt_fix_shrink(struct gmt_arena *arena, const struct gmt_snapsho
 				"CUDA_MODULE_LOADING=LAZY would load only the kernels that run, not %s of them up front.",
 				gmt_size(eager_bytes).text));
 	GMT_EACH(pool, snapshot->pools)
-		add_pool_tips(arena, &tips, pool, noticeable);
+		add_pool_tips(arena, &tips, snapshot, pool, noticeable);
+
+	const char *collect = advice_for(snapshot, GMT_NONE)->collect;
+	if (collect && gmt_breakdown_all(snapshot).live_bytes >= noticeable &&
+	    !gmt_garbage_is_collected(snapshot))
+		add_tip(arena, &tips,
+			gmt_arena_printf(
+				arena,
+				"What is live includes what was dropped but not yet collected. %s leaves only what is kept.",
+				collect));
 	return tips;
 }

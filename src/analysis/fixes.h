@@ -4,7 +4,10 @@
 #include "model/snapshot.h"
 
 const char *gmt_fix_growth(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
-const char *gmt_fix_bad_free(enum gmt_misuse misuse);
+const char *gmt_fix_garbage(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
+const char *gmt_fix_uncollected(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
+const char *gmt_fix_bad_free(const struct gmt_snapshot *snapshot,
+			     const struct gmt_bad_free *bad_free);
 const char *gmt_fix_failure(const struct gmt_snapshot *snapshot, const struct gmt_failure *failure);
 
 struct gmt_tips {

@@ -4,6 +4,7 @@
 
 #include "analysis/breakdown.h"
 #include "analysis/fixes.h"
+#include "analysis/garbage.h"
 #include "analysis/growth.h"
 #include "base/map.h"
 #include "base/units.h"
@@ -11,7 +12,7 @@
 /* One line that leaks once for each of its callers has a site for each. */
 enum { MANY_CALLERS = 16 };
 
-enum matter { GROWTH, LEFT_AT_EXIT, SWEPT, GARBAGE, DOUBT };
+enum matter { GROWTH, LEFT_AT_EXIT, SWEPT, GARBAGE, DOUBT, UNCOLLECTED };
 
 /* The evidence on one matter from the sites of one line on one GPU. */
 struct group {
@@ -22,6 +23,8 @@ struct group {
 	GMT_LIST(uint32_t) sites;
 	uint64_t bytes;
 	uint64_t count;
+	uint64_t held_bytes;
+	uint64_t survived_bytes;
 	double bytes_per_second;
 	struct group *next;
 };
@@ -66,6 +69,7 @@ static struct group *add_evidence(struct search *search, enum matter matter,
 	}
 	group->bytes += bytes;
 	group->count += count;
+	group->held_bytes += site->bytes;
 	return group;
 }
 
@@ -98,22 +102,39 @@ static double rate_of(const struct gmt_snapshot *snapshot, const struct gmt_grow
 	return ms ? (double)growth->steady_bytes * 1000 / (double)ms : 0;
 }
 
-/* We cannot yet see when these runtimes collect, and they may not do so for a whole run. */
-static bool may_be_uncollected(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+/* Where every free is the collector's, one burst is just a list that was dropped. */
+static bool lags(const struct gmt_site *site, uint64_t fewest_collections)
 {
-	return snapshot->process.language && strcmp(snapshot->process.language, "python") != 0 &&
-	       gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE;
+	return site->allocations && site->collections >= fewest_collections &&
+	       site->max_collected_bytes / 2 >= site->allocated_bytes / site->allocations &&
+	       !gmt_same_text(site->held_as, "garbage");
+}
+
+/* True unless a full collection has shown most of a rise to `top` to be kept. A buffer that has
+ * filled and holds goes on rising with what it drops, so a smaller share would not do. */
+static bool dismiss_as_garbage(struct search *search, const struct gmt_site *site, uint64_t bytes,
+			       uint64_t top)
+{
+	if (!gmt_garbage_lingers(search->snapshot, site))
+		return false;
+	uint64_t unproven = gmt_excess(top, gmt_garbage_survivors(search->snapshot, site));
+	if (unproven <= bytes / 4)
+		return false;
+
+	bool was_freed = site->max_collected_bytes >= unproven / 2;
+	if (was_freed && !lags(site, 2) && lags(site, 1) && site->bytes < unproven / 2) {
+		add_evidence(search, GARBAGE, site, site->max_collected_bytes, 0);
+	} else if (!was_freed || !lags(site, 2)) {
+		struct group *group = add_evidence(search, UNCOLLECTED, site, bytes, site->count);
+		if (group)
+			group->survived_bytes += gmt_excess(bytes, unproven);
+	}
+	return true;
 }
 
 static void add_growth(struct search *search, const struct gmt_site *site, uint64_t bytes,
 		       double rate)
 {
-	if (may_be_uncollected(search->snapshot, site)) {
-		add_doubt(
-			search, site, bytes,
-			"steadily, but that may be garbage that its language has not collected yet");
-		return;
-	}
 	enum matter matter = gmt_same_text(site->held_as, "garbage") ? GARBAGE : GROWTH;
 	struct group *group =
 		add_evidence(search, matter, site, bytes, gmt_max(site->count, site->peak_count));
@@ -128,8 +149,14 @@ static bool look_for_growth(struct search *search, const struct gmt_site *site)
 	if (growth.trend == GMT_TREND_LEVEL)
 		return false;
 	/* The last window's floor lags behind. With nothing freed, the rest is growth too. */
-	if (site->count == site->allocations)
-		growth.bytes += gmt_excess(site->bytes, site->floors.items[site->floors.count - 1]);
+	uint64_t rest =
+		site->count == site->allocations
+			? gmt_excess(site->bytes, site->floors.items[site->floors.count - 1])
+			: 0;
+	growth.bytes += rest;
+	if (dismiss_as_garbage(search, site, growth.bytes,
+			       site->floors.items[growth.last_window] + rest))
+		return true;
 	if (growth.trend == GMT_TREND_GROWING)
 		add_growth(search, site, growth.bytes, rate_of(search->snapshot, &growth));
 	else
@@ -160,9 +187,10 @@ static void judge_line(struct search *search, const struct line *line)
 		return;
 	GMT_EACH(site, line->sites) {
 		const uint64_t *own = (*site)->floors.items;
-		add_growth(search, *site,
-			   gmt_excess(own[sum.windows - 1], own[growth.first_window - 1]),
-			   rate_of(search->snapshot, &growth) / (double)line->sites.count);
+		uint64_t bytes = gmt_excess(own[sum.windows - 1], own[growth.first_window - 1]);
+		if (!dismiss_as_garbage(search, *site, bytes, own[sum.windows - 1]))
+			add_growth(search, *site, bytes,
+				   rate_of(search->snapshot, &growth) / (double)line->sites.count);
 	}
 }
 
@@ -225,9 +253,7 @@ static void find_unfreed(struct search *search, const struct gmt_site *site)
 
 static void find_gc_lag(struct search *search, const struct gmt_site *site)
 {
-	bool piles_up = site->allocations &&
-			site->max_collected_bytes / 2 >= site->allocated_bytes / site->allocations;
-	if (site->collections >= 2 && piles_up && !gmt_same_text(site->held_as, "garbage"))
+	if (lags(site, 2))
 		add_evidence(search, GARBAGE, site, site->max_collected_bytes, 0);
 }
 
@@ -277,16 +303,45 @@ static const char *explain_garbage(struct search *search, const struct group *gr
 			gmt_size(group->bytes).text);
 	return gmt_arena_printf(
 		search->arena,
-		"piles up as much as %s before the garbage collector frees it (%" PRIu64 " times)",
-		gmt_size(group->bytes).text, site->collections);
+		"piles up as much as %s before the garbage collector frees it (%" PRIu64 " time%s)",
+		gmt_size(group->bytes).text, site->collections, gmt_plural(site->collections));
+}
+
+static const char *explain_uncollected(struct search *search, const struct group *group)
+{
+	if (group->survived_bytes < GMT_FAILING_GROWTH_BYTES)
+		return gmt_arena_printf(
+			search->arena,
+			"grew by %s, which may be garbage: no full collection has looked at it yet",
+			gmt_size(group->bytes).text);
+	return gmt_arena_printf(
+		search->arena,
+		"grew by %s, of which %s outlived a full collection; the rest may be garbage",
+		gmt_size(group->bytes).text, gmt_size(group->survived_bytes).text);
+}
+
+static const char *explain_doubt(struct search *search, const struct group *group)
+{
+	struct gmt_amount size = gmt_size(group->bytes);
+	if (!group->reason)
+		return gmt_arena_printf(
+			search->arena,
+			"left %s to a static object's destructor, which runs after the "
+			"CUDA runtime has shut down, where its free cannot be seen",
+			size.text);
+	if (group->held_bytes >= group->bytes)
+		return gmt_arena_printf(search->arena, "grew by %s %s", size.text, group->reason);
+	return gmt_arena_printf(search->arena, "grew by %s %s, and now holds %s", size.text,
+				group->reason,
+				group->held_bytes ? gmt_size(group->held_bytes).text : "nothing");
 }
 
 static void explain(struct search *search, const struct group *group, struct gmt_finding *finding)
 {
 	struct gmt_arena *arena = search->arena;
 	struct gmt_amount size = gmt_size(group->bytes);
-	const char *what = gmt_breakdown_describe(
-		arena, search->snapshot, &search->snapshot->sites.items[group->site], group->count);
+	const struct gmt_site *site = &search->snapshot->sites.items[group->site];
+	const char *what = gmt_breakdown_describe(arena, search->snapshot, site, group->count);
 	switch (group->matter) {
 	case GROWTH:
 		explain_growth(search, group, finding);
@@ -303,18 +358,14 @@ static void explain(struct search *search, const struct group *group, struct gmt
 		break;
 	case GARBAGE:
 		finding->summary = explain_garbage(search, group);
-		finding->fix =
-			"break the reference cycle that holds it, or call gc.collect() more often";
+		finding->fix = gmt_fix_garbage(search->snapshot, site);
+		break;
+	case UNCOLLECTED:
+		finding->summary = explain_uncollected(search, group);
+		finding->fix = gmt_fix_uncollected(search->snapshot, site);
 		break;
 	case DOUBT:
-		finding->summary =
-			group->reason
-				? gmt_arena_printf(arena, "grew by %s %s", size.text, group->reason)
-				: gmt_arena_printf(
-					  arena,
-					  "left %s to a static object's destructor, which runs after the "
-					  "CUDA runtime has shut down, where its free cannot be seen",
-					  size.text);
+		finding->summary = explain_doubt(search, group);
 		break;
 	}
 }
@@ -324,10 +375,11 @@ static void conclude(struct search *search, const struct group *group, struct gm
 	static const enum gmt_finding_kind kinds[] = {
 		[GROWTH] = GMT_FINDING_GROWING,	    [LEFT_AT_EXIT] = GMT_FINDING_UNFREED,
 		[SWEPT] = GMT_FINDING_UNFREED,	    [GARBAGE] = GMT_FINDING_GC_LAG,
-		[DOUBT] = GMT_FINDING_INCONCLUSIVE,
+		[DOUBT] = GMT_FINDING_INCONCLUSIVE, [UNCOLLECTED] = GMT_FINDING_INCONCLUSIVE,
 	};
 	bool is_trifle = group->bytes < GMT_FAILING_GROWTH_BYTES &&
-			 (group->matter == GARBAGE || (group->matter == DOUBT && group->reason));
+			 (group->matter == GARBAGE || group->matter == UNCOLLECTED ||
+			  (group->matter == DOUBT && group->reason));
 	const struct gmt_site *site = &search->snapshot->sites.items[group->site];
 	struct gmt_finding *finding =
 		is_trifle ? NULL

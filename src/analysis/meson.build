@@ -6,6 +6,7 @@ common_sources += files(
   'findings.c',
   'fixes.c',
   'gate.c',
+  'garbage.c',
   'growth.c',
   'job.c',
   'leaks.c',

@@ -4,6 +4,7 @@
 
 #define PACKAGES "/home/ada/project/.venv/lib/python3.12/site-packages/"
 #define TRAIN "/home/ada/project/train.py"
+#define DEPOT "/home/ada/.julia/"
 #define APP "/home/ada/project/build/app"
 
 static const char *blamed(const struct gmt_snapshot *snapshot)
@@ -39,6 +40,60 @@ Test(blame, installed_application_before_the_framework)
 			 "server/engine.py:9 in step");
 	cr_expect_str_eq(blamed(STACK(allocator(), linear(), runpy)),
 			 "torch/nn/modules/linear.py:125 in forward");
+}
+
+Test(blame, source_that_python_was_given_as_text)
+{
+	struct gmt_location generated = script("<string>", 115, "__init__");
+	struct gmt_location arguments =
+		script(PACKAGES "transformers/training_args.py", 9, "__post_init__");
+	struct gmt_location command = script("<string>", 3, "<module>");
+	cr_expect_str_eq(blamed(STACK(arguments, generated, script(TRAIN, 12, "<module>"))),
+			 "train.py:12");
+	cr_expect_str_eq(blamed(STACK(script("<attrs generated init Run>", 2, "__init__"),
+				      script(TRAIN, 12, "<module>"))),
+			 "train.py:12");
+	cr_expect_str_eq(blamed(STACK(arguments, generated, command)), "<string>:3");
+	cr_expect_str_eq(blamed(STACK(script(PACKAGES "server/worker.py", 9, "step"),
+				      script("/usr/lib/python3.12/multiprocessing/spawn.py", 122,
+					     "spawn_main"),
+				      command)),
+			 "server/worker.py:9 in step");
+}
+
+Test(blame, julia)
+{
+	struct gmt_location array = script(DEPOT "packages/CUDA/ja0IX/src/array.jl", 74, "CuArray");
+	struct gmt_location base = script("./broadcast.jl", 903, "materialize");
+	struct gmt_location layer = script(DEPOT "packages/Flux/9PibT/src/basic.jl", 5, "Dense");
+	struct gmt_location library =
+		native(DEPOT "artifacts/0123456789abcdef0123456789abcdef01234567/lib/libmagma.so",
+		       "magma_malloc", "/workspace/alloc.cpp", 3);
+	struct gmt_location product = script(
+		"/cache/build/usr/share/julia/stdlib/v1.10/LinearAlgebra/src/matmul.jl", 7, "*");
+	cr_expect_str_eq(blamed(STACK(library, array, base, product, layer,
+				      script("/home/ada/packages/mine/src/fit.jl", 8, "step!"))),
+			 "fit.jl:8 in step!");
+	cr_expect_str_eq(blamed(STACK(array, base, layer)), "Flux/src/basic.jl:5 in Dense");
+	cr_expect_str_eq(blamed(STACK(array, script("REPL[3]", 1, "top-level scope"), base)),
+			 "REPL[3]:1");
+}
+
+Test(blame, r_without_lines)
+{
+	struct gmt_location glue = native("/home/ada/R/4.4/torch/libs/torchpkg.so", "cpp_randn",
+					  "/tmp/R.INSTALL/torch/src/gen.cpp", 9);
+	struct gmt_location torch = script("<package torch>", 0, "torch_randn");
+	struct gmt_location call = script("<torch_randn(n / 2)>", 0, "model$forward");
+	cr_expect_str_eq(blamed(STACK(glue, torch, call)), "torch_randn(n / 2) in model$forward");
+	cr_expect_str_eq(blamed(STACK(glue, torch, script("<package luz>", 0, "fit"))),
+			 "fit (package luz)");
+	cr_expect_neq(gmt_blame(STACK(call), STACK_TOP).key,
+		      gmt_blame(STACK(script(call.file, 0, "validate")), STACK_TOP).key);
+	cr_expect_str_eq(
+		blamed(STACK(native("/home/ada/build/libs/libsolver.so", "solve", "/src/s.cu", 4),
+			     call)),
+		"s.cu:4 in solve");
 }
 
 Test(blame, skips_what_the_toolchain_put_in_the_program)
