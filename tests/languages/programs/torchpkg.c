@@ -1,0 +1,90 @@
+/* As in the real package, lantern is opened with RTLD_DEEPBIND, tensors are freed by finalizers, and
+ * a backward pass is started by another thread while R's waits. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+/* The little that is needed of Rinternals.h, so that one build serves every R, and none is needed. */
+typedef struct object *SEXP;
+extern SEXP R_NilValue;
+SEXP R_MakeExternalPtr(void *address, SEXP tag, SEXP protected);
+void *R_ExternalPtrAddr(SEXP pointer);
+void R_RegisterCFinalizerEx(SEXP object, void (*finalizer)(SEXP), int at_exit);
+SEXP Rf_protect(SEXP object);
+void Rf_unprotect(int count);
+SEXP Rf_install(const char *name);
+SEXP Rf_setAttrib(SEXP object, SEXP name, SEXP value);
+SEXP Rf_asChar(SEXP object);
+const char *R_CHAR(SEXP text);
+double Rf_asReal(SEXP object);
+int Rf_asLogical(SEXP object);
+SEXP Rf_ScalarReal(double value);
+_Noreturn void Rf_error(const char *format, ...);
+
+static struct {
+	void *(*empty)(size_t bytes);
+	void (*delete_tensor)(void *address);
+	void *(*backward)(size_t bytes);
+	void (*empty_cache)(void);
+	size_t (*memory)(bool reserved);
+} lantern;
+
+SEXP open_lantern(SEXP path)
+{
+	void *library = dlopen(R_CHAR(Rf_asChar(path)), RTLD_NOW | RTLD_DEEPBIND);
+	if (!library)
+		Rf_error("%s", dlerror());
+	lantern.empty = dlsym(library, "lantern_empty");
+	lantern.delete_tensor = dlsym(library, "lantern_delete");
+	lantern.backward = dlsym(library, "lantern_backward");
+	lantern.empty_cache = dlsym(library, "lantern_empty_cache");
+	lantern.memory = dlsym(library, "lantern_memory");
+	return R_NilValue;
+}
+
+static void delete_tensor(SEXP pointer)
+{
+	lantern.delete_tensor(R_ExternalPtrAddr(pointer));
+}
+
+static SEXP wrap(void *address, SEXP bytes, bool at_exit)
+{
+	if (!address)
+		Rf_error("CUDA out of memory");
+	SEXP pointer = Rf_protect(R_MakeExternalPtr(address, R_NilValue, R_NilValue));
+	R_RegisterCFinalizerEx(pointer, delete_tensor, at_exit);
+	Rf_setAttrib(pointer, Rf_install("bytes"), bytes);
+	Rf_unprotect(1);
+	return pointer;
+}
+
+SEXP make_tensor(SEXP bytes, SEXP at_exit)
+{
+	return wrap(lantern.empty((size_t)Rf_asReal(bytes)), bytes, Rf_asLogical(at_exit));
+}
+
+static void *backward_task(void *bytes)
+{
+	return lantern.backward(*(size_t *)bytes);
+}
+
+SEXP run_backward(SEXP bytes)
+{
+	pthread_t worker;
+	size_t size = (size_t)Rf_asReal(bytes);
+	void *gradient = NULL;
+	if (pthread_create(&worker, NULL, backward_task, &size) == 0)
+		pthread_join(worker, &gradient);
+	return wrap(gradient, bytes, false);
+}
+
+SEXP empty_cache(void)
+{
+	lantern.empty_cache();
+	return R_NilValue;
+}
+
+SEXP read_memory(SEXP reserved)
+{
+	return Rf_ScalarReal((double)lantern.memory(Rf_asLogical(reserved)));
+}
