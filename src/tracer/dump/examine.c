@@ -95,6 +95,7 @@ static void examine(struct gmt_failure_record *record, const struct gmt_collecti
 	uint32_t device = record->gpu->export_index;
 	struct gmt_breakdown breakdown = gmt_breakdown(&collection->snapshot, device);
 	record->facts = (struct gmt_failure){
+		.event = record->facts.event,
 		.request_bytes = record->latest_request_bytes,
 		.examined = true,
 		.total_bytes = breakdown.total_bytes,

@@ -87,14 +87,20 @@ static void find_worker(void)
 	atomic_store(&looked, true);
 }
 
+/* A std::vector. Being too large for registers, it is returned through a hidden pointer in C as in
+ * C++, whichever register the architecture passes that in. */
+struct vector {
+	void *bounds[3];
+};
+
 /* Engine::execute hands a backward pass to one thread for each GPU, and waits. This is the only
- * moment at which the caller's stack can be read safely. The vector that it returns is built at
- * `result`, which the C++ ABI passes first and returns. */
-GMT_EXPORT void *gmt_torch_execute(void *result, void *engine, const void *roots,
-				   const void *inputs, bool keep_graph, bool create_graph,
-				   bool accumulate, const void *outputs) __asm__(ENGINE_EXECUTE);
-void *gmt_torch_execute(void *result, void *engine, const void *roots, const void *inputs,
-			bool keep_graph, bool create_graph, bool accumulate, const void *outputs)
+ * moment at which the caller's stack can be read safely. */
+GMT_EXPORT struct vector gmt_torch_execute(void *engine, const void *roots, const void *inputs,
+					   bool keep_graph, bool create_graph, bool accumulate,
+					   const void *outputs) __asm__(ENGINE_EXECUTE);
+struct vector gmt_torch_execute(void *engine, const void *roots, const void *inputs,
+				bool keep_graph, bool create_graph, bool accumulate,
+				const void *outputs)
 {
 	static void *_Atomic slot;
 	__typeof__(&gmt_torch_execute) real = original(&slot, ENGINE_EXECUTE);
@@ -102,5 +108,5 @@ void *gmt_torch_execute(void *result, void *engine, const void *roots, const voi
 		find_worker();
 		gmt_origin_hand_over();
 	}
-	return real(result, engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+	return real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
 }

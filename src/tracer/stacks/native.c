@@ -10,7 +10,12 @@
 enum { MAX_KNOWN_BYTES = 16 << 20 };
 
 /* One word for each frame: the return address, and above it the frame's size in words. */
-enum { PC_BITS = 47, MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
+#ifdef __aarch64__
+enum { PC_BITS = 48 };
+#else
+enum { PC_BITS = 47 };
+#endif
+enum { MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
 #define PC_MASK ((UINT64_C(1) << PC_BITS) - 1)
 
 struct known {
@@ -55,13 +60,28 @@ uint64_t gmt_native_recognise(uintptr_t anchor)
 	return known ? known->hash : 0;
 }
 
+/* Where a return address should lie, given the slot before it or else the anchor. */
+GMT_UNSANITIZED static uintptr_t slot_of(const struct gmt_return *found, uintptr_t below,
+					 bool is_first)
+{
+#ifdef __aarch64__
+	/* Somewhere in the callee's frame is a pair: its caller's pair's address, then this. */
+	uintptr_t pair = is_first ? below : ((const uintptr_t *)below)[-1];
+	return pair < found->sp - sizeof(uintptr_t) ? pair + sizeof(uintptr_t) : 0;
+#else
+	(void)below;
+	(void)is_first;
+	return found->sp - sizeof(uintptr_t);
+#endif
+}
+
 /* False for a stack that does not keep to the rule, such as one with a signal frame. */
 GMT_UNSANITIZED static bool is_regular(uintptr_t anchor, const struct gmt_return *returns,
 				       size_t depth)
 {
 	uintptr_t below = anchor;
 	for (size_t i = 0; i < depth; i++) {
-		uintptr_t slot = returns[i].sp - sizeof(uintptr_t);
+		uintptr_t slot = slot_of(&returns[i], below, i == 0);
 		if (slot <= below || slot % sizeof(uintptr_t) || returns[i].pc > PC_MASK ||
 		    (slot - below) / sizeof(uintptr_t) > MAX_FRAME_WORDS ||
 		    *(const uintptr_t *)slot != returns[i].pc)
@@ -82,7 +102,7 @@ static void remember(uint64_t key, uintptr_t anchor, const struct gmt_return *re
 		*known = (struct known){ .hash = stack->hash, .depth = stack->depth };
 		uintptr_t below = anchor;
 		for (size_t i = 0; i < stack->depth; i++) {
-			uintptr_t slot = returns[i].sp - sizeof(uintptr_t);
+			uintptr_t slot = slot_of(&returns[i], below, i == 0);
 			known->slots[i] =
 				(slot - below) / sizeof(uintptr_t) << PC_BITS | returns[i].pc;
 			below = slot;
