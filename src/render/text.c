@@ -97,7 +97,7 @@ static void write_next_step(const struct gmt_rendering *rendering, const char *p
 						      : strlen(path);
 	gmt_style_write(rendering->out, GMT_STYLE_STRONG, "more  ");
 	gmt_out_line(
-		rendering->out, "gpumemtrace report --all %s",
+		rendering->out, "gpumemtrace report --format html %s",
 		gmt_text_shell_word(rendering->arena,
 				    gmt_arena_printf(rendering->arena, "%.*s", (int)length, path)));
 }

@@ -93,7 +93,7 @@ def test_pool_that_never_shrinks_leads_the_verdict(lab):
 def test_command_at_the_end_can_be_pasted(lab):
     run = lab.python(HEALTHY, env={"GPUMEMTRACE_DIR": lab.folder / "it's $here"})
     command = only(re.findall(r"^more +gpumemtrace (.*)", run.stderr, re.MULTILINE))
-    assert "No leak" in lab.command(*shlex.split(command)).stdout
+    assert "<html" in lab.command(*shlex.split(command)).stdout
 
 
 def test_long_command_keeps_its_script(lab):

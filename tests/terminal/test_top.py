@@ -230,12 +230,12 @@ def test_ctrl_z(lab, terminal):
     with program(lab, HOLDS) as process:
         terminal.start("sh").enter("stty -g >before")
         terminal.top(process.pid)
-        for turn in (1, 2):
+        for turn in range(1, 7):
             terminal.see("live 64 MiB")
             terminal.press("C-z")
             until(lambda: terminal.ask(MODES) == "0 1 1")
             terminal.enter(f"bg; stty -g | cmp - before && echo same modes $(({turn} * 7))")
-            terminal.see(f"same modes {turn * 7}")
+            assert "Largest" not in terminal.see(f"same modes {turn * 7}")
             assert terminal.ask(MODES) == "0 1 1"
             terminal.enter("fg")
         terminal.see("live 64 MiB")

@@ -93,13 +93,13 @@ bool gmt_checkup_binary(struct gmt_checkup *checkup, enum gmt_health health, con
 	struct binary binary = read_binary(checkup->arena, path);
 	struct binary own = read_binary(checkup->arena, "/proc/self/exe");
 	const char *privilege = privilege_of(path);
+	if (!privilege && !binary.is_elf)
+		return false;
 	if (privilege)
 		gmt_checkup_say(
 			checkup, health, "program",
 			"%s %s, so the loader ignores LD_PRELOAD and keeps it from its children. Trace a plain copy, or start gpumemtrace under it.",
 			name, privilege);
-	else if (!binary.is_elf)
-		return false;
 	else if (own.is_elf &&
 		 (binary.machine != own.machine || binary.word_class != own.word_class))
 		gmt_checkup_say(checkup, health, "program",

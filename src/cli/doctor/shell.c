@@ -94,7 +94,7 @@ void gmt_shell_check_line(struct gmt_checkup *checkup, const char *place, const 
 
 void gmt_shell_check_script(struct gmt_checkup *checkup, const char *path, const char *text)
 {
-	text += gmt_starts_with(text, "#!") ? 2 : 0;
+	text += strncmp(text, "#!", 2) == 0 ? 2 : 0;
 	for (size_t number = 1; *text; number++) {
 		int length = (int)strcspn(text, "\n");
 		gmt_shell_check_line(checkup,

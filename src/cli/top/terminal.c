@@ -103,6 +103,28 @@ void gmt_terminal_take(void)
 	enter();
 }
 
+static void mask_stop(int how)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	sigprocmask(how, &set, NULL);
+}
+
+void gmt_terminal_begin_frame(void)
+{
+	mask_stop(SIG_BLOCK);
+	if (wants_redraw) {
+		wants_redraw = false;
+		enter();
+	}
+}
+
+void gmt_terminal_end_frame(void)
+{
+	mask_stop(SIG_UNBLOCK);
+}
+
 void gmt_terminal_size(int *rows, int *columns)
 {
 	struct winsize size = { 0 };
@@ -141,11 +163,8 @@ static int read_sequence(void)
 
 int gmt_terminal_key(int wait_ms)
 {
-	if (wants_redraw) {
-		wants_redraw = false;
-		enter();
+	if (wants_redraw)
 		return GMT_KEY_REDRAW;
-	}
 	int byte = read_byte(wait_ms);
 	if (byte == ('L' & 0x1F))
 		return GMT_KEY_REDRAW;

@@ -22,6 +22,10 @@ bool gmt_terminal_is_usable(void);
 void gmt_terminal_take(void);
 void gmt_terminal_release(void);
 
+/* Around the drawing of a frame, so that none of it lands on the shell's screen after a Ctrl-Z. */
+void gmt_terminal_begin_frame(void);
+void gmt_terminal_end_frame(void);
+
 void gmt_terminal_size(int *rows, int *columns);
 
 /* Waits for a key for at most that long. */

@@ -50,6 +50,7 @@ static int draw(struct top *top)
 	struct gmt_screen screen;
 	int rows;
 	int columns;
+	gmt_terminal_begin_frame();
 	gmt_terminal_size(&rows, &columns);
 	gmt_screen_begin(&screen, true, rows, columns);
 	int body_rows = rows > 3 ? rows - 1 : rows;
@@ -67,7 +68,9 @@ static int draw(struct top *top)
 	else
 		gmt_screen_put(&screen, GMT_STYLE_FAINT,
 			       "q quit   d dump, and see what holds a leak   up/down choose");
-	return gmt_screen_finish(&screen);
+	int cause = gmt_screen_finish(&screen);
+	gmt_terminal_end_frame();
+	return cause;
 }
 
 static int steps_of(int key, int page)
