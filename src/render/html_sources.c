@@ -46,12 +46,8 @@ static const char *read_source(struct gmt_arena *arena, const struct gmt_call_pl
 	if (path[0] != '/' && process->directory)
 		path = gmt_arena_printf(arena, "%s/%s", process->directory, path);
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-<<<<<<< HEAD
-	    (double)status.st_mtime > process->start_time)
-=======
 	    (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9 >
 		    process->start_time)
->>>>>>> 868faf9 (Keep the time of a failure when it is examined)
 		return NULL;
 	return gmt_file_read(arena, path, MAX_FILE_BYTES, &length, &ignored);
 }
