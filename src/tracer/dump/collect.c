@@ -9,6 +9,7 @@
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/life/state.h"
+#include "tracer/stacks/collections.h"
 
 /* Nodes, frames and modules never change, so they are exported without the lock. Each carries its
  * index in the snapshot whose serial it bears. */
@@ -231,6 +232,7 @@ static void copy_ledger(struct gmt_collection *collection)
 		     &snapshot->window_ms.count);
 	collection->graphs_exist = gmt_graphs_exist();
 	gmt_notes_export(collection->arena, snapshot);
+	gmt_collections_export(collection->arena, snapshot);
 
 	for (size_t i = 0; gmt_gpu_at(i); i++)
 		if (gmt_gpu_at(i)->used)
