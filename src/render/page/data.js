@@ -19,13 +19,16 @@ export const CATEGORIES = [
 export const report = {};
 
 async function unpack(id) {
-	const block = byId(id);
-	if (!block) throw new Error("the file is cut short");
-	const text = atob(block.textContent);
-	const bytes = new Uint8Array(text.length);
-	for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-	const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"));
-	return new Response(stream).json();
+	if (!("DecompressionStream" in globalThis)) throw new Error("this browser is too old");
+	try {
+		const text = atob(byId(id).textContent);
+		const bytes = new Uint8Array(text.length);
+		for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+		const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"));
+		return await new Response(stream).json();
+	} catch (cause) {
+		throw new Error("the file is cut short or damaged", { cause });
+	}
 }
 
 export async function loadReport() {

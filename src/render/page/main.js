@@ -47,7 +47,7 @@ function makeScene() {
 		weigh: isAtPeak ? (site) => site.otherBytes : (site) => site.bytes,
 		countOf: isAtPeak ? (site) => site.otherCount : (site) => site.count,
 		groupOf: (site) => (site.isLeak ? site.category.leaking : site.category),
-		rootLabel: gpu?.label,
+		rootLabel: isAtPeak && gpu?.timeline.isFloor ? `${gpu.label}, without the reserve` : gpu?.label,
 		title: isAtPeak ? `When live memory peaked, at ${gpu?.peakPlace}` : "Where every byte is",
 	};
 	if (view.isDiff)
