@@ -6,7 +6,7 @@
 #include "render/text_parts.h"
 #include "render/timeline.h"
 
-enum { MAX_FINDINGS = 200, MAX_HOLDERS = 5 };
+enum { MAX_FINDINGS = 200, MAX_HOLDERS = 5, MAX_OTHERS = 3 };
 
 const char *gmt_html_tone(const struct gmt_finding *finding)
 {
@@ -43,7 +43,7 @@ static void write_failure(struct gmt_page *page, const struct gmt_snapshot *snap
 				      gmt_size(failure->live_bytes).text));
 	write_detail(
 		page, "free",
-		gmt_arena_printf(arena, "%s on the GPU; %s in pools, where the largest hole was %s",
+		gmt_arena_printf(arena, "%s on the GPU, and %s in pools, in pieces of at most %s",
 				 failure->device_read ? gmt_size(failure->device_free_bytes).text
 						      : "an unknown amount",
 				 gmt_size(failure->reserve_bytes).text,
@@ -62,7 +62,7 @@ static void write_failure(struct gmt_page *page, const struct gmt_snapshot *snap
 				     gmt_breakdown_describe(arena, snapshot, site, share->count),
 				     gmt_blame_stack_text(arena, snapshot, site->stack), pinning));
 	}
-	for (size_t i = 0; i < gmt_min(failure->neighbours.count, MAX_HOLDERS); i++) {
+	for (size_t i = 0; i < gmt_min(failure->neighbours.count, MAX_OTHERS); i++) {
 		const struct gmt_neighbour *other = &failure->neighbours.items[i];
 		write_detail(page, i ? "" : "others",
 			     gmt_arena_printf(arena, "%s: pid %" PRIu32 " %s",
@@ -156,9 +156,12 @@ void gmt_html_verdict(struct gmt_page *page, const struct gmt_job *job, size_t f
 		gmt_json_bool(json, "isSimulated", process->simulated);
 		gmt_html_text(page, "opening", gmt_text_opening(page->arena, job, &findings));
 	}
+	/* Nobody expects the snapshot of a failure to be of a whole run. */
+	bool is_of_failure = job->members.count == 1 &&
+			     job->members.items[0].snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY;
 	gmt_json_open(json, "gaps", '[');
-	GMT_EACH(gap, job->gaps)
-		gmt_html_text(page, NULL, *gap);
+	for (size_t i = 0; !is_of_failure && i < job->gaps.count; i++)
+		gmt_html_text(page, NULL, job->gaps.items[i]);
 	gmt_json_close(json, ']');
 	write_job_remarks(page, job);
 	gmt_json_number(json, "findingCount", findings.count);

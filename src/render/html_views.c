@@ -115,10 +115,11 @@ static void write_timeline(struct gmt_page *page, const struct gmt_snapshot *sna
 	gmt_html_numbers(page, "context", timeline.context_bytes, timeline.windows);
 	gmt_json_open(json, "failures", '[');
 	GMT_EACH(failure, snapshot->failures) {
-		if (failure->device != device || timeline.is_floor)
+		uint32_t window = gmt_timeline_window(snapshot, failure);
+		if (failure->device != device || window == GMT_NONE)
 			continue;
 		gmt_json_open(json, NULL, '{');
-		gmt_json_optional(json, "window", gmt_timeline_window(snapshot, failure->event));
+		gmt_json_number(json, "window", window);
 		gmt_json_number(json, "request", failure->request_bytes);
 		gmt_json_close(json, '}');
 	}

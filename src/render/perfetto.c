@@ -94,9 +94,8 @@ static void write_finding(const struct track *track, const struct gmt_finding *f
 	const struct gmt_snapshot *snapshot = track->snapshot;
 	const char *place = gmt_blame_text(track->arena, snapshot, finding->place.location);
 	const char *name = gmt_arena_printf(track->arena, "%s %s", gmt_text_tag(finding), place);
-	bool is_timed = finding->failure && finding->failure->event;
 	open_event(track, "i", name,
-		   is_timed ? gmt_timeline_window(snapshot, finding->failure->event) : GMT_NONE);
+		   finding->failure ? gmt_timeline_window(snapshot, finding->failure) : GMT_NONE);
 	gmt_json_text(track->json, "summary", gmt_plain(track->arena, finding->summary));
 	gmt_json_number(track->json, "bytes", finding->bytes);
 	close_event(track);

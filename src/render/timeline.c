@@ -39,10 +39,13 @@ void gmt_timeline_of_finding(const struct gmt_snapshot *snapshot, const struct g
 		add_floors(bytes, &snapshot->sites.items[*site]);
 }
 
-uint32_t gmt_timeline_window(const struct gmt_snapshot *snapshot, uint64_t event)
+uint32_t gmt_timeline_window(const struct gmt_snapshot *snapshot, const struct gmt_failure *failure)
 {
-	if (!snapshot->window_ms.count || !snapshot->window_events)
+	uint64_t event = failure->event;
+	if (!event && snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY)
+		event = snapshot->events;
+	if (!event || !snapshot->window_ms.count || !snapshot->window_events)
 		return GMT_NONE;
-	return (uint32_t)gmt_min(gmt_excess(event, 1) / snapshot->window_events,
+	return (uint32_t)gmt_min((event - 1) / snapshot->window_events,
 				 snapshot->window_ms.count - 1);
 }

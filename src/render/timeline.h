@@ -19,5 +19,6 @@ void gmt_timeline_read(const struct gmt_snapshot *snapshot, uint32_t device,
 void gmt_timeline_of_finding(const struct gmt_snapshot *snapshot, const struct gmt_finding *finding,
 			     uint64_t bytes[GMT_MAX_WINDOWS]);
 
-/* The window that holds this reading of the clock, or GMT_NONE if there are no windows. */
-uint32_t gmt_timeline_window(const struct gmt_snapshot *snapshot, uint64_t event);
+/* The window in which the request first failed, or GMT_NONE if that is not known. */
+uint32_t gmt_timeline_window(const struct gmt_snapshot *snapshot,
+			     const struct gmt_failure *failure);

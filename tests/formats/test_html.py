@@ -8,7 +8,7 @@ import re
 import pytest
 from harness import BARE_CONTEXT_BYTES, INCOMPLETE, MIB
 from samples import rewrite
-from scenes import LEAKY, MARKUP, SPELT, export
+from scenes import LEAKY, MARKUP, ROOT, SPELT, export
 
 expect = pytest.importorskip("playwright.sync_api", reason="run tests/formats/install").expect
 
@@ -79,6 +79,9 @@ def test_zoom_selects_and_shows_all_frames_on_request(show, leaky):
     page.keyboard.press("Escape")
     expect(frame(page, "context overhead")).to_be_visible()
 
+    expect(frame(page, "in zeros")).to_have_count(0)
+    page.get_by_text("With packages").click()
+    expect(frame(page, "in zeros").first).to_be_visible()
     expect(frame(page, "simtorch_empty")).to_have_count(0)
     page.get_by_text("All frames").click()
     expect(frame(page, "simtorch_empty").first).to_be_visible()
@@ -114,6 +117,7 @@ def test_all_is_within_reach_of_the_keyboard(show, leaky):
 
     page.locator(".timeline").focus()
     page.keyboard.press("Home")
+    page.keyboard.press("ArrowRight")
     expect(page.locator("#tooltip")).to_contain_text("live: 320 MiB")
     page.keyboard.press("/")
     expect(page.locator("#search")).to_be_focused()
@@ -175,6 +179,28 @@ def test_job_opens_on_the_rank_that_leaks(show, job):
     expect(frame(page, "leaking")).to_have_count(0)
     page.get_by_text("Show its stacks").first.click()
     expect(page.locator("#footer")).to_contain_text("node1")
+
+
+def test_list_of_ranks_switches_too(show, job):
+    page = show(job)
+    page.get_by_role("navigation").get_by_role("button", name="rank 0").click()
+    expect(page.locator("#footer")).to_contain_text("node0")
+    expect(page.locator(".process:focus")).to_have_attribute("aria-current", "true")
+
+
+def test_leak_that_is_gone_at_exit_is_shown_at_the_peak(show, trace):
+    page = show(trace(LEAKY.replace("75 * MIB", "1") + "history.clear()").folder)
+    expect(page.get_by_label("At the peak")).to_be_checked()
+    expect(frame(page, "live, leaking, 98 MiB")).to_be_visible()
+
+
+def test_real_snapshot_shows_at_every_setting(show):
+    page = show(ROOT / "tests/data/format-1/transformers_trainer.gmt.json")
+    counts = []
+    for frames in ("Your code", "With packages", "All frames"):
+        page.get_by_text(frames).click()
+        counts.append(page.locator(".frame").count())
+    assert 0 < counts[0] < counts[1] < counts[2]
 
 
 def test_switch_between_gpus(show, trace):

@@ -33,14 +33,17 @@ function selectionFigures(sites, isDiff) {
 	]);
 }
 
-function siteDetail(site, scene) {
+function siteDetail(site, scene, isAlone) {
 	const tint = tintOf([site]);
 	const amount = scene.view.isDiff ? site.bytes : scene.weigh(site);
 	return [
 		definitions([
-			["holds", `${size(amount)}: ${contents([site], scene.countOf)}`],
+			[
+				"holds",
+				!(isAlone && site.isCounted) && `${size(amount)}: ${contents([site], scene.countOf)}`,
+			],
 			["counts as", site.category.name],
-			["made", site.isCounted && counted(site.allocations, "allocations")],
+			["made", site.isCounted && !scene.view.isDiff && counted(site.allocations, "allocations")],
 			["held by", site.heldBy],
 		]),
 		site.allocations > 0 && historyChart(floorsOf([site]), tint),
@@ -57,7 +60,7 @@ export function drawSites(container, unsorted, title, scene) {
 	const step = (by) => {
 		index = (index + by + sites.length) % sites.length;
 		position.textContent = `Site ${index + 1} of ${sites.length.toLocaleString("en")}`;
-		fill(body, siteDetail(sites[index], scene));
+		fill(body, siteDetail(sites[index], scene, sites.length === 1));
 	};
 	const button = (label, by) => html("button", { class: "plain", click: () => step(by) }, label);
 	step(0);

@@ -16,7 +16,7 @@ function pathOf(site, scene) {
 	const path = [];
 	for (let call = site.call; call >= 0; call = callerOf(call)) {
 		const id = report.callPlaces[call];
-		if (scene.showsAllFrames || report.places[id].isOwn) path.push(id);
+		if (scene.shows(report.places[id])) path.push(id);
 	}
 	return path.reverse();
 }
@@ -127,7 +127,7 @@ function layOut(zoomed, scene, width) {
 // Returns draw(), which keeps the zoom, and zoomOut().
 export function createFlame(container, scene) {
 	const entries = scene.sites
-		.filter((site) => site.category.tint !== "uncharged")
+		.filter((site) => site.category.tint !== "uncharged" && scene.weigh(site) > 0)
 		.map((site) => ({ site, bytes: scene.weigh(site), path: pathOf(site, scene) }));
 	const root = makeNode(undefined, entries, { label: scene.rootLabel });
 	let zoomed = root;

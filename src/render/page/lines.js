@@ -67,7 +67,7 @@ export function drawLines(container, allLines, scene) {
 		const shown = body.children.length;
 		body.append(...lines.slice(shown, shown + count).map((line) => lineRow(line, scene)));
 		const left = lines.length - body.children.length;
-		more.textContent = `Show more of ${counted(left, "other lines")}`;
+		more.textContent = `Show more (${counted(left, "lines")} left)`;
 		more.hidden = left === 0;
 		if (takesFocus) body.children[shown].querySelector("button").focus();
 	}

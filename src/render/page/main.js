@@ -2,16 +2,21 @@
 
 import { loadReport, loadView, report, search, total } from "./data.js";
 import { drawSites, drawStack } from "./detail.js";
-import { byId, fill, hideTooltip, hint, html } from "./dom.js";
+import { byId, fill, hideTooltip, hint, html, swatch } from "./dom.js";
 import { createFlame } from "./flame.js";
 import { drawLines, groupLines, titleOf } from "./lines.js";
 import { drawPools } from "./segments.js";
 import { overview, splitLegend, timelineCaption, timelineChart, totalsOf } from "./timeline.js";
-import { diffVerdict, jobVerdict } from "./verdict.js";
+import { diffVerdict, jobVerdict, processList } from "./verdict.js";
 import { counted, percent, signedSize, size } from "./words.js";
 
 const GREW = { tint: "grew", name: "grew" };
 const SHRANK = { tint: "shrank", name: "shrank" };
+const FRAME_FILTERS = {
+	own: (place) => place.isOwn,
+	packages: (place) => place.isOwn || (place.file !== "" && place.module === ""),
+	all: () => true,
+};
 const SEARCH_DELAY_MS = 120;
 
 // view and device are what is chosen. In a diff, sides has the largest process of each side.
@@ -43,7 +48,7 @@ function makeScene() {
 		view,
 		device,
 		select,
-		showsAllFrames: chosen("frames") === "all",
+		shows: FRAME_FILTERS[chosen("frames")],
 		weigh: isAtPeak ? (site) => site.otherBytes : (site) => site.bytes,
 		countOf: isAtPeak ? (site) => site.otherCount : (site) => site.count,
 		groupOf: (site) => (site.isLeak ? site.category.leaking : site.category),
@@ -75,7 +80,10 @@ function diffOverview({ before, after }, width) {
 		html("h3", {}, `${nameOfView(report.views[view.index])}, ${gpus[i].label}`),
 		timelineChart(view, devices[i], { width, height: 130, scale }),
 	];
-	return [splitLegend(change, signedSize), state.sides.map(chart), timelineCaption(gpus[1])];
+	const hasLeak = state.sides.some((view) => view.sites.some((site) => site.isLeak));
+	const key = splitLegend(change, signedSize);
+	if (hasLeak) key.append(html("span", {}, swatch("leak"), "leaking"));
+	return [key, state.sides.map(chart), timelineCaption(gpus[1])];
 }
 
 // What depends on the window's width.
@@ -135,11 +143,18 @@ function footerOf(view) {
 	return `${view.command} \u00b7 ${nameOfView(report.views[view.index])} \u00b7 ${view.host}${date}`;
 }
 
+// A leak in a local variable is gone by the exit, and shows only at the peak.
+function hasLeakGone(view) {
+	const leaks = view.sites.filter((site) => site.isLeak);
+	return total(leaks, (site) => site.bytes) < total(leaks, (site) => site.otherBytes) / 2;
+}
+
 async function showView(index, device) {
 	byId("view").selectedIndex = index;
 	const view = state.view?.index === index ? state.view : await loadView(index);
 	if (byId("view").selectedIndex !== index) return;
 	const gpus = view.devices ?? [];
+	const isFirst = !state.scene;
 	state.view = view;
 	state.device = device ?? indexOfBest(gpus, (gpu) => gpu.total);
 	offer(
@@ -153,7 +168,8 @@ async function showView(index, device) {
 	const isEarlier = report.views[index].side === "before";
 	const verdict =
 		view.isDiff || isEarlier ? diffVerdict(state.diff) : jobVerdict(view, showFinding);
-	fill(byId("verdict"), verdict);
+	fill(byId("verdict"), verdict, !state.diff && processList(index, showView));
+	if (isFirst && hasLeakGone(view)) document.querySelector('input[value="peak"]').checked = true;
 	drawScene();
 	document.body.dataset.view = index;
 }

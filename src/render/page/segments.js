@@ -4,7 +4,7 @@ import { contents, total } from "./data.js";
 import { explained, fill, hint, html, legend, moveWithKeys } from "./dom.js";
 import { counted, percent, size } from "./words.js";
 
-const MOST_SEGMENTS = 1500;
+const MOST_SEGMENTS = 600;
 const MAP_ROWS = 6;
 const GAP_PX = 3;
 
@@ -74,22 +74,21 @@ function segmentMap(pool, scene, width) {
 	buttons[0].tabIndex = 0;
 	const moves = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 	const map = html("div", { class: "segments" }, buttons);
+	const order = all.length > 1 ? ", those with the most free space between live blocks first" : "";
+	const hole = pool.largestHole ? ` The largest hole is ${size(pool.largestHole)}.` : "";
 	const cut = all.length > shown.length ? ` The first ${MOST_SEGMENTS} are drawn.` : "";
 	return [
 		moveWithKeys(map, (button, key) => buttons[buttons.indexOf(button) + moves[key]]),
-		hint(
-			`${counted(all.length, "segments")}, those with the most free space between live blocks first. ` +
-				`The largest hole is ${size(pool.largestHole)}.${cut}`,
-		),
+		hint(`${counted(all.length, "segments")}${order}.${hole}${cut}`),
 	];
 }
 
 function poolBar(pool, view) {
-	const used = html("span");
+	const used = html("span", { class: "live" });
 	used.style.width = percent(pool.live, pool.reserved);
 	const wasLeftOut = pool.kind === "cache" && view.isCheckpoint;
 	return [
-		html("div", { class: "bar" }, used),
+		html("div", { class: "bar reserve" }, used),
 		wasLeftOut &&
 			hint("A checkpoint lists no segments. gpumemtrace dump takes a snapshot that does."),
 	];

@@ -4,10 +4,11 @@ import { historyChart } from "./charts.js";
 import { sourceLines } from "./code.js";
 import { contents, report } from "./data.js";
 import { definitions, hint, html } from "./dom.js";
-import { counted, signedSize, size } from "./words.js";
+import { counted, percent, signedSize, size } from "./words.js";
 
 const LISTED_FINDINGS = 3;
 const LISTED_GAPS = 5;
+const LISTED_PROCESSES = 8;
 
 function headline(tag, sentence) {
 	return html("h2", {}, html("span", { class: "tag" }, tag), sentence);
@@ -25,7 +26,12 @@ function findingCard(finding, show, isOpen) {
 	const body = [
 		sourceLines(report.places[finding.place], tint, 2),
 		definitions(finding.details),
-		html("div", { class: "heading" }, floors.some(Boolean) && historyChart(floors, tint), button),
+		html(
+			"div",
+			{ class: "heading" },
+			floors.some(Boolean) ? historyChart(floors, tint) : html("span"),
+			button,
+		),
 	];
 	if (isOpen) return verdictCard(tone, tag, sentence, body);
 	return html(
@@ -84,6 +90,40 @@ export function jobVerdict(view, show) {
 		gaps.length > 0 && verdictCard("warning", "INCOMPLETE", gaps[0], reasons),
 		remarksCard(view),
 	];
+}
+
+// A job's processes side by side. Of many, those with findings and then the largest.
+export function processList(current, showView) {
+	const { views } = report;
+	if (views.length < 2) return false;
+	const listed = [...views.keys()]
+		.sort((a, b) => !views[a].tag - !views[b].tag || views[b].total - views[a].total)
+		.slice(0, LISTED_PROCESSES)
+		.sort((a, b) => a - b);
+	const largest = Math.max(...listed.map((index) => views[index].total));
+	const choose = async (index) => {
+		await showView(index);
+		document.querySelector('.process[aria-current="true"]')?.focus();
+	};
+	const row = (index) => {
+		const view = views[index];
+		const part = (tint) =>
+			html("span", { class: tint, style: `width:${percent(view[tint], largest)}` });
+		return html(
+			"button",
+			{ class: "process link", "aria-current": index === current, click: () => choose(index) },
+			html("span", {}, view.name, " ", view.tag && html("span", { class: "tag bad" }, view.tag)),
+			html("span", { class: "bar" }, ["context", "live", "reserve"].map(part)),
+			html("span", { class: "number" }, size(view.total)),
+		);
+	};
+	const others = views.length - listed.length;
+	return html(
+		"nav",
+		{ class: "card", "aria-label": "Processes" },
+		html("div", {}, listed.map(row)),
+		others > 0 && hint(`The menu at the top has ${others} more.`),
+	);
 }
 
 export function diffVerdict(view) {
