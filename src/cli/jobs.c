@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "cli/inputs.h"
 #include "cli/naming.h"
+#include "model/readahead.h"
 #include "model/reader.h"
 #include "model/writer.h"
 
@@ -84,12 +85,13 @@ static void store_names(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 		gmt_snapshot_save(snapshot, snapshot->path);
 }
 
-static bool add_snapshot(struct gmt_invocation *invocation, const char *path, bool is_baseline,
-			 struct gmt_job *job, struct gmt_error *error)
+static bool add_snapshot(struct gmt_invocation *invocation, struct gmt_readahead *readahead,
+			 const char *path, bool is_baseline, struct gmt_job *job,
+			 struct gmt_error *error)
 {
 	struct gmt_arena *arena = &invocation->arena;
 	struct gmt_snapshot *snapshot = gmt_arena_alloc(arena, 1, sizeof(*snapshot));
-	if (snapshot && !gmt_snapshot_load(arena, path, snapshot, error))
+	if (snapshot && !gmt_readahead_next(readahead, arena, snapshot, error))
 		return false;
 	if (snapshot && invocation->store_names && !is_baseline)
 		store_names(arena, snapshot);
@@ -163,9 +165,14 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 			return false;
 		job->expects_exits = inputs.has_folder;
 		invocation->earlier_count = inputs.earlier_count;
+		struct gmt_readahead *readahead = gmt_readahead_start(inputs.items, inputs.count);
+		if (!readahead)
+			return gmt_fail(error, "out of memory");
 		while (done < inputs.count &&
-		       add_snapshot(invocation, inputs.items[done].path, is_baseline, job, error))
+		       add_snapshot(invocation, readahead, inputs.items[done].path, is_baseline,
+				    job, error))
 			done++;
+		gmt_readahead_stop(readahead);
 		if (done == inputs.count || access(inputs.items[done].path, F_OK) == 0)
 			return done == inputs.count;
 	}

@@ -5,5 +5,7 @@ common_sources += files(
 )
 
 offline_sources += files(
+  'document.c',
+  'readahead.c',
   'reader.c',
 )

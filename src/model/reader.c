@@ -1,17 +1,18 @@
 #include "model/reader.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "base/json.h"
+#include "model/document.h"
 #include "model/schema.h"
 
-enum { MAX_FILE_BYTES = 1 << 30, MAX_HEADER_BYTES = 16 << 10 };
+enum { MAX_HEADER_BYTES = 16 << 10 };
 
 struct reader {
 	struct gmt_arena *arena;
 	struct gmt_snapshot *snapshot;
+	const struct gmt_document *document;
 	const json_t *root;
 	struct gmt_error cause;
 };
@@ -21,20 +22,6 @@ static bool read_object(struct reader *reader, const struct gmt_record *record, 
 static bool read_field(struct reader *reader, const struct gmt_field *field, const json_t *json,
 		       void *value);
 
-/* Jansson makes several allocations for each value. Taking them from an arena that is dropped
- * whole halves the time to read a large job. */
-static struct gmt_arena parser_arena;
-
-static void *parser_alloc(size_t bytes)
-{
-	return gmt_arena_alloc(&parser_arena, bytes, 1);
-}
-
-static void parser_free(void *pointer)
-{
-	(void)pointer;
-}
-
 static size_t field_count(const struct gmt_record *record)
 {
 	size_t count = 0;
@@ -43,10 +30,11 @@ static size_t field_count(const struct gmt_record *record)
 	return count;
 }
 
-static size_t list_length(const struct gmt_field *field, const json_t *json)
+static size_t list_length(const struct reader *reader, const struct gmt_field *field,
+			  const json_t *json)
 {
 	size_t width = field->type == GMT_FIELD_ROWS ? field_count(field->record) : 1;
-	return width ? json_array_size(json) / width : 0;
+	return width ? gmt_document_count(reader->document, json) / width : 0;
 }
 
 static struct gmt_any_list *list_at(struct gmt_snapshot *snapshot, size_t offset)
@@ -109,14 +97,16 @@ static bool read_item(struct reader *reader, const struct gmt_field *list, const
 		      size_t index, char *item)
 {
 	if (list->type == GMT_FIELD_NUMBERS)
-		return read_number(reader, json_array_get(array, index), UINT64_MAX,
-				   (uint64_t *)item);
+		return read_number(reader, gmt_document_item(reader->document, array, index),
+				   UINT64_MAX, (uint64_t *)item);
 	if (list->type == GMT_FIELD_RECORDS)
-		return read_object(reader, list->record, json_array_get(array, index), item);
+		return read_object(reader, list->record,
+				   gmt_document_item(reader->document, array, index), item);
 
 	size_t at = index * field_count(list->record);
 	for (const struct gmt_field *field = list->record->fields; field->key; field++)
-		if (!read_field(reader, field, json_array_get(array, at++), item + field->offset))
+		if (!read_field(reader, field, gmt_document_item(reader->document, array, at++),
+				item + field->offset))
 			return within(reader, field->key, 0);
 	return true;
 }
@@ -126,9 +116,9 @@ static bool read_list(struct reader *reader, const struct gmt_field *field, cons
 {
 	if (!json_is_array(json))
 		return gmt_fail(&reader->cause, " is not an array");
-	size_t count = list_length(field, json);
+	size_t count = list_length(reader, field, json);
 	if (field->type == GMT_FIELD_ROWS &&
-	    count * field_count(field->record) != json_array_size(json))
+	    count * field_count(field->record) != gmt_document_count(reader->document, json))
 		return gmt_fail(&reader->cause, " ends in the middle of a row");
 	if (count > field->max_count)
 		return gmt_fail(&reader->cause, " has more than the limit of %zu entries",
@@ -216,8 +206,8 @@ static bool read_body(struct reader *reader)
 	/* Lengths first, so that an index can be checked before its list has been read. */
 	for (const struct gmt_field *field = gmt_schema_body.fields; field->key; field++)
 		if (field->record)
-			list_at(reader->snapshot, field->offset)->count =
-				list_length(field, json_object_get(reader->root, field->key));
+			list_at(reader->snapshot, field->offset)->count = list_length(
+				reader, field, json_object_get(reader->root, field->key));
 	if (!read_object(reader, &gmt_schema_body, reader->root, (char *)reader->snapshot))
 		return false;
 
@@ -254,77 +244,54 @@ static bool read_root(struct reader *reader, const char *path, bool whole, struc
 	return gmt_fail(error, "%s: damaged snapshot: %s", path, reader->cause.text + 1);
 }
 
-static bool explain_syntax(const char *path, const char *text, size_t length,
-			   const json_error_t *syntax, struct gmt_error *error)
+/* Finishes the document. */
+static bool read_document(struct gmt_arena *arena, struct gmt_document *document, bool whole,
+			  struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	static const char start[] = "{\"format\":\"" GMT_FORMAT_NAME;
-	if (!length)
-		return gmt_fail(error, "%s: the file is empty, not a gpumemtrace snapshot", path);
-	if (memcmp(text, start, gmt_min(length, strlen(start))) != 0 &&
-	    !memmem(text, length, GMT_FORMAT_NAME, strlen(GMT_FORMAT_NAME)))
-		return gmt_fail(error, "%s: not a gpumemtrace snapshot (it is not valid JSON)",
-				path);
-	/* A cut through a character or a word is a different syntax error, a few bytes early. */
-	if (json_error_code(syntax) == json_error_premature_end_of_input ||
-	    ((size_t)syntax->position + 4 >= length &&
-	     json_error_code(syntax) != json_error_end_of_input_expected))
-		return gmt_fail(error, "%s: the snapshot is cut short (truncated after %zu bytes)",
-				path, length);
-	return gmt_fail(error, "%s: damaged snapshot: line %d: %s", path, syntax->line,
-			syntax->text);
+	struct reader reader = {
+		.arena = arena, .snapshot = snapshot, .document = document, .root = document->root
+	};
+	bool valid = document->root ? read_root(&reader, document->path, whole, error)
+				    : gmt_fail(error, "%s", document->error.text);
+	gmt_document_finish(document);
+	return valid;
 }
 
-static bool parse(struct reader *reader, const char *path, const char *text, size_t length,
-		  bool whole, struct gmt_error *error)
+bool gmt_snapshot_take(struct gmt_arena *arena, struct gmt_document *document,
+		       struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	if (length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
-		text += 3;
-		length -= 3;
-	}
-	json_error_t syntax;
-	json_set_alloc_funcs(parser_alloc, parser_free);
-	reader->root = json_loadb(text, length, JSON_DECODE_ANY, &syntax);
-	bool valid = reader->root ? read_root(reader, path, whole, error)
-				  : explain_syntax(path, text, length, &syntax, error);
-	gmt_arena_finish(&parser_arena);
-	return valid;
+	return read_document(arena, document, true, snapshot, error);
 }
 
 bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *text, size_t length,
 			struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	struct reader reader = { .arena = arena, .snapshot = snapshot };
-	return parse(&reader, path, text, length, true, error);
-}
-
-static bool load(struct reader *reader, const char *path, bool whole, struct gmt_error *error)
-{
-	struct gmt_arena scratch = { 0 };
-	size_t length = 0;
-	const char *text = gmt_file_read(&scratch, path, MAX_FILE_BYTES, &length, error);
-	bool valid = text && parse(reader, path, text, length, whole, error);
-	gmt_arena_finish(&scratch);
-	return valid;
+	struct gmt_document document = { 0 };
+	gmt_document_parse(&document, path, text, length);
+	return read_document(arena, &document, true, snapshot, error);
 }
 
 bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error)
 {
-	struct reader reader = { .arena = arena, .snapshot = snapshot };
-	return load(&reader, path, true, error);
+	struct gmt_document document = { 0 };
+	gmt_document_load(&document, path);
+	return read_document(arena, &document, true, snapshot, error);
 }
 
 bool gmt_snapshot_peek(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error)
 {
-	struct reader reader = { .arena = arena, .snapshot = snapshot };
+	struct gmt_document document = { 0 };
 	char line[MAX_HEADER_BYTES];
 	gmt_file_read_start(path, line, sizeof(line));
 	char *end = strstr(line, ",\n");
 	if (end) {
 		*end = '}';
-		if (parse(&reader, path, line, (size_t)(end + 1 - line), false, error))
+		gmt_document_parse(&document, path, line, (size_t)(end + 1 - line));
+		if (read_document(arena, &document, false, snapshot, error))
 			return true;
 	}
-	return load(&reader, path, false, error);
+	gmt_document_load(&document, path);
+	return read_document(arena, &document, false, snapshot, error);
 }

@@ -11,6 +11,11 @@ bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *t
 bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error);
 
+/* The second half of that, for a document that has been loaded. It finishes the document. */
+struct gmt_document;
+bool gmt_snapshot_take(struct gmt_arena *arena, struct gmt_document *document,
+		       struct gmt_snapshot *snapshot, struct gmt_error *error);
+
 /* Fills in the process, time, sequence, trigger and ending only, from the first line if it can. */
 bool gmt_snapshot_peek(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error);

@@ -1,10 +1,10 @@
 """What it costs to report on a large job, against one rank in the same run.
 
-    many_ranks.py [--build build] [--ranks 1024] [SNAPSHOT]
+    many_ranks.py [--build build] [--ranks 1024] [--heavy | SNAPSHOT]
 
 Copies one snapshot for each rank, as if eight ran on each host, and runs the command on the
-folder. Without a snapshot, it makes one on the simulator that is as large as that of a PyTorch
-training run. The target for 1,024 ranks is 10 s and 1 GiB.
+folder. The default is that of a real training run with Transformers. --heavy makes one on the
+simulator with many more sites and stacks. The target for 1,024 ranks is 10 s and 1 GiB.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 SITE_PACKAGES = Path(__file__).resolve().parents[1] / "simulator" / "site-packages"
+REAL = Path(__file__).resolve().parents[1] / "data" / "format-1" / "transformers_trainer.gmt.json"
 RANKS_PER_HOST = 8
 FINE, FAILING = 0, 23
 
@@ -93,7 +94,10 @@ def describe(snapshot):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("snapshot", nargs="?", type=Path, help="one that was taken at exit")
+    parser.add_argument("--heavy", action="store_true")
+    parser.add_argument(
+        "snapshot", nargs="?", type=Path, default=REAL, help="one that was taken at exit"
+    )
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--ranks", type=int, default=1024)
     arguments = parser.parse_args()
@@ -101,7 +105,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        snapshot = arguments.snapshot or simulate(build, folder)
+        snapshot = simulate(build, folder) if arguments.heavy else arguments.snapshot
         jobs = [
             (ranks, write_job(snapshot, folder / label, ranks))
             for label, ranks in (("one", 1), ("all", arguments.ranks))
