@@ -96,7 +96,7 @@ static bool within(struct reader *reader, const char *key, size_t index)
 static bool read_item(struct reader *reader, const struct gmt_field *list, const json_t *array,
 		      size_t index, char *item)
 {
-	if (list->type == GMT_FIELD_NUMBERS)
+	if (!list->record)
 		return read_number(reader, gmt_document_item(reader->document, array, index),
 				   UINT64_MAX, (uint64_t *)item);
 	if (list->type == GMT_FIELD_RECORDS)

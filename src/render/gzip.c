@@ -31,17 +31,25 @@ static void write_base64(struct gmt_out *out, const unsigned char *bytes, size_t
 	}
 }
 
-/* Returns 0 or an errno. */
-static int squeeze(int fd, z_stream *stream, struct gmt_out *out, enum gmt_gzip_spelling spelling)
-{
+struct squeezer {
+	z_stream stream;
 	unsigned char input[PIECE_BYTES];
 	unsigned char output[PIECE_BYTES];
+};
+
+/* Returns 0 or an errno. */
+static int squeeze(int fd, struct squeezer *squeezer, struct gmt_out *out,
+		   enum gmt_gzip_spelling spelling)
+{
+	z_stream *stream = &squeezer->stream;
+	unsigned char *input = squeezer->input;
+	unsigned char *output = squeezer->output;
 	off_t offset = 0;
 	stream->next_out = output;
-	stream->avail_out = sizeof(output);
+	stream->avail_out = PIECE_BYTES;
 	for (int status = Z_OK; status != Z_STREAM_END;) {
 		if (!stream->avail_in) {
-			ssize_t length = pread(fd, input, sizeof(input), offset);
+			ssize_t length = pread(fd, input, PIECE_BYTES, offset);
 			if (length < 0)
 				return errno;
 			offset += length;
@@ -54,25 +62,25 @@ static int squeeze(int fd, z_stream *stream, struct gmt_out *out, enum gmt_gzip_
 		if (stream->avail_out && status != Z_STREAM_END)
 			continue;
 		if (spelling == GMT_GZIP_BASE64)
-			write_base64(out, output, sizeof(output) - stream->avail_out);
+			write_base64(out, output, PIECE_BYTES - stream->avail_out);
 		else
-			gmt_out_bytes(out, (char *)output, sizeof(output) - stream->avail_out);
+			gmt_out_bytes(out, (char *)output, PIECE_BYTES - stream->avail_out);
 		stream->next_out = output;
-		stream->avail_out = sizeof(output);
+		stream->avail_out = PIECE_BYTES;
 	}
 	return 0;
 }
 
 void gmt_gzip_close(struct gmt_out *spool, struct gmt_out *out, enum gmt_gzip_spelling spelling)
 {
-	z_stream stream = { 0 };
+	struct squeezer squeezer = { 0 };
 	int error = gmt_out_flush(spool);
-	if (!error && deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-				   MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+	if (!error && deflateInit2(&squeezer.stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+				   GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		error = ENOMEM;
 	if (!error) {
-		error = squeeze(spool->fd, &stream, out, spelling);
-		deflateEnd(&stream);
+		error = squeeze(spool->fd, &squeezer, out, spelling);
+		deflateEnd(&squeezer.stream);
 	}
 	if (spool->fd >= 0)
 		close(spool->fd);

@@ -136,7 +136,8 @@ static void write_segments(struct writer *writer, const struct device *device, s
 			write_segment(writer, snapshot, number, segment);
 	}
 	GMT_EACH(buffer, device->layout.loose) {
-		struct gmt_laid_segment own = { .extent = { buffer->address, buffer->bytes },
+		struct gmt_laid_segment own = { .extent = { buffer->address, buffer->bytes,
+							    GMT_NONE },
 						.blocks = { buffer, 1 },
 						.used_bytes = buffer->bytes };
 		if (is_on(device, buffer))
