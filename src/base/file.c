@@ -39,7 +39,7 @@ static int make_folder(char *path, bool is_last)
 {
 	struct stat status;
 	if (lstat(path, &status) != 0) {
-		if (mkdir(path, 0777) == 0)
+		if (mkdir(path, 0775) == 0)
 			return 0;
 		if (errno != EEXIST || lstat(path, &status) != 0)
 			return errno;

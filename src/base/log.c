@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/out.h"
@@ -12,7 +14,11 @@ bool gmt_log_has_stderr(void)
 {
 	/* An inherited or redirected stderr is never close-on-exec. Files that language runtimes
 	 * open always are. */
-	return fcntl(STDERR_FILENO, F_GETFD) == 0 && fileno_unlocked(stderr) >= 0;
+	if (fcntl(STDERR_FILENO, F_GETFD) != 0 || fileno_unlocked(stderr) < 0)
+		return false;
+	struct pollfd state = { .fd = STDERR_FILENO };
+	return syscall(SYS_ppoll, &state, 1, &(struct timespec){ 0 }, NULL, 0) != 1 ||
+	       !(state.revents & POLLERR);
 }
 
 static const int raised_by_writes[] = { SIGPIPE, SIGXFSZ };

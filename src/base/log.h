@@ -7,7 +7,8 @@
 /* One line on stderr, after "gpumemtrace: ". Keeps errno. */
 void gmt_log(const char *format, ...) GMT_PRINTF(1, 2);
 
-/* False once the program has closed stderr, since descriptor 2 may then be one of its files. */
+/* False once the program has closed stderr, since descriptor 2 may then be one of its files, and
+ * once it is a pipe with no reader. */
 bool gmt_log_has_stderr(void);
 
 /* Between these two, a write cannot end or stop the process with a signal, nor cancel the thread.

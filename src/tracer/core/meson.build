@@ -1,4 +1,5 @@
 tracer_sources += files(
+  'exports.c',
   'heap.c',
   'identity.c',
   'memo.c',

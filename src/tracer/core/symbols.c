@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/mailbox.h"
+#include "tracer/core/exports.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/thread.h"
 
@@ -26,6 +26,7 @@ enum loader_state { WORKS, IN_DOUBT, BEING_TRIED, STUCK };
 enum { LOADER_WAIT_MS = 1000 };
 
 static _Atomic uint32_t loader_state;
+static atomic_bool is_finalizing;
 static ptrdiff_t dlerror_offset;
 
 static void *(*libc_dlsym)(void *, const char *);
@@ -105,6 +106,22 @@ bool gmt_symbols_is_ours(const void *address)
 	       (uintptr_t)address < (uintptr_t)library_end;
 }
 
+static const struct link_map *map_of(const void *address)
+{
+	Dl_info info;
+	struct link_map *map = NULL;
+	return dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP) ? map : NULL;
+}
+
+bool gmt_symbols_is_earlier(const void *address)
+{
+	const struct link_map *map = address ? map_of(address) : NULL;
+	const struct link_map *earlier = map ? map_of(library_start) : NULL;
+	while (earlier && (earlier = earlier->l_prev) && earlier != map)
+		;
+	return earlier != NULL;
+}
+
 static int stop_at_once(struct dl_phdr_info *info, size_t size, void *data)
 {
 	(void)info;
@@ -172,11 +189,17 @@ void gmt_symbols_close(void *handle)
 	}
 }
 
+/* Ours is the first library whose destructors run. From then on none may be opened. */
+__attribute__((destructor)) static void begin_finalizing(void)
+{
+	is_finalizing = true;
+}
+
 static void *find_in(const char *path, const char *name, bool keep_loaded)
 {
 	void *handle = *path ? gmt_symbols_loaded(path) : NULL;
 	void *found = handle ? gmt_symbols_find(handle, name) : NULL;
-	if (gmt_symbols_is_ours(found))
+	if (gmt_symbols_is_ours(found) || gmt_symbols_is_earlier(found))
 		found = NULL;
 	if (!(found && keep_loaded))
 		gmt_symbols_close(handle);
@@ -185,11 +208,10 @@ static void *find_in(const char *path, const char *name, bool keep_loaded)
 
 void *gmt_symbols_find_near(const void *address, const char *name)
 {
-	Dl_info info;
-	struct link_map *map = NULL;
-	if (!dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP) || !map)
+	const struct link_map *map = map_of(address);
+	if (!map)
 		return NULL;
-	return find_in(map->l_name, name, false);
+	return is_finalizing ? gmt_exports_find(map, name) : find_in(map->l_name, name, false);
 }
 
 struct nth_library {
@@ -197,18 +219,23 @@ struct nth_library {
 	char path[PATH_MAX];
 };
 
-static int copy_nth_path(struct dl_phdr_info *info, size_t size, void *data)
+/* Byte by byte, since ThreadSanitizer knows nothing of the lock that guards the name. */
+GMT_UNSANITIZED static int copy_nth_path(struct dl_phdr_info *info, size_t size, void *data)
 {
 	struct nth_library *nth = data;
 	(void)size;
 	if (nth->to_skip--)
 		return 0;
-	snprintf(nth->path, sizeof(nth->path), "%s", info->dlpi_name);
+	const volatile char *name = info->dlpi_name;
+	for (size_t i = 0; name[i] && i + 1 < sizeof(nth->path); i++)
+		nth->path[i] = name[i];
 	return 1;
 }
 
 void *gmt_symbols_find_anywhere(const char *name)
 {
+	if (is_finalizing)
+		return gmt_exports_find(NULL, name);
 	/* dlopen inside the callback would take the loader's two locks in the wrong order. */
 	for (size_t i = 0;; i++) {
 		struct nth_library nth = { .to_skip = i };

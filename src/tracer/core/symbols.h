@@ -34,6 +34,10 @@ void gmt_symbols_close(void *handle);
 
 bool gmt_symbols_is_ours(const void *address);
 
+/* Whether it lies in the program or in a preload before ours. Their definitions pass calls on to
+ * us, so they are not to be wrapped, and the two searches above skip them. */
+bool gmt_symbols_is_earlier(const void *address);
+
 /* Fills a struct of pointers from a table of names. Returns how many were not found. */
 struct gmt_import {
 	const char *name;

@@ -59,6 +59,9 @@ static void record(const struct gmt_request *request)
 /* cuInit is the first that we hear of a program whose CUDA calls bypass the hooks. */
 static void start_if_driver(uintptr_t caller)
 {
+	if (gmt_tracer_is_started())
+		return;
+	gmt_modules_init();
 	const struct gmt_loaded *module = gmt_modules_find(caller);
 	if (module && module->role == GMT_ROLE_DRIVER)
 		gmt_tracer_start();

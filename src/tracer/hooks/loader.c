@@ -148,6 +148,8 @@ static void *look_up_hooked(void *handle, const char *symbol)
 {
 	void *(*next_dlsym)(void *, const char *) = gmt_symbols_next_dlsym();
 	void *found = next_dlsym(handle, symbol);
+	if (handle == RTLD_DEFAULT && gmt_symbols_is_earlier(found))
+		return found;
 	if (!gmt_symbols_is_ours(found))
 		return wrap(hook_for_symbol(symbol), found);
 

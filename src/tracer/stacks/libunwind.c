@@ -4,6 +4,7 @@
 #if GMT_WITH_LIBUNWIND
 
 #include <dlfcn.h>
+#include <fpu_control.h>
 #include <libunwind.h>
 #include <limits.h>
 #include <link.h>
@@ -177,8 +178,12 @@ void gmt_libunwind_walk(struct gmt_walk *walk)
 	unw_cursor_t cursor;
 	unw_word_t pc;
 	unw_word_t sp;
-	bool going = libunwind.get_context(&reading.context) == 0 &&
-		     libunwind.init(&cursor, space, &reading) == 0;
+	/* Some versions leave every trap of the x87 unit masked when they save its state. */
+	fpu_control_t control;
+	_FPU_GETCW(control);
+	bool has_context = libunwind.get_context(&reading.context) == 0;
+	_FPU_SETCW(control);
+	bool going = has_context && libunwind.init(&cursor, space, &reading) == 0;
 	while (going)
 		going = libunwind.step(&cursor) > 0 &&
 			libunwind.get_register(&cursor, UNW_REG_IP, &pc) == 0 &&
