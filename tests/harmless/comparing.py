@@ -28,16 +28,19 @@ class Bench(Lab):
         after: tuple[Path, ...] = (),
         env: dict[str, Any] | None = None,
         library: Path = LIBRARY,
+        alone: bool = False,
         marks: Any = None,
     ) -> Run:
         """The traced run, once both have ended with `status` and have printed the same.
 
-        `before` and `after` are preloads around ours.
+        `before` and `after` are preloads around ours. With `alone` the library has no command.
         """
 
         def run(*ours: Path) -> Run:
             preloads = ":".join(map(str, [*before, *ours, *after, SIMKERNEL]))
             variables = {**(env or {}), "LD_PRELOAD": preloads}
+            if alone:
+                variables["GPUMEMTRACE_COMMAND"] = "/nonexistent"
             if not ours and "ASAN_OPTIONS" in variables:
                 # GCC's runtime objects to the simulator's preload as to any other.
                 variables["ASAN_OPTIONS"] += ":verify_asan_link_order=0"

@@ -8,9 +8,22 @@ host_settings = {
 host_common = static_library('host_common', 'programs/common.c', kwargs: host_settings)
 host_libraries = [host_common, program_support, sim_driver, sim_runtime]
 
-foreach name : ['threads']
+neighbour = shared_library('neighbour', 'programs/neighbour.c', link_with: [sim_driver, sim_runtime],
+  kwargs: host_settings)
+executable('life', 'programs/life.c', link_with: [host_libraries, neighbour], kwargs: host_settings)
+foreach name : ['files', 'jobs', 'loader', 'threads']
   executable(name, 'programs' / name + '.c', link_with: host_libraries, kwargs: host_settings)
 endforeach
 
-shared_module('worker', 'programs/worker.c', link_with: sim_runtime, name_prefix: '',
+foreach name, extra : {
+  'lodger': {'link_with': sim_runtime_12},
+  'opener': {'link_args': '-Wl,--enable-new-dtags,-rpath,$ORIGIN/private'},
+  'quitter': {},
+  'rival': {},
+  'starver': {},
+  'worker': {'link_with': sim_runtime},
+}
+  shared_module(name, 'programs' / name + '.c', name_prefix: '', kwargs: host_settings + extra)
+endforeach
+shared_module('rival-dlsym', 'programs/rival.c', c_args: '-DHOOKS_DLSYM', name_prefix: '',
   kwargs: host_settings)
