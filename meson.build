@@ -1,6 +1,7 @@
 project('gpumemtrace', 'c',
   version: '0.1.0',
   license: 'MIT',
+  subproject_dir: 'src/subprojects',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'cpp_std=gnu++17', 'warning_level=2', 'buildtype=debugoptimized'],
 )

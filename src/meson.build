@@ -4,7 +4,9 @@ source_args = [
   '-Wformat=2',
 ] + cc.get_supported_arguments('-Wno-format-truncation')
 
-cc.has_header('uthash.h', required: true)
+if not cc.has_header('uthash.h')
+  source_args += ['-isystem', subproject('uthash').get_variable('headers')]
+endif
 
 # libunwind is loaded privately, not linked. Without it libgcc unwinds. LLVM's has the same header.
 with_libunwind = (host_machine.cpu_family() == 'x86_64' and
@@ -13,6 +15,17 @@ source_args += '-DGMT_WITH_LIBUNWIND=@0@'.format(with_libunwind.to_int())
 
 # Before glibc 2.34 these parts of it are libraries of their own.
 libc = [dependency('threads'), cc.find_library('dl', required: false)]
+
+# Only the command links these.
+found = {}
+foreach name, version : {'jansson': '>= 2.11', 'libdw': [], 'zlib': []}
+  found += {name: dependency(name, version: version, required: false)}
+  if not found[name].found()
+    error('''@0@ was not found. The wheel needs nothing, but a build from source needs one of:
+  apt install gcc pkg-config libdw-dev libjansson-dev
+  conda install -c conda-forge c-compiler pkg-config elfutils jansson liblzma-devel zlib'''.format(name))
+  endif
+endforeach
 
 # Each folder adds its files to these.
 common_sources = []  # what the library and the command share; it needs libc alone
@@ -44,7 +57,7 @@ common = static_library('common', common_sources,
 offline = static_library('offline', offline_sources,
   include_directories: source_include,
   c_args: source_args,
-  dependencies: [dependency('jansson', version: '>= 2.11'), dependency('zlib')],
+  dependencies: [found['jansson'], found['zlib']],
   link_with: common,
 )
 
@@ -88,7 +101,7 @@ command = executable('gpumemtrace', cli_sources,
     '-DGMT_VERSION="@0@"'.format(meson.project_version()),
     '-DGMT_LIBDIR_FROM_BINDIR="@0@"'.format(from_dirs['lib_from_bin']),
   ],
-  dependencies: [dependency('libdw'), demangler, libc],
+  dependencies: [found['libdw'], demangler, libc],
   link_with: offline,
   install: true,
   install_dir: dirs['bin'],

@@ -39,11 +39,25 @@ static void add_to(struct gmt_arena *arena, const char *variable, const char *it
 	setenv(variable, item, 1);
 }
 
+/* An entry whose path leads nowhere does not count. */
+static bool names_library(struct gmt_arena *arena, const char *list)
+{
+	while (list && *list) {
+		size_t length = strcspn(list, ": ");
+		const char *entry = gmt_arena_printf(arena, "%.*s", (int)length, list);
+		if (gmt_contains(entry, LIBRARY) &&
+		    (!strchr(entry, '/') || access(entry, R_OK) == 0))
+			return true;
+		list += length + (list[length] != '\0');
+	}
+	return false;
+}
+
 bool gmt_launch_arrange_preload(struct gmt_arena *arena, struct gmt_error *error)
 {
 	char path[PATH_MAX];
 	const char *preloaded = getenv("LD_PRELOAD");
-	if (gmt_contains(preloaded, LIBRARY))
+	if (names_library(arena, preloaded))
 		return true;
 	if (!gmt_launch_find_library(arena, path, error))
 		return false;

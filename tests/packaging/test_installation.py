@@ -209,3 +209,10 @@ def test_on_glibc_2_28(lab, unpacked):
     assert re.search(r"LEAK +\S*demo\.c:\d+", done.stderr)
     assert done.process.device["unexplained_bytes"] == 0
     assert done.process.device["source"] == "kernel"
+    frames = [frame for site in done.process["sites"] for frame in site["stack"]]
+    assert not [frame for frame in frames if loader.name in frame.get("module", "")]
+
+
+def test_run_is_not_misled_by_a_preload_that_was_uninstalled(lab):
+    env = {"LD_PRELOAD": f"{lab.folder}/gone/{LIBRARY.name}"}
+    lab.command("run", "--check", "--", SIMULATOR / "demo", env=env, status=FAILING)
