@@ -22,7 +22,7 @@ FRAMEWORKS = ("torch.", "jax.", "cupy.", "cupyx.", "numba.", "triton.", "tensorf
 
 # A framework's worker thread lets go of a finished step's tensors a moment after it has ended.
 SETTLING_PAUSES_S = (0.001, 0.01, 0.05)
-QUICK_SEARCH_S, FULL_SEARCH_S = 0.05, 30.0
+QUICK_SEARCH_S, FULL_SEARCH_S = 0.25, 30.0
 MOST_LINES = 10
 
 
