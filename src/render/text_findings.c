@@ -163,13 +163,18 @@ static void write_failure(const struct gmt_rendering *rendering,
 				 gmt_size(failure->total_bytes).text,
 				 gmt_text_gpu(arena, &snapshot->devices.items[failure->device]),
 				 gmt_size(failure->live_bytes).text));
-	write_detail(
-		rendering, "free",
-		gmt_arena_printf(arena, "%s on the GPU, and %s in pools, in pieces of at most %s",
-				 failure->device_read ? gmt_size(failure->device_free_bytes).text
-						      : "an unknown amount",
-				 gmt_size(failure->reserve_bytes).text,
-				 gmt_size(failure->largest_hole_bytes).text));
+	const char *pools =
+		failure->reserve_bytes
+			? gmt_arena_printf(arena, ", and %s in pools, in pieces of at most %s",
+					   gmt_size(failure->reserve_bytes).text,
+					   gmt_size(failure->largest_hole_bytes).text)
+			: "";
+	write_detail(rendering, "free",
+		     gmt_arena_printf(arena, "%s on the GPU%s",
+				      failure->device_read
+					      ? gmt_size(failure->device_free_bytes).text
+					      : "an unknown amount",
+				      pools));
 	write_shares(rendering, snapshot, failure);
 	GMT_EACH(other, failure->neighbours)
 		if (other < failure->neighbours.items + MAX_OTHERS || rendering->all)

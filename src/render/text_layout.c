@@ -3,13 +3,22 @@
 
 enum { NARROWEST = 50, WIDEST = 100, MAX_COMMAND_BYTES = 48 };
 
-/* The last space in the range that does not part a number from its unit. */
+static bool is_digit(char character)
+{
+	return character >= '0' && character <= '9';
+}
+
+/* The last space in the range that parts neither "4 MiB" nor "train.py:31 in validate". */
 static const char *last_break(const char *start, size_t length)
 {
-	const char *space = memrchr(start, ' ', length);
-	bool before_unit = space && space > start && space[-1] >= '0' && space[-1] <= '9' &&
-			   (space[1] == 'B' || (space[1] && gmt_starts_with(space + 2, "iB")));
-	return before_unit ? last_break(start, (size_t)(space - start)) : space;
+	for (const char *space; (space = memrchr(start, ' ', length));
+	     length = (size_t)(space - start)) {
+		const char *end =
+			space - start > 3 && gmt_starts_with(space - 3, " in") ? space - 3 : space;
+		if (end == start || !is_digit(end[-1]))
+			return space;
+	}
+	return NULL;
 }
 
 size_t gmt_text_width(const struct gmt_out *out)

@@ -8,6 +8,7 @@ struct totals {
 	uint64_t usual_bytes;
 	size_t processes;
 	bool had_data;
+	bool is_guess; /* the total is not nvidia-smi's */
 	const struct gmt_pool *largest_pool;
 };
 
@@ -32,8 +33,10 @@ static void add_member(struct totals *totals, const struct gmt_member *member)
 	totals->sum.reserve_bytes += member->sum.reserve_bytes - member->sum.opaque_bytes;
 	totals->sum.context_bytes += member->sum.context_bytes;
 	totals->sum.opaque_bytes += member->sum.opaque_bytes;
-	GMT_EACH(device, member->snapshot->devices)
+	GMT_EACH(device, member->snapshot->devices) {
 		totals->had_data |= device->peak_live_bytes != 0;
+		totals->is_guess |= device->source > GMT_SOURCE_NVML;
+	}
 	GMT_EACH(pool, member->snapshot->pools) {
 		if (pool->kind != GMT_POOL_OPAQUE &&
 		    (!totals->largest_pool ||
@@ -45,8 +48,9 @@ static void add_member(struct totals *totals, const struct gmt_member *member)
 static const char *explain_data(struct gmt_arena *arena, const struct totals *totals)
 {
 	const struct gmt_breakdown *sum = &totals->sum;
-	const char *whole = gmt_arena_printf(arena, "Of the %s that nvidia-smi shows",
-					     gmt_size(sum->total_bytes).text);
+	const char *whole = gmt_arena_printf(
+		arena, totals->is_guess ? "Of an estimated %s" : "Of the %s that nvidia-smi shows",
+		gmt_size(sum->total_bytes).text);
 	if (!sum->live_bytes && totals->had_data && !sum->opaque_bytes)
 		return gmt_arena_printf(arena, "%s, none is your data, which has all been freed.",
 					whole);

@@ -90,6 +90,19 @@ def test_pool_that_never_shrinks_leads_the_verdict(lab):
     assert "XLA_PYTHON_CLIENT_PREALLOCATE=false" in text
 
 
+def test_estimate_is_not_called_the_figure_of_nvidia_smi(lab):
+    text = words(lab.python(HEALTHY, env={"GPUMEMTRACE_SOURCE": "calls"}).stderr)
+    assert "No leak. Of an estimated" in text
+    assert "nvidia-smi" not in text
+
+
+def test_places_and_amounts_are_not_broken(lab):
+    folder = lab.python(LEAKY).folder
+    for columns in range(50, 100, 3):
+        text = lab.command("report", folder, env={"COLUMNS": columns}).stdout
+        assert not re.search(r"\d\n +(in|[KMG]iB|tensors)\b|\d in\n", text), text
+
+
 def test_command_at_the_end_can_be_pasted(lab):
     run = lab.python(HEALTHY, env={"GPUMEMTRACE_DIR": lab.folder / "it's $here"})
     command = only(re.findall(r"^more +gpumemtrace (.*)", run.stderr, re.MULTILINE))
