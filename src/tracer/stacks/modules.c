@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "tracer/core/heap.h"
@@ -84,8 +85,9 @@ static int match_extent(struct dl_phdr_info *info, size_t size, void *data)
 		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
 		if (segment->p_type == PT_LOAD)
 			extent->start = gmt_min(extent->start, start);
-		/* Old loaders have 2 MiB between their code and data, where other libraries go. */
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+		/* An old loader has a hole of 2 MiB after its code, where other libraries go. */
+		bool is_loader = info->dlpi_addr && info->dlpi_addr == getauxval(AT_BASE);
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X || !is_loader))
 			extent->end = gmt_max(extent->end, start + segment->p_memsz);
 	}
 	extent->bias = info->dlpi_addr;
