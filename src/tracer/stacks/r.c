@@ -25,8 +25,10 @@ static bool is_known;
 static struct gmt_code finalizer;
 static struct gmt_code clean_up;
 static void (*real_full_gc)(void);
+static void (*real_exit_finalizers)(void);
 
 /* R's thread alone uses these. */
+static bool is_exiting;
 static uint64_t collection_count;
 static uint64_t collection_events[COLLECTIONS_PER_FULL];
 
@@ -107,7 +109,7 @@ static bool before_free(void)
 	if (is_finalizer && gmt_r_frames_in_full_gc())
 		gmt_collections_add_full(gmt_clock_events());
 	gmt_language_set_collection(is_finalizer ? collection_count : 0);
-	return is_finalizer && gmt_code_is_running(&clean_up);
+	return is_finalizer && (is_exiting || gmt_code_is_running(&clean_up));
 }
 
 static void full_gc(void)
@@ -117,15 +119,29 @@ static void full_gc(void)
 	gmt_collections_add_full(events);
 }
 
+static void exit_finalizers(void)
+{
+	is_exiting = true;
+	real_exit_finalizers();
+}
+
 /* A gc() that frees nothing of ours is the best evidence of a leak, and runs no finalizer to tell
- * us. This finds those too, unless libR was linked to call its own functions directly. */
-static void *watch_full_gc(const struct gmt_import_slot *slot, void *unused)
+ * us. And R_CleanUp leaves no frame in R 4.0. This helps with both, unless libR was linked to call
+ * its own functions directly. */
+static void *watch(const struct gmt_import_slot *slot, void *unused)
 {
 	(void)unused;
-	if (strcmp(slot->name, "R_gc") != 0 || (slot->target && slot->target != slot->defined))
+	if (slot->target && slot->target != slot->defined)
 		return NULL;
-	real_full_gc = slot->defined;
-	return (void *)full_gc;
+	if (strcmp(slot->name, "R_gc") == 0) {
+		real_full_gc = slot->defined;
+		return (void *)full_gc;
+	}
+	if (strcmp(slot->name, "R_RunExitFinalizers") == 0) {
+		real_exit_finalizers = slot->defined;
+		return (void *)exit_finalizers;
+	}
+	return NULL;
 }
 
 /* Nothing that R exports has it. Empty if it cannot be told. */
@@ -163,7 +179,7 @@ static bool init(void)
 	finalizer = gmt_code_find(RTLD_DEFAULT, "R_RunWeakRefFinalizer");
 	clean_up = gmt_code_find(RTLD_DEFAULT, "R_CleanUp");
 	if (gmt_library_at((const void *)finalizer.start, &library))
-		gmt_imports_patch(&library, &library, watch_full_gc, NULL);
+		gmt_imports_patch(&library, &library, watch, NULL);
 	is_known = true;
 	return true;
 }
