@@ -64,9 +64,13 @@ def install_julia(program: Path | str, depot: Path) -> Installation:
     return Installation(argv, env, JULIA_PRELUDE, "script.jl")
 
 
+def install_package(rscript: Path | str, source: Path, library: Path) -> None:
+    command = [Path(rscript).with_name("R"), "CMD", "INSTALL", "--no-test-load"]
+    subprocess.run([*command, "-l", library, source], check=True)
+
+
 def install_r(rscript: Path | str, library: Path) -> Installation:
-    command = [Path(rscript).with_name("R"), "CMD", "INSTALL", "--no-test-load", "-l", library]
-    subprocess.run([*command, HERE / "r" / "torch"], check=True)
+    install_package(rscript, HERE / "r" / "torch", library)
     (library / "torch" / "libs").mkdir()
     shutil.copy(BUILT / "torchpkg.so", library / "torch" / "libs")
     env = {"R_LIBS": str(library), "LANTERN": str(BUILT / "liblantern.so")}

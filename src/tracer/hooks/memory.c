@@ -16,6 +16,17 @@ static const struct gmt_adapter *pooling_adapter(const struct gmt_origin *origin
 									    : adapter;
 }
 
+/* The framework for which each stream-ordered allocation is one tensor, or NULL. */
+static const char *async_owner(const struct gmt_origin *origin)
+{
+	const struct gmt_adapter *adapter = pooling_adapter(origin);
+	if (adapter)
+		return adapter->passes_async_through && adapter != gmt_thread.filling
+			       ? adapter->name
+			       : NULL;
+	return origin->package;
+}
+
 /* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
  * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
 static struct gmt_account *account_for(const struct gmt_record *record, struct gmt_gpu *gpu)
@@ -27,10 +38,7 @@ static struct gmt_account *account_for(const struct gmt_record *record, struct g
 		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
 		if (origin->library) {
 			key.kind = GMT_KIND_LIBRARY;
-		} else if (adapter && record->pool && adapter->passes_async_through &&
-			   adapter != gmt_thread.filling) {
-			key.kind = GMT_KIND_TENSOR;
-		} else if (origin->package && record->pool) {
+		} else if (record->pool && async_owner(origin)) {
 			key.kind = GMT_KIND_TENSOR;
 		} else if (adapter) {
 			key.kind = GMT_KIND_SEGMENT;
@@ -138,14 +146,6 @@ static enum gmt_kind locate_async(struct gmt_call *call, uint64_t address, CUmem
 	return GMT_KIND_BUFFER;
 }
 
-/* A pool goes by the name of the first to allocate from it. */
-static const char *async_pool_name(const struct gmt_origin *origin)
-{
-	if (origin->adapter && origin->adapter->passes_async_through && !gmt_thread.filling)
-		return origin->adapter->name;
-	return origin->package ? origin->package : "stream-ordered";
-}
-
 void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
 			   CUstream stream)
 {
@@ -163,10 +163,11 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 	};
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
-	const char *name = async_pool_name(gmt_call_origin(call));
+	const char *owner = async_owner(gmt_call_origin(call));
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_lock();
-		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED, name, pool);
+		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
+					   owner ? owner : "stream-ordered", pool);
 		gmt_unlock();
 		call->backs = record.pool;
 	}

@@ -16,4 +16,4 @@ struct gmt_julia_line {
 bool gmt_julia_interpreted_init(void *library, int minor);
 
 /* The lines of the calling task, whose innermost roots are given, innermost first. No lock. */
-size_t gmt_julia_interpreted_read(const void *roots, struct gmt_julia_line *lines, size_t max);
+size_t gmt_julia_interpreted_read(const void *innermost, struct gmt_julia_line *lines, size_t max);

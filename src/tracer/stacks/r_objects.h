@@ -41,7 +41,7 @@ const void *gmt_r_part(struct gmt_r_reader *reader, const void *object, enum gmt
 		       enum gmt_r_part part);
 
 /* A vector's elements, if it is of this type and has them in memory. */
-const void *gmt_r_items(struct gmt_r_reader *reader, const void *vector, enum gmt_r_type type,
+const void *gmt_r_items(struct gmt_r_reader *reader, const void *object, enum gmt_r_type type,
 			size_t *count);
 const void *gmt_r_element(struct gmt_r_reader *reader, const void *vector, enum gmt_r_type type,
 			  size_t index);
