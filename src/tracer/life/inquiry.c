@@ -71,8 +71,7 @@ static bool find_block(const struct gmt_inquiry_block *wanted, struct gmt_leftov
 	for (enum gmt_space space = 0; space < GMT_SPACE_COUNT; space++) {
 		const struct gmt_block *block = gmt_blocks_find(space, wanted->key);
 		if (block && block->period == wanted->period && counts(&block->account->key)) {
-			*found = (struct gmt_leftover){ block->account->key.origin,
-							block->account->key.kind, block->address,
+			*found = (struct gmt_leftover){ block->account->key, block->address,
 							block->bytes };
 			return true;
 		}
@@ -103,8 +102,7 @@ static void follow(const struct gmt_account_key *key, int64_t bytes)
 	peak.level_bytes += bytes;
 	if (peak.level_bytes > peak.highest_bytes) {
 		peak.highest_bytes = peak.level_bytes;
-		peak.reached_by =
-			(struct gmt_leftover){ key->origin, key->kind, 0, (uint64_t)bytes };
+		peak.reached_by = (struct gmt_leftover){ *key, 0, (uint64_t)bytes };
 	}
 }
 

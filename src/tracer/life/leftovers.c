@@ -68,16 +68,28 @@ static uint32_t copy_stack(struct excerpt *excerpt, const struct gmt_node *node)
 	return remember(excerpt, node, excerpt->snapshot.stacks.count);
 }
 
+/* The fix depends on the framework. */
+static uint32_t copy_pool(struct excerpt *excerpt, const struct gmt_reservoir *pool)
+{
+	if (!pool || index_of(excerpt, pool) != GMT_NONE)
+		return index_of(excerpt, pool);
+	struct gmt_pool *added = GMT_APPEND(excerpt->arena, excerpt->snapshot.pools);
+	if (added)
+		*added = (struct gmt_pool){ .name = pool->name, .kind = pool->kind };
+	return remember(excerpt, pool, excerpt->snapshot.pools.count);
+}
+
 static uint32_t copy_site(struct excerpt *excerpt, const struct gmt_leftover *leftover)
 {
-	if (index_of(excerpt, leftover->origin) != GMT_NONE)
-		return index_of(excerpt, leftover->origin);
+	if (index_of(excerpt, leftover->key.origin) != GMT_NONE)
+		return index_of(excerpt, leftover->key.origin);
 	struct gmt_site *added = GMT_APPEND(excerpt->arena, excerpt->snapshot.sites);
 	if (added)
-		*added = (struct gmt_site){ .kind = leftover->kind,
-					    .pool = GMT_NONE,
-					    .stack = copy_stack(excerpt, leftover->origin->node) };
-	return remember(excerpt, leftover->origin, excerpt->snapshot.sites.count);
+		*added = (struct gmt_site){ .kind = leftover->key.kind,
+					    .pool = copy_pool(excerpt, leftover->key.pool),
+					    .stack = copy_stack(excerpt,
+								leftover->key.origin->node) };
+	return remember(excerpt, leftover->key.origin, excerpt->snapshot.sites.count);
 }
 
 static bool copy_all(struct excerpt *excerpt, const struct gmt_leftover *leftovers, size_t count)

@@ -7,8 +7,7 @@
 #include "tracer/life/inquiry.h"
 
 struct gmt_leftover {
-	const struct gmt_origin *origin;
-	enum gmt_kind kind;
+	struct gmt_account_key key;
 	uint64_t address;
 	uint64_t bytes;
 };
