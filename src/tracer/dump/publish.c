@@ -14,6 +14,7 @@
 #include "tracer/dump/collect.h"
 #include "tracer/dump/command.h"
 #include "tracer/dump/examine.h"
+#include "tracer/dump/frozen.h"
 #include "tracer/dump/holders.h"
 #include "tracer/dump/metrics.h"
 #include "tracer/dump/names.h"
@@ -156,7 +157,7 @@ static bool collect(struct gmt_collection *collection, struct gmt_arena *arena,
 	if ((trigger == GMT_TRIGGER_OUT_OF_MEMORY || gmt_triggers_take_examination()) &&
 	    gmt_collect(collection, arena, false))
 		gmt_examine_failures(collection);
-	return gmt_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);
+	return gmt_frozen_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);
 }
 
 void gmt_publish(struct gmt_occasion *occasion)

@@ -3,18 +3,20 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
-#include "tracer/stacks/walk.h"
+#include "tracer/stacks/frame_pointers.h"
 
 static struct libgcc {
 	int (*backtrace)(int (*visit)(void *frame, void *walk), void *walk);
 	uintptr_t (*get_pc)(void *frame);
 	uintptr_t (*get_sp)(void *frame);
+	uintptr_t (*get_register)(void *frame, int number);
 } libgcc;
 
 static const struct gmt_import libgcc_imports[] = {
 	{ "_Unwind_Backtrace", offsetof(struct libgcc, backtrace) },
 	{ "_Unwind_GetIP", offsetof(struct libgcc, get_pc) },
 	{ "_Unwind_GetCFA", offsetof(struct libgcc, get_sp) },
+	{ "_Unwind_GetGR", offsetof(struct libgcc, get_register) },
 };
 
 /* Under the lock. A program's ThreadSanitizer does not see our atomics, and would take an
@@ -24,11 +26,27 @@ static struct unwinders {
 	bool has_libgcc;
 } loaded;
 
-static int visit_libgcc_frame(void *frame, void *walk)
+struct libgcc_walk {
+	struct gmt_walk *walk;
+	uintptr_t frame_pointer; /* 0 once the stack's true end has been reached */
+};
+
+static int visit_libgcc_frame(void *frame, void *data)
 {
 	enum { GO_ON = 0, END_OF_STACK = 5 };
-	return gmt_walk_visit(walk, libgcc.get_pc(frame), libgcc.get_sp(frame)) ? GO_ON
-										: END_OF_STACK;
+	struct libgcc_walk *state = data;
+	bool goes_on = gmt_walk_visit(state->walk, libgcc.get_pc(frame), libgcc.get_sp(frame));
+	/* The anchor's function has saved it, so from there on libgcc knows where it is. */
+	state->frame_pointer =
+		goes_on && state->walk->count ? libgcc.get_register(frame, GMT_FRAME_POINTER) : 0;
+	return goes_on ? GO_ON : END_OF_STACK;
+}
+
+static void walk_with_libgcc(struct gmt_walk *walk)
+{
+	struct libgcc_walk state = { .walk = walk };
+	libgcc.backtrace(visit_libgcc_frame, &state);
+	gmt_frame_pointers_walk(walk, state.frame_pointer);
 }
 
 size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max)
@@ -40,7 +58,7 @@ size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max)
 	if (usable.has_libunwind)
 		gmt_libunwind_walk(&walk);
 	else if (usable.has_libgcc && gmt_symbols_loader_works())
-		libgcc.backtrace(visit_libgcc_frame, &walk);
+		walk_with_libgcc(&walk);
 	return walk.count;
 }
 
