@@ -9,6 +9,9 @@
 
 enum { MAX_HEADER_BYTES = 16 << 10 };
 
+/* Every real number is a time. In microseconds it must still fit 63 bits. */
+#define MAX_SECONDS 9e12
+
 struct reader {
 	struct gmt_arena *arena;
 	struct gmt_snapshot *snapshot;
@@ -152,7 +155,10 @@ static bool read_field(struct reader *reader, const struct gmt_field *field, con
 		return read_small(reader, field, json, value);
 	case GMT_FIELD_REAL:
 		*(double *)value = json_number_value(json);
-		return json_is_number(json) || gmt_fail(&reader->cause, " is not a number");
+		if (!json_is_number(json))
+			return gmt_fail(&reader->cause, " is not a number");
+		return (*(double *)value >= 0 && *(double *)value < MAX_SECONDS) ||
+		       gmt_fail(&reader->cause, " is out of range");
 	case GMT_FIELD_BOOL:
 		*(bool *)value = json_is_true(json);
 		return json_is_boolean(json) || gmt_fail(&reader->cause, " is not true or false");
