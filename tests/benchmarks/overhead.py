@@ -2,9 +2,9 @@
 
     overhead.py --build build
 
-Keeps one worker process for each variant, and has them take turns at each load. That is repeated
-with fresh workers, since two bare processes differ by more than the effects measured here. The
-control is a second bare worker, and shows how much of that noise is left.
+Keeps several worker processes for each variant, since two bare processes differ by more than the
+effects measured here, and has them take turns at each load in a random order. The control is bare
+too, and shows how much of that noise is left.
 """
 
 import argparse
@@ -55,8 +55,6 @@ def work(variant):
         "small step": training_step(6, 128, 4, 32),
         "large step": training_step(12, 768, 16, 1024),
     }
-    # Where a worker runs matters too, so all get the same few cores.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4:])
     for line in sys.stdin:
         load = line.strip()
         call, count = calls[load], LOADS[load][0]
@@ -66,7 +64,10 @@ def work(variant):
         for _ in range(count):
             call()
         torch.cuda.synchronize()
-        print((time.perf_counter() - start) / count, flush=True)
+        taken = (time.perf_counter() - start) / count
+        if load == "large step":
+            torch.cuda.empty_cache()  # The other workers need the room.
+        print(taken, flush=True)
 
 
 def start(variant, library, folder):
@@ -82,17 +83,26 @@ def start(variant, library, folder):
     )
 
 
-def take_turns(workers, turns, seconds):
-    for load in LOADS:
-        for worker in workers.values():
-            print(load, file=worker.stdin)
-        for worker in workers.values():
-            worker.stdout.readline()
-    for _ in range(turns):
+def ask(workers, load):
+    for worker in workers:
+        print(load, file=worker.stdin)
+    return [float(worker.stdout.readline()) for worker in workers]
+
+
+def take_turns(variants, budget):
+    """The seconds for one call, by load and variant, from as many turns as fit the budget."""
+    workers = list(variants)
+    ask(workers, "tensor")
+    ask(workers, "small step")
+    for first in range(0, len(workers), 3):
+        ask(workers[first : first + 3], "large step")
+    seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
+    deadline = time.monotonic() + budget
+    while time.monotonic() < deadline:
         for load in LOADS:
-            for variant in random.sample(VARIANTS, len(VARIANTS)):
-                print(load, file=workers[variant].stdin)
-                seconds[load][variant].append(float(workers[variant].stdout.readline()))
+            for worker in random.sample(workers, len(workers)):
+                seconds[load][variants[worker]] += ask([worker], load)
+    return seconds
 
 
 def finish(worker):
@@ -112,11 +122,23 @@ def print_launches(build, library):
     print(f"the hook adds {added:.1f} ns to a launch of {bare:.0f} ns ({1 + added / bare:.4f}x)")
 
 
+def print_times(seconds):
+    print(
+        f"median of {len(seconds['tensor']['bare']):<4}"
+        + "".join(f"{variant:>20}" for variant in VARIANTS)
+    )
+    for load, (_, unit) in LOADS.items():
+        scale = {"us": 1e6, "ms": 1e3}[unit]
+        medians = [statistics.median(seconds[load][variant]) * scale for variant in VARIANTS]
+        cells = (f"{median:11.2f} ({median / medians[0]:5.3f}x)" for median in medians)
+        print(f"{load + ', ' + unit:14}" + "".join(cells))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
-    parser.add_argument("--seconds", type=int, default=240, help="after which no round starts")
-    parser.add_argument("--turns", type=int, default=6)
+    parser.add_argument("--copies", type=int, default=5, help="workers for each variant")
+    parser.add_argument("--seconds", type=int, default=60, help="after which no turn starts")
     parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.worker:
@@ -124,25 +146,15 @@ def main():
 
     library = options.build.resolve() / "src/libgpumemtrace.so"
     print_launches(options.build, library)
-    seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
     endings = {variant: [] for variant in VARIANTS}
-    deadline = time.monotonic() + options.seconds
-    while time.monotonic() < deadline:
-        with tempfile.TemporaryDirectory() as folder:
-            workers = {v: start(v, library, folder) for v in VARIANTS}
-            take_turns(workers, options.turns, seconds)
-            for variant, worker in workers.items():
-                endings[variant].append(finish(worker))
-            if not list(Path(folder).glob("*exit.gmt.json")):
-                sys.exit("the traced worker wrote no snapshot, so nothing was measured")
-
-    print(f"{len(endings['bare'])} rounds of {options.turns} turns")
-    print(f"{'median':14}" + "".join(f"{variant:>20}" for variant in VARIANTS))
-    for load, (_, unit) in LOADS.items():
-        scale = {"us": 1e6, "ms": 1e3}[unit]
-        medians = [statistics.median(seconds[load][variant]) * scale for variant in VARIANTS]
-        cells = (f"{median:11.2f} ({median / medians[0]:5.3f}x)" for median in medians)
-        print(f"{load + ', ' + unit:14}" + "".join(cells))
+    with tempfile.TemporaryDirectory() as folder:
+        variants = {start(v, library, folder): v for v in VARIANTS * options.copies}
+        seconds = take_turns(variants, options.seconds)
+        print_times(seconds)
+        for worker, variant in variants.items():
+            endings[variant].append(finish(worker))
+        if len(list(Path(folder).glob("*exit.gmt.json"))) != options.copies:
+            sys.exit("a traced worker wrote no snapshot, so those figures do not count")
     for column, name in enumerate(("resident, MiB", "exit, s")):
         medians = [statistics.median(row[column] for row in endings[v]) for v in VARIANTS]
         print(f"{name:14}" + "".join(f"{median:11.2f}{'':9}" for median in medians).rstrip())

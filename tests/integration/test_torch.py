@@ -167,3 +167,17 @@ def test_out_of_memory(lab, backend):
     assert (finding["kind"], finding["fails"]) == ("out-of-memory", False)
     assert finding["bytes"] == 400 * MIB
     assert run.marks["refused"] in places(finding["stack"])
+
+
+def test_lines_stay_apart_when_a_loop_changes_its_order(lab):
+    run = lab.python("""
+        import random
+        def first(): return simtorch.empty(128)  # @first
+        def second(): return simtorch.empty(256)  # @second
+        def through_c(): return next(map(simtorch.empty, [384]))  # @third
+        order = [first, second, through_c] * 50
+        order += random.Random(1).sample(order, len(order))
+        kept = [make() for make in order]
+    """)
+    sizes = [run.process.bytes(at=mark, kind="tensor") for mark in ("first", "second", "third")]
+    assert sizes == [100 * 512, 100 * 1024, 100 * 1536]

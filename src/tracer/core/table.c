@@ -1,5 +1,7 @@
 #include "tracer/core/table.h"
 
+#include <stdatomic.h>
+
 #include "tracer/core/heap.h"
 
 /* Without the first of these, uthash exits the process when memory runs out. */
@@ -27,17 +29,28 @@ void *gmt_table_find(const struct gmt_table *table, uint64_t key)
 	return entry ? entry + 1 : NULL;
 }
 
-void *gmt_table_add(struct gmt_table *table, uint64_t key, size_t bytes)
+static void *add(struct gmt_table *table, uint64_t key, unsigned key_bytes, size_t bytes)
 {
 	struct gmt_table_entry *entry = gmt_heap_alloc(sizeof(*entry) + bytes);
 	if (!entry)
 		return NULL;
 	entry->key = key;
-	HASH_ADD(hh, table->entries, key, sizeof(key), entry);
-	if (entry->hh.tbl)
-		return entry + 1;
-	gmt_heap_free(entry, sizeof(*entry) + bytes);
-	return NULL;
+	HASH_ADD(hh, table->entries, key, key_bytes, entry);
+	const UT_hash_table *inner = entry->hh.tbl;
+	if (!inner) {
+		gmt_heap_free(entry, sizeof(*entry) + bytes);
+		return NULL;
+	}
+	atomic_store_explicit(&table->buckets, (uintptr_t)inner->buckets, memory_order_relaxed);
+	atomic_store_explicit(&table->bucket_count, inner->num_buckets, memory_order_relaxed);
+	return entry + 1;
+}
+
+/* uthash frees a table with its last entry, and would build it again for the next. So the first
+ * entry is one that no key finds, and it stays. */
+void *gmt_table_add(struct gmt_table *table, uint64_t key, size_t bytes)
+{
+	return table->entries || add(table, 0, 0, 0) ? add(table, key, sizeof(key), bytes) : NULL;
 }
 
 void *gmt_table_ensure(struct gmt_table *table, uint64_t key, size_t bytes)
@@ -55,12 +68,23 @@ void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes)
 
 void *gmt_table_next(const struct gmt_table *table, void *record)
 {
-	struct gmt_table_entry *next =
-		record ? ((struct gmt_table_entry *)record - 1)->hh.next : table->entries;
+	const struct gmt_table_entry *entry =
+		record ? (struct gmt_table_entry *)record - 1 : table->entries;
+	struct gmt_table_entry *next = entry ? entry->hh.next : NULL;
 	return next ? next + 1 : NULL;
 }
 
 uint64_t gmt_table_key(const void *record)
 {
 	return ((const struct gmt_table_entry *)record - 1)->key;
+}
+
+void gmt_table_prefetch(const struct gmt_table *table, uint64_t key)
+{
+	unsigned hash;
+	HASH_FUNCTION(&key, sizeof(key), hash);
+	hash &= atomic_load_explicit(&table->bucket_count, memory_order_relaxed) - 1;
+	__builtin_prefetch(
+		(const void *)(atomic_load_explicit(&table->buckets, memory_order_relaxed) +
+			       hash * sizeof(UT_hash_bucket)));
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-enum { FIRST_REST = 4, LAST_REST = 512 };
+enum { FIRST_REST = 32, LAST_REST = 2048 };
 
 __thread struct gmt_thread gmt_thread;
 

@@ -9,6 +9,7 @@
 /* One pass through a model makes a few tensors for each parameter. A piece of work that makes many
  * more than that must have a loop inside. */
 enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_PIECE = 64 };
+enum { OWN_COUNTERS = 3 };
 
 static struct books {
 	struct gmt_account *first;
@@ -16,7 +17,8 @@ static struct books {
 	uint64_t allocations;
 	uint64_t frees;
 	uint64_t changes;
-	_Atomic uint64_t launches;
+	_Atomic uint64_t launches[OWN_COUNTERS + 1];
+	_Atomic size_t launchers;
 	_Atomic uint64_t waits;
 
 	const struct gmt_node *piece;
@@ -30,11 +32,32 @@ static struct books {
 } books;
 
 static uint32_t serial;
+static __thread _Atomic uint64_t *own_launches __attribute__((tls_model("initial-exec")));
 void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
 
+/* A locked addition would wait for the launch's writes to reach the GPU. So the first few threads
+ * each get a counter of their own, and only the rest share the last one. */
 void gmt_clock_count_launch(void)
 {
-	atomic_fetch_add_explicit(&books.launches, 1, memory_order_relaxed);
+	if (!own_launches) {
+		size_t index = gmt_min(atomic_fetch_add(&books.launchers, 1), OWN_COUNTERS);
+		own_launches = &books.launches[index];
+	}
+	if (own_launches == &books.launches[OWN_COUNTERS])
+		atomic_fetch_add_explicit(own_launches, 1, memory_order_relaxed);
+	else
+		atomic_store_explicit(own_launches,
+				      atomic_load_explicit(own_launches, memory_order_relaxed) + 1,
+				      memory_order_relaxed);
+}
+
+static uint64_t count_launches(void)
+{
+	uint64_t count = 0;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < GMT_LENGTH(books.launches); i++)
+		count += atomic_load_explicit(&books.launches[i], memory_order_relaxed);
+	return count;
 }
 
 void gmt_clock_count_wait(void)
@@ -44,7 +67,7 @@ void gmt_clock_count_wait(void)
 
 uint64_t gmt_clock_events(void)
 {
-	return books.allocations + books.launches + books.waits;
+	return books.allocations + count_launches() + books.waits;
 }
 
 uint64_t gmt_clock_read_times(uint64_t now, struct gmt_history *times)
@@ -119,7 +142,7 @@ static void update_pools(const struct gmt_account_key *key, uint64_t bytes)
 	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
 }
 
-static void update_gpu(const struct gmt_account_key *key, uint64_t bytes)
+static void update_gpu(const struct gmt_account_key *key, uint64_t bytes, uint64_t now)
 {
 	struct gmt_gpu *gpu = key->gpu;
 	enum gmt_category category = gmt_kind_category(key->kind);
@@ -132,7 +155,7 @@ static void update_gpu(const struct gmt_account_key *key, uint64_t bytes)
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 
 	struct gmt_levels levels = { gmt_gpu_total(gpu), gpu->live_bytes, gpu->context_bytes };
-	gmt_highs_record(&gpu->highs, levels, gmt_clock_events());
+	gmt_highs_record(&gpu->highs, levels, now);
 	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, levels.total_bytes);
 	gpu->facts.peak_context_bytes = gmt_max(gpu->facts.peak_context_bytes, gpu->context_bytes);
 	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
@@ -147,13 +170,14 @@ void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count)
 {
 	note_peak(account, &account->facts);
 	account->peak_serial = account->key.gpu->peak_serial;
-	gmt_history_hold(&account->history, account->facts.bytes, gmt_clock_events());
+	uint64_t now = gmt_clock_events();
+	gmt_history_hold(&account->history, account->facts.bytes, now);
 	account->facts.bytes += (uint64_t)bytes;
 	account->facts.count += (uint64_t)count;
 	if (account->key.origin->piece_builds)
 		books.built_count += (uint64_t)count;
 	books.changes++;
-	update_gpu(&account->key, (uint64_t)bytes);
+	update_gpu(&account->key, (uint64_t)bytes, now);
 }
 
 static void tick(void)
@@ -186,7 +210,7 @@ static void count_occasion(struct gmt_account *account)
 {
 	const struct gmt_origin *origin = account->key.origin;
 	bool is_live = gmt_kind_category(account->key.kind) == GMT_CATEGORY_LIVE;
-	uint64_t work = books.frees + books.launches + (is_live ? 0 : books.waits);
+	uint64_t work = books.frees + count_launches() + (is_live ? 0 : books.waits);
 	follow_piece(origin);
 	if (!account->facts.allocations ||
 	    (work != account->work_seen &&
@@ -260,5 +284,6 @@ void gmt_accounts_forget(void)
 {
 	memset(&books, 0, sizeof(books));
 	gmt_thread.last_account = NULL;
+	own_launches = NULL;
 	serial++;
 }

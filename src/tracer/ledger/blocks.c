@@ -5,8 +5,9 @@
 #include "tracer/core/thread.h"
 #include "tracer/ledger/segments.h"
 
-/* uthash rehashes a whole table at once, while the allocating thread waits. */
-enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS };
+/* uthash rehashes a whole table at once, while the allocating thread waits. Neighbours share a
+ * table, so that a program with few segments keeps few tables in the processor's cache. */
+enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, NEIGHBOURHOOD_BITS = 21 };
 enum { COPY_SLICE = 1024, COPY_REST_NS = 20000 };
 
 static struct gmt_table tables[GMT_SPACE_COUNT * SHARDS];
@@ -23,12 +24,18 @@ static struct copy {
 
 static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
 {
-	return &tables[(size_t)space * SHARDS + (gmt_hash_word(0, key) >> (64 - SHARD_BITS))];
+	uint64_t shard = gmt_hash_word(0, key >> NEIGHBOURHOOD_BITS) >> (64 - SHARD_BITS);
+	return &tables[(size_t)space * SHARDS + shard];
 }
 
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
 {
 	return gmt_table_find(table_for(space, key), key);
+}
+
+void gmt_blocks_prefetch(enum gmt_space space, uint64_t key)
+{
+	gmt_table_prefetch(table_for(space, key), key);
 }
 
 /* Called before any block changes or goes. */

@@ -40,6 +40,9 @@ void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block);
 
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key);
 
+/* Makes a coming gmt_blocks_add() quicker. Needs no lock. */
+void gmt_blocks_prefetch(enum gmt_space space, uint64_t key);
+
 /* Drops one reference, and frees the block with the last. False for an unknown key. `taken`, if not
  * NULL, gets the block as it was. */
 bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken);

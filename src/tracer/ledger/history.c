@@ -18,6 +18,11 @@ void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now)
 {
 	if (now <= history->ticks)
 		return;
+	if (history->ticks && value >= history->latest_floor &&
+	    (now - 1) >> history->shift == (history->ticks - 1) >> history->shift) {
+		history->ticks = now;
+		return;
+	}
 	while ((now - 1) >> history->shift >= GMT_MAX_WINDOWS)
 		merge_neighbours(history);
 
@@ -25,6 +30,7 @@ void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now)
 	size_t last = (now - 1) >> history->shift;
 	for (size_t i = history->ticks >> history->shift; i <= last; i++)
 		history->floors[i] = i < begun ? gmt_min(history->floors[i], value) : value;
+	history->latest_floor = history->floors[last];
 	history->ticks = now;
 }
 

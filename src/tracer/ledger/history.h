@@ -6,8 +6,9 @@
 #include "model/snapshot.h"
 
 struct gmt_history {
-	uint64_t ticks; /* covered so far */
-	uint32_t shift; /* a window is 1 << shift ticks */
+	uint64_t ticks;	       /* covered so far */
+	uint32_t shift;	       /* a window is 1 << shift ticks */
+	uint64_t latest_floor; /* a copy, so that most changes touch one cache line */
 	uint64_t floors[GMT_MAX_WINDOWS];
 };
 

@@ -105,6 +105,7 @@ static void add_block(const struct gmt_adapter *adapter, uint32_t ordinal, struc
 	int saved_errno = errno;
 	gmt_tracer_start();
 	gmt_thread.last_ordinal = ordinal;
+	gmt_blocks_prefetch(GMT_SPACE_TENSOR, block.address);
 	struct gmt_origin *origin = gmt_origin_capture(NULL);
 
 	gmt_lock();

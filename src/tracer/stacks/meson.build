@@ -6,6 +6,7 @@ tracer_sources += files(
   'frame_pointers.c',
   'julia.c',
   'julia_interpreted.c',
+  'habit.c',
   'language.c',
   'libunwind.c',
   'modules.c',

@@ -18,46 +18,59 @@ enum { PC_BITS = 47 };
 enum { MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
 #define PC_MASK ((UINT64_C(1) << PC_BITS) - 1)
 
-struct known {
-	uint64_t hash;
-	size_t depth;
-	uint64_t slots[];
-};
-
 static size_t known_bytes;
 
-/* Returns the match, or else NULL and the key under which this stack belongs.
- *
- * Slots are read strictly from the inside out. One is read only when all before it have matched,
- * which proves that it lies within this thread's stack. */
-GMT_UNSANITIZED static const struct known *search(uintptr_t anchor, uint64_t *key)
+/* A thread's stack lies at a fixed distance from its thread-local storage. */
+static uint64_t root_of(uintptr_t anchor)
 {
-	/* A thread's stack lies at a fixed distance from its thread-local storage. */
-	*key = gmt_hash_word(gmt_memo_key(GMT_MEMO_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
+	return gmt_hash_word(gmt_memo_key(GMT_MEMO_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
 			     gmt_modules_generation());
-	const uintptr_t *matched = (const uintptr_t *)anchor;
-	size_t level = 0;
-	for (const struct known *known; (known = gmt_memo_get(*key));) {
-		uintptr_t value = 0;
-		for (; level < known->depth; level++) {
-			const uintptr_t *slot = matched + (known->slots[level] >> PC_BITS);
-			value = *slot;
-			if (value != (known->slots[level] & PC_MASK))
-				break;
-			matched = slot;
-		}
-		if (level == known->depth)
+}
+
+struct comparison {
+	const uintptr_t *matched;
+	size_t level;
+	uintptr_t value; /* of the first slot that differs */
+};
+
+/* Slots are read strictly from the inside out. One is read only when all before it have matched,
+ * which proves that it lies within this thread's stack. */
+GMT_UNSANITIZED static inline bool compare_on(struct comparison *so_far,
+					      const struct gmt_known_stack *known)
+{
+	for (; so_far->level < known->depth; so_far->level++) {
+		const uintptr_t *slot = so_far->matched + (known->slots[so_far->level] >> PC_BITS);
+		so_far->value = *slot;
+		if (so_far->value != (known->slots[so_far->level] & PC_MASK))
+			break;
+		so_far->matched = slot;
+	}
+	return so_far->level == known->depth;
+}
+
+/* Returns the match, or else NULL and the key under which this stack belongs. */
+GMT_UNSANITIZED static const struct gmt_known_stack *search(uintptr_t anchor, uint64_t *key)
+{
+	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
+	*key = root_of(anchor);
+	for (const struct gmt_known_stack *known; (known = gmt_memo_get(*key));) {
+		if (compare_on(&so_far, known))
 			return known;
-		*key = gmt_hash_word(gmt_hash_word(*key, level), value);
+		*key = gmt_hash_word(gmt_hash_word(*key, so_far.level), so_far.value);
 	}
 	return NULL;
 }
 
-uint64_t gmt_native_recognise(uintptr_t anchor)
+const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor)
 {
 	uint64_t key;
-	const struct known *known = search(anchor, &key);
-	return known ? known->hash : 0;
+	return search(anchor, &key);
+}
+
+GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known)
+{
+	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
+	return known->root == root_of(anchor) && compare_on(&so_far, known);
 }
 
 /* Where a return address should lie, given the slot before it or else the anchor. */
@@ -91,15 +104,17 @@ GMT_UNSANITIZED static bool is_regular(uintptr_t anchor, const struct gmt_return
 	return depth > 0;
 }
 
-static void remember(uint64_t key, uintptr_t anchor, const struct gmt_return *returns,
-		     const struct gmt_native_stack *stack)
+static void remember(uint64_t key, uint64_t root, uintptr_t anchor,
+		     const struct gmt_return *returns, const struct gmt_native_stack *stack)
 {
-	size_t bytes = sizeof(struct known) + stack->depth * sizeof(uint64_t);
+	size_t bytes = sizeof(struct gmt_known_stack) + stack->depth * sizeof(uint64_t);
 	gmt_lock();
 	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_memo_get(key);
-	struct known *known = wanted ? gmt_heap_alloc(bytes) : NULL;
+	struct gmt_known_stack *known = wanted ? gmt_heap_alloc(bytes) : NULL;
 	if (known) {
-		*known = (struct known){ .hash = stack->hash, .depth = stack->depth };
+		*known = (struct gmt_known_stack){ .hash = stack->hash,
+						   .root = root,
+						   .depth = stack->depth };
 		uintptr_t below = anchor;
 		for (size_t i = 0; i < stack->depth; i++) {
 			uintptr_t slot = slot_of(&returns[i], below, i == 0);
@@ -116,7 +131,8 @@ static void remember(uint64_t key, uintptr_t anchor, const struct gmt_return *re
 void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack)
 {
 	uint64_t key;
-	const struct known *known = search(anchor, &key);
+	uint64_t root = root_of(anchor);
+	const struct gmt_known_stack *known = search(anchor, &key);
 	if (known) {
 		stack->hash = known->hash;
 		stack->depth = known->depth;
@@ -134,5 +150,5 @@ void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack)
 	}
 	stack->hash |= 1;
 	if (is_regular(anchor, returns, stack->depth))
-		remember(key, anchor, returns, stack);
+		remember(key, root, anchor, returns, stack);
 }

@@ -18,8 +18,17 @@ struct gmt_native_stack {
 /* Slots are counted from the frame of the function that evaluates this. */
 #define GMT_ANCHOR() ((uintptr_t)__builtin_frame_address(0))
 
-/* The hash of the stack above the anchor if it is a known one, or else 0. Takes no lock. */
-uint64_t gmt_native_recognise(uintptr_t anchor);
+/* It never changes, and is never freed. */
+struct gmt_known_stack {
+	uint64_t hash;
+	uint64_t root; /* where its anchor lay, and which libraries were loaded */
+	size_t depth;
+	uint64_t slots[];
+};
+
+/* The stack above the anchor if it is a known one, or else NULL. These two take no lock. */
+const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor);
+bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known);
 
 /* The stack above the anchor, which is known from then on if there is room. */
 void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack);

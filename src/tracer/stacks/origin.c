@@ -7,6 +7,7 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
 #include "tracer/stacks/classify.h"
+#include "tracer/stacks/habit.h"
 #include "tracer/stacks/language.h"
 
 enum { MAX_ORIGINS = 1 << 17, HANDOVER_SLOTS = 64 };
@@ -126,10 +127,15 @@ __attribute__((noinline)) struct gmt_origin *gmt_origin_capture(const char *entr
 {
 	uintptr_t anchor = GMT_ANCHOR();
 	uint64_t language_hash = gmt_languages_hash();
-	uint64_t native_hash = gmt_native_recognise(anchor);
-	struct gmt_origin *origin =
-		native_hash ? recall(key_of(native_hash, language_hash, entry), current_caller())
-			    : NULL;
+	const struct gmt_origin *caller = current_caller();
+	struct gmt_habit habit = { .language_hash = language_hash, .entry = entry };
+	struct gmt_origin *origin = gmt_habit_follow(anchor, &habit, caller);
+	if (!origin && (habit.native = gmt_native_recognise(anchor))) {
+		uint64_t key = key_of(habit.native->hash, language_hash, entry);
+		habit.caller = gmt_memo_get(key) == &needs_caller ? caller : NULL;
+		if ((origin = habit.origin = recall(key, caller)))
+			gmt_habit_learn(&habit);
+	}
 	if (!origin)
 		origin = capture_slowly(anchor, language_hash, entry);
 	/* A tail call would pull the anchor's frame away. */

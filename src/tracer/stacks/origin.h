@@ -22,7 +22,7 @@ struct gmt_origin {
 	const struct gmt_node *retrier;
 
 	/* The ledger's. */
-	struct gmt_account *accounts;
+	struct gmt_account *_Atomic accounts;
 	uint32_t ledger_serial;
 };
 

@@ -71,7 +71,7 @@ struct cursor {
 	bool is_entry; /* the outermost frame of one native call of the evaluation loop */
 };
 
-static struct cursor first_frame(void)
+static inline __attribute__((always_inline)) struct cursor first_frame(void)
 {
 	struct cursor cursor = { .layout = atomic_load_explicit(&known_layout,
 								memory_order_acquire) };
@@ -89,7 +89,7 @@ static bool is_shim(const struct layout *layout, const void *frame)
 }
 
 /* False for the frames that Python itself leaves out of tracebacks. */
-static bool decode(struct cursor *cursor, const void *frame)
+static inline __attribute__((always_inline)) bool decode(struct cursor *cursor, const void *frame)
 {
 	const struct layout *layout = cursor->layout;
 	if (is_shim(layout, frame))
@@ -118,7 +118,7 @@ static bool is_entry(const struct cursor *cursor, const void *frame)
 	return !cursor->next || is_shim(layout, cursor->next);
 }
 
-static bool advance(struct cursor *cursor)
+static inline __attribute__((always_inline)) bool advance(struct cursor *cursor)
 {
 	cursor->is_entry = false;
 	while (cursor->next && cursor->steps++ < GMT_MAX_LANGUAGE_DEPTH) {
