@@ -99,6 +99,13 @@ static bool is_toolchain(const struct gmt_location *location)
 	       (gmt_starts_with(name, "cuda") && is_upper(name[4]) && !location->file);
 }
 
+/* Its own frames show where its version is not one whose stacks can be read. */
+static bool is_interpreter(const char *module)
+{
+	return gmt_starts_with(gmt_basename(module), "python3") ||
+	       ANY_OF(gmt_ends_with, module, "/bin/python", "/bin/julia", "/exec/R");
+}
+
 static bool is_framework(const char *file)
 {
 	if (julia_package(file))
@@ -136,7 +143,8 @@ static enum rank rank_of(const struct gmt_trace *trace, size_t index)
 
 	/* The function that calls a kernel's stub is the kernel's own, not the line that launches
 	 * it. */
-	if (gmt_blame_is_installed(location->module) || is_toolchain(location) ||
+	if (gmt_blame_is_installed(location->module) || is_interpreter(location->module) ||
+	    is_toolchain(location) ||
 	    (index && gmt_contains(trace->items[index - 1]->function, "__device_stub")))
 		return NOT_USERS;
 	if (location->file)

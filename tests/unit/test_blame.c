@@ -115,6 +115,10 @@ Test(blame, without_debug_information)
 	struct gmt_location runtime = native("/opt/lib/libcudart.so.12", "cudaMalloc", NULL, 0);
 	cr_expect_str_eq(blamed(STACK(runtime, native(APP, "main", NULL, 0))), "main (app+0x1234)");
 	cr_expect_str_eq(blamed(STACK(runtime, native(APP, NULL, NULL, 0))), "app+0x1234");
+	cr_expect_str_eq(
+		blamed(STACK(runtime, native("/src/extension.so", "run", NULL, 0),
+			     native("/opt/env/bin/python3.15", "call", "/build/call.c", 242))),
+		"run (extension.so+0x1234)");
 	cr_expect_str_eq(gmt_blame_stack_text(&arena, STACK(runtime), GMT_NONE), "(no stack)");
 }
 
