@@ -169,6 +169,19 @@ def test_out_of_memory(lab, backend):
     assert run.marks["refused"] in places(finding["stack"])
 
 
+def test_out_of_memory_names_each_holding_line_once(lab):
+    run = lab.python(
+        """
+        held = [simtorch.empty(25 * MIB), simtorch.zeros(25 * MIB)]  # @held
+        simtorch.empty(100 * MIB)
+        """,
+        env={"SIMGPU_CAPACITY_MIB": 1024},
+        status=1,
+    )
+    holders = run.stderr.split("holders")[1].split("GPU 0")[0]
+    assert holders.count(f"2 tensors, {run.where('held')}") == holders.count("tensor") == 1
+
+
 def test_lines_stay_apart_when_a_loop_changes_its_order(lab):
     run = lab.python("""
         import random

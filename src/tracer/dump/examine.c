@@ -6,6 +6,7 @@
 
 #include "analysis/breakdown.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/thread.h"
 #include "tracer/hooks/nvml.h"
@@ -13,42 +14,76 @@
 
 enum { PINNING_SHARES = 4 };
 
-static uint64_t held_bytes(const struct gmt_site *site)
-{
-	return gmt_kind_category(site->kind) == GMT_CATEGORY_UNCHARGED ? 0 : site->bytes;
-}
+/* What one line holds. A line that runs a model has many sites, and the first stands for them. */
+struct holder {
+	struct gmt_share share;
+	struct gmt_account *account;
+	bool is_small; /* it holds no more than it pins */
+	bool is_listed;
+};
 
-/* A site is small only if it holds no more than it pins. */
-static uint64_t pinned_bytes(const struct gmt_site *site)
-{
-	return site->pinning_bytes >= site->bytes ? site->pinning_bytes : 0;
-}
+struct holders {
+	struct holder *items;
+	size_t count;
+};
 
-static bool is_listed(const struct gmt_failure_record *record, const struct gmt_account *account)
-{
-	for (size_t i = 0; i < record->facts.shares.count; i++)
-		if (record->share_accounts[i] == account)
-			return true;
-	return false;
-}
-
-static void add_largest(struct gmt_failure_record *record, const struct gmt_collection *collection,
-			uint64_t (*measure)(const struct gmt_site *site))
+static struct holders find_holders(const struct gmt_collection *collection, uint32_t device)
 {
 	const struct gmt_snapshot *snapshot = &collection->snapshot;
-	const struct gmt_site *best = NULL;
+	struct gmt_map by_line = { 0 };
+	struct holders holders = { .items =
+					   gmt_arena_alloc(collection->arena, snapshot->sites.count,
+							   sizeof(struct holder)) };
 	GMT_EACH(site, snapshot->sites) {
-		if (site->device == record->gpu->export_index &&
-		    measure(site) > (best ? measure(best) : 0) &&
-		    !is_listed(record, collection->accounts[site - snapshot->sites.items]))
-			best = site;
+		if (!holders.items || site->device != device || !site->bytes ||
+		    gmt_kind_category(site->kind) == GMT_CATEGORY_UNCHARGED)
+			continue;
+		struct gmt_account *account = collection->accounts[site - snapshot->sites.items];
+		const struct gmt_node *line = gmt_origin_users_line(account->key.origin);
+		bool is_small = site->pinning_bytes >= site->bytes;
+		uint64_t key = gmt_hash_word(site->kind * 2 + is_small,
+					     line ? (uintptr_t)line->frame : (uintptr_t)site);
+		void **slot =
+			gmt_map_slot(collection->arena, &by_line, gmt_hash_text(key, site->label));
+		if (!slot)
+			break;
+		if (!*slot) {
+			holders.items[holders.count] =
+				(struct holder){ .account = account, .is_small = is_small };
+			*slot = &holders.items[holders.count++];
+		}
+		struct holder *holder = *slot;
+		holder->share.bytes += site->bytes;
+		holder->share.count += site->count;
+		holder->share.pinning_bytes += site->pinning_bytes;
+	}
+	return holders;
+}
+
+static uint64_t held_bytes(const struct holder *holder)
+{
+	return holder->share.bytes;
+}
+
+static uint64_t pinned_bytes(const struct holder *holder)
+{
+	return holder->is_small ? holder->share.pinning_bytes : 0;
+}
+
+static void add_largest(struct gmt_failure_record *record, struct holders holders,
+			uint64_t (*measure)(const struct holder *holder))
+{
+	struct holder *best = NULL;
+	GMT_EACH(holder, holders) {
+		if (!holder->is_listed && measure(holder) > (best ? measure(best) : 0))
+			best = holder;
 	}
 	if (!best)
 		return;
 	size_t at = record->facts.shares.count++;
-	record->shares[at] = (struct gmt_share){ 0, best->bytes, best->count, best->pinning_bytes };
-	record->share_accounts[at] = collection->accounts[best - snapshot->sites.items];
-	record->share_accounts[at]->always_export = true;
+	best->is_listed = best->account->always_export = true;
+	record->shares[at] = best->share;
+	record->share_accounts[at] = best->account;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -107,8 +142,9 @@ static void examine(struct gmt_failure_record *record, const struct gmt_collecti
 			record->facts.largest_hole_bytes =
 				gmt_max(record->facts.largest_hole_bytes, pool->largest_hole_bytes);
 	}
+	struct holders holders = find_holders(collection, device);
 	for (size_t i = 0; i < GMT_MAX_SHARES; i++)
-		add_largest(record, collection,
+		add_largest(record, holders,
 			    i < GMT_MAX_SHARES - PINNING_SHARES ? held_bytes : pinned_bytes);
 
 	struct gmt_nvml_reading reading;

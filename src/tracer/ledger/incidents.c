@@ -1,6 +1,5 @@
 #include "tracer/ledger/incidents.h"
 
-#include "analysis/blame.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
@@ -121,16 +120,7 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struc
 	return record;
 }
 
-/* A retry comes from another place inside the allocator, so the stacks differ. What stays the same
- * is the innermost line that the user wrote, if the language has lines. */
-static const struct gmt_node *users_line(const struct gmt_origin *origin)
-{
-	const struct gmt_node *node = origin->node;
-	while (node && (!node->frame->file || gmt_blame_is_installed(node->frame->file)))
-		node = node->caller;
-	return node;
-}
-
+/* A retry comes from another place inside the allocator, so only the user's line is the same. */
 void gmt_incidents_succeeded(const struct gmt_origin *origin, uint64_t bytes)
 {
 	for (size_t i = 0; i < incidents.failure_count; i++) {
@@ -140,7 +130,8 @@ void gmt_incidents_succeeded(const struct gmt_origin *origin, uint64_t bytes)
 		record->thread = NULL;
 		bool same_request = record->latest_request_bytes == bytes ||
 				    (origin->adapter && origin->adapter == record->origin->adapter);
-		if (same_request && users_line(origin) == users_line(record->origin)) {
+		if (same_request &&
+		    gmt_origin_users_line(origin) == gmt_origin_users_line(record->origin)) {
 			record->facts.count = 0;
 			incidents.changes++;
 		}

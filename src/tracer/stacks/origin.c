@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "analysis/blame.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
@@ -141,6 +142,14 @@ __attribute__((noinline)) struct gmt_origin *gmt_origin_capture(const char *entr
 	/* A tail call would pull the anchor's frame away. */
 	__asm__ volatile("" : "+r"(origin));
 	return origin;
+}
+
+const struct gmt_node *gmt_origin_users_line(const struct gmt_origin *origin)
+{
+	const struct gmt_node *node = origin->node;
+	while (node && (!node->frame->file || gmt_blame_is_installed(node->frame->file)))
+		node = node->caller;
+	return node;
 }
 
 void gmt_origin_set_worker(uintptr_t start, size_t bytes)

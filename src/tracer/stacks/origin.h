@@ -33,6 +33,9 @@ struct gmt_origin *gmt_origin_capture(const char *entry);
 /* An origin with one frame that gives the reason for having no stack. Needs the lock. */
 struct gmt_origin *gmt_origin_without_stack(const char *reason);
 
+/* The innermost line of a language that the user wrote, or NULL. */
+const struct gmt_node *gmt_origin_users_line(const struct gmt_origin *origin);
+
 /* Threads that run the function at `start` work for others. Their stacks continue in that of the
  * latest gmt_origin_hand_over(), by preference one from a thread that used the same GPU. */
 void gmt_origin_set_worker(uintptr_t start, size_t bytes);

@@ -249,11 +249,12 @@ static void read_frames(struct gmt_draft *draft)
 		draft->hidden[i] = true;
 }
 
-/* Free-threaded and reference-tracing builds lay every object out differently. */
-static bool is_ordinary_build(void)
+/* Free-threaded and reference-tracing builds lay every object out differently. The second kind
+ * stopped doing so in 3.13, and later all builds came to export its symbol. */
+static bool is_ordinary_build(long minor)
 {
 	return !gmt_symbols_find(RTLD_DEFAULT, "_Py_DecRefShared") &&
-	       !gmt_symbols_find(RTLD_DEFAULT, "_Py_ForgetReference");
+	       (minor >= 13 || !gmt_symbols_find(RTLD_DEFAULT, "_Py_ForgetReference"));
 }
 
 static bool init(void)
@@ -271,7 +272,7 @@ static bool init(void)
 	const char *version = api.version();
 	long minor = gmt_starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
 	for (size_t i = 0; i < GMT_LENGTH(layouts); i++)
-		if (layouts[i].minor == minor && is_ordinary_build())
+		if (layouts[i].minor == minor && is_ordinary_build(minor))
 			known_layout = &layouts[i];
 	if (!known_layout)
 		gmt_note("this build of Python %.*s is not one whose frames can be read, so stacks "
