@@ -1,5 +1,6 @@
 /* The HTML report's data on one process, and on a diff. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "analysis/fixes.h"
 #include "render/holdings.h"
@@ -8,18 +9,20 @@
 #include "render/text_parts.h"
 #include "render/timeline.h"
 
-/* As the steps between windows, without the zeros at the end. */
+/* "window,step,window,step..." for the windows where the floor moves. As one text, it costs a
+ * browser next to nothing until it is drawn. */
 static void write_floors(struct gmt_json *json, const struct gmt_site *site)
 {
-	size_t count = site ? site->floors.count : 0;
-	while (count > 1 && site->floors.items[count - 1] == site->floors.items[count - 2])
-		count--;
-	gmt_json_open(json, NULL, '[');
-	for (size_t i = 0; i < count; i++)
-		gmt_json_signed(
-			json, NULL,
-			(int64_t)(site->floors.items[i] - (i ? site->floors.items[i - 1] : 0)));
-	gmt_json_close(json, ']');
+	char text[GMT_MAX_WINDOWS * sizeof(",63,-9223372036854775807")] = "";
+	size_t used = 0;
+	for (size_t i = 0; site && i < site->floors.count; i++) {
+		int64_t step =
+			(int64_t)(site->floors.items[i] - (i ? site->floors.items[i - 1] : 0));
+		if (step)
+			used += (size_t)snprintf(text + used, sizeof(text) - used, "%s%zu,%" PRId64,
+						 used ? "," : "", i, step);
+	}
+	gmt_json_text(json, NULL, text);
 }
 
 static void write_holding(struct gmt_page *page, const struct gmt_snapshot *snapshot,

@@ -242,6 +242,13 @@ def test_theme_follows_the_system_and_the_button(show, leaky):
     expect(body).to_have_css("background-color", light)
 
 
+def test_browser_without_its_own_base64(show, leaky):
+    content = export("html", leaky.folder).replace(
+        b"<body>", b"<body><script>delete Uint8Array.fromBase64</script>"
+    )
+    expect(show(content=content).locator("#verdict")).to_contain_text("LEAK")
+
+
 def test_narrow_window_needs_no_sideways_scrolling(show, leaky):
     page = show(leaky.folder)
     page.set_viewport_size({"width": 420, "height": 800})

@@ -18,12 +18,18 @@ export const CATEGORIES = [
 // What all views share, once loadReport() has finished.
 export const report = {};
 
+function decode(base64) {
+	if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
+	const text = atob(base64);
+	const bytes = new Uint8Array(text.length);
+	for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+	return bytes;
+}
+
 async function unpack(id) {
 	if (!("DecompressionStream" in globalThis)) throw new Error("this browser is too old");
 	try {
-		const text = atob(byId(id).textContent);
-		const bytes = new Uint8Array(text.length);
-		for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+		const bytes = decode(byId(id).textContent);
 		const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"));
 		return await new Response(stream).json();
 	} catch (cause) {
@@ -43,10 +49,11 @@ export async function loadReport() {
 		line,
 		module: texts[module],
 		isOwn: isOwn === 1,
+		isMatch: false,
 	}));
 }
 
-function readSite(row) {
+function readSite(row, windows) {
 	const { texts } = report;
 	return {
 		category: CATEGORIES[row[0]],
@@ -67,6 +74,8 @@ function readSite(row) {
 		isLeak: row[13] === 1,
 		heldBy: texts[row[14]],
 		steps: row[15],
+		windows,
+		isMatch: true,
 	};
 }
 
@@ -74,10 +83,9 @@ export async function loadView(index) {
 	const view = await unpack(`data-${index}`);
 	view.index = index;
 	view.isDiff = "before" in view;
-	view.sites = view.sites.map(readSite);
-	view.sites.forEach((site, i) => {
-		site.windows = view.isDiff ? view.windows[i] : view.windowMs.length;
-	});
+	view.sites = view.sites.map((row, i) =>
+		readSite(row, view.isDiff ? view.windows[i] : view.windowMs.length),
+	);
 	return view;
 }
 
@@ -102,7 +110,10 @@ export function fullName(place) {
 // The sum of the sites' floors in each window.
 export function floorsOf(sites) {
 	const sums = new Array(sites[0]?.windows ?? 0).fill(0);
-	for (const { steps } of sites) for (let i = 0; i < steps.length; i++) sums[i] += steps[i];
+	for (const site of sites) {
+		const steps = JSON.parse(`[${site.steps}]`);
+		for (let i = 0; i < steps.length; i += 2) sums[steps[i]] += steps[i + 1];
+	}
 	for (let i = 1; i < sums.length; i++) sums[i] += sums[i - 1];
 	return sums;
 }

@@ -1,7 +1,7 @@
 // The table of the user's lines, each with the sites that it causes.
 
 import { sparkline } from "./charts.js";
-import { contents, floorsOf, total } from "./data.js";
+import { contents, floorsOf, report, total } from "./data.js";
 import { fill, hint, html, swatch } from "./dom.js";
 import { counted, signedSize, size } from "./words.js";
 
@@ -12,11 +12,17 @@ const MORE_ROWS = 100;
 export function groupLines(scene) {
 	const lines = new Map();
 	for (const site of scene.sites) {
-		const key = scene.view.isDiff ? site : `${site.place?.id} ${site.whatId} ${site.isLeak}`;
-		if (!lines.has(key)) lines.set(key, { sites: [], weight: 0, isLeak: site.isLeak });
+		const place = (site.place?.id ?? -1) + 1;
+		const key = scene.view.isDiff
+			? site
+			: 2 * (site.whatId * (report.places.length + 1) + place) + site.isLeak;
 		const line = lines.get(key);
-		line.sites.push(site);
-		line.weight += scene.weigh(site);
+		if (line) {
+			line.sites.push(site);
+			line.weight += scene.weigh(site);
+		} else {
+			lines.set(key, { sites: [site], weight: scene.weigh(site), isLeak: site.isLeak });
+		}
 	}
 	return [...lines.values()].sort((a, b) => b.isLeak - a.isLeak || b.weight - a.weight);
 }
