@@ -16,6 +16,7 @@ foreach name : ['files', 'jobs', 'loader', 'threads']
 endforeach
 
 foreach name, extra : {
+  'joiner': {},
   'lodger': {'link_with': sim_runtime_12},
   'opener': {'link_args': '-Wl,--enable-new-dtags,-rpath,$ORIGIN/private'},
   'quitter': {},

@@ -80,7 +80,7 @@ def test_exit_is_no_cancellation_point(lab):
 
 
 def test_threads_with_small_stacks(lab, unwinder):
-    run = lab.host("life", "use-small-stacks", str(48 << 10), env=unwinder, alone=True)
+    run = lab.host("life", "use-small-stacks", str(32 << 10), env=unwinder, alone=True)
     assert run.exact().bytes(at="small_stack", kind="buffer") == 6 * MIB
     assert "LEAK" in run.stderr
 

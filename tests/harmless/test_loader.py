@@ -51,6 +51,12 @@ def test_exit_from_a_plugins_constructor(lab, alone):
     assert "6.0 MiB" in run.stderr
 
 
+def test_hooks_of_libc_do_not_wait_for_the_loader(lab):
+    env = {"GPUMEMTRACE_SIGNAL": "none"}
+    run = lab.host("loader", "load-plugin", HOSTS / "joiner.so", env=env)
+    assert run.stdout.startswith("0 1 1 -1\n")
+
+
 @pytest.mark.parametrize("place", ["before", "after"])
 @pytest.mark.parametrize("rival", ["rival.so", "rival-dlsym.so"])
 def test_second_preload_still_sees_every_call(lab, place, rival):

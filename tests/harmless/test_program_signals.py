@@ -1,6 +1,8 @@
 """Signals do to a traced program what they do to a bare one."""
 
+import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -38,6 +40,15 @@ def test_signal_that_was_ignored_at_the_start_stays_so(lab, name):
     script = lab.script(USE_GPU + f"os.kill(os.getpid(), signal.SIG{name}); time.sleep(0.2)")
     run = lab.same("sh", "-c", f'trap "" {name}; exec "$@"', "sh", sys.executable, "-S", script)
     assert (run.process["ending"], len(run.snapshots())) == ("exit", 1)
+
+
+def test_first_process_of_a_container_ignores_sigterm(lab):
+    container = ["unshare", "--pid", "--fork", *["--map-root-user"] * (os.geteuid() != 0)]
+    if subprocess.call([*container, "true"]):
+        pytest.skip("a namespace of pids cannot be made here")
+    script = lab.script(USE_GPU + 'os.kill(1, signal.SIGTERM); fact("pid", os.getpid())')
+    run = lab.same(*container, sys.executable, "-S", script)
+    assert (run.facts["pid"], run.process["ending"]) == (1, "exit")
 
 
 def test_handler_that_tidies_up_and_raises_the_signal_again(lab):

@@ -13,6 +13,7 @@
 #include "tracer/ledger/objects.h"
 #include "tracer/life/state.h"
 
+static void *_Atomic next_ioctl;
 static _Atomic bool has_seen_memory;
 static _Atomic bool has_given_up;
 
@@ -81,10 +82,15 @@ __attribute__((noinline)) static void observe(unsigned long number, const void *
 	errno = saved_errno;
 }
 
+/* The first call may come from a signal handler, where dlsym is not safe. */
+__attribute__((constructor)) static void resolve_early(void)
+{
+	gmt_symbols_next(&next_ioctl, "ioctl");
+}
+
 GMT_EXPORT int ioctl(int fd, unsigned long request, ...)
 {
-	static void *_Atomic slot;
-	int (*real)(int, unsigned long, ...) = gmt_symbols_next(&slot, "ioctl");
+	int (*real)(int, unsigned long, ...) = gmt_symbols_next(&next_ioctl, "ioctl");
 	va_list arguments;
 	va_start(arguments, request);
 	void *argument = va_arg(arguments, void *);

@@ -11,14 +11,20 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/life/state.h"
 
+/* glibc's older interfaces do not go through the exported sigaction. */
+#define SETTERS(X) X(signal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset)
+
+#define SLOT(name) static void *_Atomic next_##name;
+SLOT(sigaction)
+SETTERS(SLOT)
+
 static atomic_int report_signal;
 static atomic_bool owns_termination;
 static atomic_bool terminating;
 
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
 {
-	static void *_Atomic slot;
-	__typeof__(&sigaction) real = gmt_symbols_next(&slot, "sigaction");
+	__typeof__(&sigaction) real = gmt_symbols_next(&next_sigaction, "sigaction");
 	return real(number, action, previous);
 }
 
@@ -68,8 +74,13 @@ static void replace(int number, sighandler_t expected, const struct sigaction *a
 		real_sigaction(number, action, NULL);
 }
 
+#define RESOLVE(name) gmt_symbols_next(&next_##name, #name);
+
 void gmt_signals_init(void)
 {
+	/* Their first call may come from a signal handler, where dlsym is not safe. */
+	RESOLVE(sigaction)
+	SETTERS(RESOLVE)
 	report_signal = gmt_settings()->options.signal;
 	if (report_signal)
 		replace(report_signal, SIG_DFL, &ours);
@@ -106,7 +117,6 @@ GMT_EXPORT int sigaction(int sig, const struct sigaction *act, struct sigaction 
 	return result;
 }
 
-/* glibc's older interfaces do not go through the exported sigaction. */
 static sighandler_t set_handler(void *_Atomic *slot, const char *name, int number,
 				sighandler_t handler)
 {
@@ -122,12 +132,7 @@ static sighandler_t set_handler(void *_Atomic *slot, const char *name, int numbe
 	GMT_EXPORT sighandler_t gmt_##name(int number, sighandler_t handler) __asm__(#name); \
 	sighandler_t gmt_##name(int number, sighandler_t handler) \
 	{ \
-		static void *_Atomic slot; \
-		return set_handler(&slot, #name, number, handler); \
+		return set_handler(&next_##name, #name, number, handler); \
 	}
 
-SETTER(signal)
-SETTER(bsd_signal)
-SETTER(sysv_signal)
-SETTER(__sysv_signal)
-SETTER(sigset)
+SETTERS(SETTER)

@@ -36,10 +36,10 @@ static void open_by_run_paths(void)
 	work();
 	fact("missing", open_library("missing.so", RTLD_NOW) != NULL);
 	show_error("missing");
-	fact("missing_symbol", dlsym(deep, "missing") != NULL);
+	fact("missing_symbol", dlsym(opener, "missing") != NULL);
 	show_error("missing symbol");
 	fact("itself", dlopen(NULL, RTLD_NOW) != NULL);
-	fact("closed", dlclose(deep));
+	fact("closed", deep && dlclose(deep) == 0);
 	fact("still_loaded", open_library("deep.so", RTLD_LAZY | RTLD_NOLOAD) != NULL);
 }
 
@@ -97,7 +97,7 @@ static void fork_and_allocate(void)
 		cuInit(0);
 		cuDevicePrimaryCtxRetain(&context, 0);
 		cuCtxSetCurrent(context);
-		dlsym(dlopen(NULL, RTLD_NOW), "puts");
+		find(dlopen(NULL, RTLD_NOW), "puts");
 		_exit((int)cuMemAlloc(&buffer, 6 * MIB));
 	}
 	fact("child", wait_for(child));
@@ -132,6 +132,11 @@ static void exit_in_constructor(void)
 	load(scenario_argument(0));
 }
 
+static void load_plugin(void)
+{
+	load(scenario_argument(0));
+}
+
 /* Another preload may count what passes through it. */
 static void call_through_preloads(void)
 {
@@ -157,6 +162,7 @@ int main(int argc, char **argv)
 		{ "fork-while-locked", fork_while_locked },
 		{ "allocate-while-locked", allocate_while_locked },
 		{ "exit-in-constructor", exit_in_constructor },
+		{ "load-plugin", load_plugin },
 		{ "call-through-preloads", call_through_preloads },
 	};
 	return run_scenario(scenarios, LENGTH(scenarios), argc, argv);
