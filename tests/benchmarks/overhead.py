@@ -22,7 +22,7 @@ VARIANTS = ("bare", "control", "traced", "recorder")
 LOADS = {
     "tensor": (10_000, "us"),
     "small step": (4, "ms"),
-    "large step": (2, "ms"),
+    "large step": (4, "ms"),
 }
 
 
@@ -44,6 +44,14 @@ def training_step(layers, width, batch, length):
     return step
 
 
+def settle():
+    """Where a worker runs matters too, so all of its threads get the same few cores as the rest."""
+    cores = sorted(os.sched_getaffinity(0))[-4:]
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cores)
+    return len(cores)
+
+
 def work(variant):
     import torch
 
@@ -57,6 +65,9 @@ def work(variant):
     }
     for line in sys.stdin:
         load = line.strip()
+        if load == "settle":
+            print(settle(), flush=True)
+            continue
         call, count = calls[load], LOADS[load][0]
         call()
         torch.cuda.synchronize()
@@ -96,6 +107,7 @@ def take_turns(variants, budget):
     ask(workers, "small step")
     for first in range(0, len(workers), 3):
         ask(workers[first : first + 3], "large step")
+    ask(workers, "settle")
     seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
     deadline = time.monotonic() + budget
     while time.monotonic() < deadline:
@@ -137,7 +149,7 @@ def print_times(seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
-    parser.add_argument("--copies", type=int, default=5, help="workers for each variant")
+    parser.add_argument("--copies", type=int, default=4, help="workers for each variant")
     parser.add_argument("--seconds", type=int, default=60, help="after which no turn starts")
     parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
     options = parser.parse_args()

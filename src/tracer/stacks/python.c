@@ -10,6 +10,7 @@
 #include "tracer/core/symbols.h"
 #include "tracer/stacks/language.h"
 
+#define VERSION_SPREAD UINT64_C(0xD6E8FEB86659FD93)
 #define READ(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
 /* Byte offsets in x86-64 release builds with the GIL. They do not change within a minor version.
@@ -71,7 +72,7 @@ struct cursor {
 	bool is_entry; /* the outermost frame of one native call of the evaluation loop */
 };
 
-static inline __attribute__((always_inline)) struct cursor first_frame(void)
+static struct cursor first_frame(void)
 {
 	struct cursor cursor = { .layout = atomic_load_explicit(&known_layout,
 								memory_order_acquire) };
@@ -88,15 +89,21 @@ static bool is_shim(const struct layout *layout, const void *frame)
 	return layout->minor >= 12 && READ(uint8_t, frame, layout->owner) >= FIRST_SHIM_OWNER;
 }
 
-/* False for the frames that Python itself leaves out of tracebacks. */
-static inline __attribute__((always_inline)) bool decode(struct cursor *cursor, const void *frame)
+static inline const char *code_of(const struct layout *layout, const void *frame)
 {
-	const struct layout *layout = cursor->layout;
 	if (is_shim(layout, frame))
-		return false;
+		return NULL;
 	const char *code =
 		(const char *)(READ(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
-	if (!code || READ(void *, code, OBJECT_TYPE) != api.code_type)
+	return code && READ(void *, code, OBJECT_TYPE) == api.code_type ? code : NULL;
+}
+
+/* False for the frames that Python itself leaves out of tracebacks. */
+static bool decode(struct cursor *cursor, const void *frame)
+{
+	const struct layout *layout = cursor->layout;
+	const char *code = code_of(layout, frame);
+	if (!code)
 		return false;
 	cursor->code = code;
 
@@ -118,7 +125,7 @@ static bool is_entry(const struct cursor *cursor, const void *frame)
 	return !cursor->next || is_shim(layout, cursor->next);
 }
 
-static inline __attribute__((always_inline)) bool advance(struct cursor *cursor)
+static bool advance(struct cursor *cursor)
 {
 	cursor->is_entry = false;
 	while (cursor->next && cursor->steps++ < GMT_MAX_LANGUAGE_DEPTH) {
@@ -166,9 +173,6 @@ static uint64_t hash_ending(uint64_t hash, const char *data, size_t bytes)
 static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
 {
 	hash = gmt_hash_word(hash, (uintptr_t)code);
-	if (layout->version && READ(uint32_t, code, layout->version))
-		return gmt_hash_word(hash, READ(uint32_t, code, layout->version));
-
 	struct text file = text_of(layout, READ(void *, code, layout->file));
 	struct text name = text_of(layout, READ(void *, code, layout->name));
 	const char *lines = READ(char *, code, layout->lines);
@@ -178,12 +182,27 @@ static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void
 	return hash_ending(hash, lines + BYTES_DATA, READ(size_t, lines, OBJECT_LENGTH));
 }
 
+/* It runs for every tensor, so it decodes no more than it must. A frame that has not started yet
+ * counts too, which at worst gives one stack two hashes. */
 static uint64_t hash_frames(void)
 {
+	struct cursor cursor = first_frame();
+	const struct layout *layout = cursor.layout;
 	uint64_t hash = 0;
-	for (struct cursor cursor = first_frame(); advance(&cursor);)
-		hash = gmt_hash_word(hash_code(hash, cursor.layout, cursor.code),
-				     (uint32_t)cursor.offset);
+	size_t steps = 0;
+	for (const void *frame = cursor.next; frame && steps++ < GMT_MAX_LANGUAGE_DEPTH;
+	     frame = READ(void *, frame, layout->previous)) {
+		const char *code = code_of(layout, frame);
+		if (!code)
+			continue;
+		uint64_t position = layout->bytecode ? READ(uintptr_t, frame, layout->position)
+						     : READ(uint32_t, frame, layout->position);
+		/* From 3.12 on, each code object has a serial number, until those run out. */
+		uint64_t version = layout->version ? READ(uint32_t, code, layout->version) : 0;
+		hash = gmt_hash_word(version ? hash + version * VERSION_SPREAD
+					     : hash_code(hash, layout, code),
+				     position);
+	}
 	return hash;
 }
 
