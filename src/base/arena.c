@@ -13,7 +13,12 @@ enum { RED_ZONE_BYTES = 16 };
 enum { RED_ZONE_BYTES = 0 };
 #endif
 
-enum { CHUNK_BYTES = 256 << 10, ALIGNMENT = 16, FIRST_ROOM = 4 };
+/* A test builds this file with the least size, so that each request can be made to fail. */
+#ifndef CHUNK_BYTES
+#define CHUNK_BYTES (256 << 10)
+#endif
+
+enum { ALIGNMENT = 16, FIRST_ROOM = 4 };
 
 struct gmt_arena_chunk {
 	struct gmt_arena_chunk *next;
@@ -35,7 +40,7 @@ static char *add_chunk(struct gmt_arena *arena, size_t room)
 
 static char *carve(struct gmt_arena *arena, size_t bytes)
 {
-	if (bytes > CHUNK_BYTES / 4)
+	if (bytes > arena->left && bytes > CHUNK_BYTES / 4)
 		return add_chunk(arena, bytes);
 	if (bytes > arena->left) {
 		size_t room = CHUNK_BYTES - sizeof(struct gmt_arena_chunk);

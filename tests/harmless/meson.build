@@ -28,3 +28,14 @@ foreach name, extra : {
 endforeach
 shared_module('rival-dlsym', 'programs/rival.c', c_args: '-DHOOKS_DLSYM', name_prefix: '',
   kwargs: host_settings)
+
+# The library's own objects, with an arena that makes a system call for every request.
+shared_library('gpumemtrace-frugal', '../../src/base/arena.c',
+  objects: tracer_library.extract_all_objects(recursive: false),
+  include_directories: source_include,
+  c_args: '-DCHUNK_BYTES=32',
+  gnu_symbol_visibility: 'hidden',
+  dependencies: libc,
+  link_with: common,
+  link_args: ['-Wl,-z,nodelete', '-Wl,-z,now'],
+)

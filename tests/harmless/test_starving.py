@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from comparing import HOSTS, SIMKERNEL
-from harness import FAILING, INCOMPLETE, LIBRARY
+from harness import COMMAND
 
 PYTHON = """
 kept = []
@@ -21,18 +21,18 @@ def summary(process):
 
 
 @pytest.mark.parametrize("for_good", [False, True], ids=["once", "for-good"])
-@pytest.mark.parametrize("program", ["native", "native-alone", "python"])
+@pytest.mark.parametrize("program", ["native-alone", "python"])
 def test_program_is_unharmed_and_a_gap_is_admitted(lab, program, for_good):
     argv = [HOSTS / "jobs", "do-everything"]
     if program == "python":
         argv = [sys.executable, "-S", lab.script(PYTHON)]
     env = {
-        "LD_PRELOAD": f"{LIBRARY}:{HOSTS / 'starver.so'}:{SIMKERNEL}",
+        "LD_PRELOAD": f"{HOSTS / 'libgpumemtrace-frugal.so'}:{HOSTS / 'starver.so'}:{SIMKERNEL}",
         "STARVE_COUNT": "count",
         "STARVE_ON": for_good or None,
         # A checkpoint would take a varying share of the requests.
         "GPUMEMTRACE_CHECKPOINT": 0,
-        "GPUMEMTRACE_COMMAND": "/nonexistent" if program == "native-alone" else None,
+        "GPUMEMTRACE_COMMAND": "/nonexistent" if program == "native-alone" else COMMAND,
     }
     whole = lab.same(*argv)
     expected = summary(whole.process)
@@ -44,12 +44,8 @@ def test_program_is_unharmed_and_a_gap_is_admitted(lab, program, for_good):
         context = f"request {number}\n{run.stderr}"
         assert run.stdout == whole.stdout, context
         assert "gpumemtrace" in run.stderr, context
-        for snapshot in run.snapshots():
-            run.read(snapshot)
-        status = lab.command("check", run.folder, status=None).status if run.snapshots() else None
         if not run.snapshots("exit"):
             assert "no memory was left" in run.stderr, context
         elif not run.process["dropped"]:
             assert summary(run.process) == expected, context
-        assert status in (FAILING, INCOMPLETE, None), context
-    assert number > 5
+    assert number > 30

@@ -69,11 +69,11 @@ static void do_everything(void)
 	CUstream stream;
 	CUdeviceptr buffer;
 	open_pool();
-	branch(9);
+	branch(3);
 	CHECK(cuStreamCreate(&stream, 0));
-	for (int step = 0; step < 2000; step++) {
+	for (int step = 0; step < 60; step++) {
 		gpumemtrace_mark("step");
-		allocate(4096);
+		allocate(MIB / 8);
 		allocate_and_free();
 		CHECK(cuMemAllocAsync(&buffer, MIB, stream));
 		CHECK(cuMemFreeAsync(buffer, stream));

@@ -1,7 +1,9 @@
-/* A preload that fails the tracer's own requests for memory, and nobody else's: the one numbered
- * STARVE_AT, and with STARVE_ON all that follow. It counts them in the file STARVE_COUNT. */
+/* A preload that fails the tracer's own requests for memory or a thread, and nobody else's: the one
+ * numbered STARVE_AT, and with STARVE_ON all that follow. Only the first request by each path of
+ * calls has a number, and they are counted in the file STARVE_COUNT. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
@@ -14,6 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { PATH_DEPTH = 3, PATH_SLOTS = 4096 };
+
 void *libc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
 
 static uintptr_t tracer_start;
@@ -21,6 +25,7 @@ static uintptr_t tracer_end;
 static long first_failure;
 static bool keeps_failing;
 static _Atomic long *requests;
+static _Atomic uintptr_t paths[PATH_SLOTS];
 
 static int find_tracer(struct dl_phdr_info *info, size_t size, void *data)
 {
@@ -49,15 +54,37 @@ __attribute__((constructor)) static void begin(void)
 	close(fd);
 	first_failure = strtol(at, NULL, 10);
 	keeps_failing = getenv("STARVE_ON");
+	backtrace(&(void *){ NULL }, 1); /* loads the unwinder */
 	dl_iterate_phdr(find_tracer, NULL);
+}
+
+static bool is_ours(const void *address)
+{
+	return (uintptr_t)address >= tracer_start && (uintptr_t)address < tracer_end;
+}
+
+static bool is_new_path(void)
+{
+	enum { OWN_FRAMES = 3 };
+	void *frames[OWN_FRAMES + PATH_DEPTH];
+	uintptr_t hash = 1;
+	int depth = backtrace(frames, OWN_FRAMES + PATH_DEPTH);
+	for (int i = OWN_FRAMES; i < depth && is_ours(frames[i]); i++)
+		hash = hash * 1000003 + ((uintptr_t)frames[i] - tracer_start);
+	for (uintptr_t slot = hash, known = 0;; slot++, known = 0) {
+		if (atomic_compare_exchange_strong(&paths[slot % PATH_SLOTS], &known, hash))
+			return true;
+		if (known == hash)
+			return false;
+	}
 }
 
 static bool fails(const void *caller)
 {
-	if ((uintptr_t)caller < tracer_start || (uintptr_t)caller >= tracer_end)
+	if (!is_ours(caller))
 		return false;
-	long number = ++*requests;
-	bool is_due = number == first_failure || (keeps_failing && number > first_failure);
+	bool is_due = (is_new_path() && ++*requests == first_failure) ||
+		      (keeps_failing && *requests >= first_failure);
 	if (is_due)
 		errno = ENOMEM;
 	return is_due;
