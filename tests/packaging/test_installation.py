@@ -159,7 +159,7 @@ def test_tarball_can_be_moved(lab, unpacked):
 
 def test_tarball_needs_only_glibc_and_has_the_licences(unpacked):
     bundled = {path.name for path in (unpacked / "lib/gpumemtrace").iterdir()}
-    assert all(name.startswith("libgmt-") for name in bundled)
+    assert all("gmt" in name for name in bundled)
     for file in unpacked / "bin/gpumemtrace", *unpacked.glob("lib/**/*.so*"):
         dynamic = run("readelf", "-d", file)
         needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))
@@ -182,9 +182,11 @@ def test_bundled_unwinder_keeps_apart_from_the_programs(lab, unpacked):
     env = {"LD_PRELOAD": preload, "LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": lab.folder / "loader"}
     assert "demo.c:" in lab.run(SIMULATOR / "demo", env=env).stderr
     log = "".join(path.read_text() for path in lab.folder.glob("loader.*"))
-    targets = set(re.findall(r"binding file \S*libgmt-unwind\S* \S+ to \S*/(lib\w+)", log))
-    assert "libgmt" in targets
-    assert "libunwind" not in targets
+    targets = set(re.findall(r"binding file \S*/gpumemtrace/lib\S* \S+ to \S*/(\S*unwind\S*)", log))
+    assert targets == {"libgmt-unwind.so", "libunwind-gmt.so.8"}
+    assert (
+        "read by libunwind" in lab.run(unpacked / "bin/gpumemtrace", "doctor", library=None).stdout
+    )
 
 
 def test_on_glibc_2_28(lab, unpacked):
