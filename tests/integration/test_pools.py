@@ -158,3 +158,19 @@ def test_block_outside_its_pool_is_not_counted_twice(lab):
     )
     assert run.exact().device["live_bytes"] == 8 * MIB
     assert "careless declared blocks outside" in run.stderr
+
+
+@pytest.mark.parametrize("mib", [1, 9, 1024])
+def test_blocks_go_with_their_segment_from_its_first_byte_to_its_last(lab, mib):
+    run = lab.python(
+        OWN_POOL
+        + f"""
+        pool, size = call("", b"arena"), {mib} * MIB
+        segments = [grow(pool, size) for _ in range(3)]
+        for segment in segments:
+            for offset in (*range(0, size, MIB // 2), size - 1):
+                call("_alloc", pool, segment + offset, 1)
+        driver.free(segments[1])
+    """
+    )
+    assert run.exact().count(kind="tensor") == 2 * (2 * mib + 1)

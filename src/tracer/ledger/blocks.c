@@ -79,18 +79,22 @@ void gmt_blocks_finish_copy(void)
 	}
 }
 
+static void visit_table(enum gmt_space space, const struct gmt_table *table,
+			void (*visit)(const struct gmt_live_block *live, void *data), void *data)
+{
+	struct gmt_block *next = gmt_table_next(table, NULL);
+	while (next) {
+		struct gmt_live_block live = { *next, space, gmt_table_key(next) };
+		next = gmt_table_next(table, next);
+		visit(&live, data);
+	}
+}
+
 static void visit_space(enum gmt_space space,
 			void (*visit)(const struct gmt_live_block *live, void *data), void *data)
 {
-	for (size_t shard = 0; shard < SHARDS; shard++) {
-		const struct gmt_table *table = &tables[(size_t)space * SHARDS + shard];
-		struct gmt_block *next = gmt_table_next(table, NULL);
-		while (next) {
-			struct gmt_live_block live = { *next, space, gmt_table_key(next) };
-			next = gmt_table_next(table, next);
-			visit(&live, data);
-		}
-	}
+	for (size_t shard = 0; shard < SHARDS; shard++)
+		visit_table(space, &tables[(size_t)space * SHARDS + shard], visit, data);
 }
 
 static void enter_segment(const struct gmt_block *block)
@@ -109,13 +113,23 @@ static void take_if_inside(const struct gmt_live_block *live, void *data)
 		gmt_blocks_take(live->space, live->key, NULL);
 }
 
-/* A pool may be given up with blocks still in it, which then go untold. */
+/* A pool may be given up with blocks still in it, which then go untold. An arena does so all the
+ * time, so only the tables that can have its blocks are searched. */
 static void leave_segment(const struct gmt_block *block)
 {
 	struct gmt_segment segment;
-	if (block->account->key.backs && block->address &&
-	    gmt_segments_remove(block->address, &segment) && segment.carved_count)
+	if (!block->account->key.backs || !block->address ||
+	    !gmt_segments_remove(block->address, &segment) || !segment.carved_count)
+		return;
+	uint64_t first = segment.address >> NEIGHBOURHOOD_BITS;
+	uint64_t last = (segment.address + segment.bytes - 1) >> NEIGHBOURHOOD_BITS;
+	if (last - first >= SHARDS) {
 		visit_space(GMT_SPACE_TENSOR, take_if_inside, &segment);
+		return;
+	}
+	for (uint64_t i = first; i <= last; i++)
+		visit_table(GMT_SPACE_TENSOR, table_for(GMT_SPACE_TENSOR, i << NEIGHBOURHOOD_BITS),
+			    take_if_inside, &segment);
 }
 
 void gmt_blocks_place(struct gmt_block *block, uint64_t address)
