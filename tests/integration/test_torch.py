@@ -194,3 +194,27 @@ def test_lines_stay_apart_when_a_loop_changes_its_order(lab):
     """)
     sizes = [run.process.bytes(at=mark, kind="tensor") for mark in ("first", "second", "third")]
     assert sizes == [100 * 512, 100 * 1024, 100 * 1536]
+
+
+def test_memory_past_the_limit_on_stacks_keeps_its_kind(lab):
+    run = lab.python(
+        """
+        def descend(depth):
+            return descend(depth - 1) if depth else simtorch.empty(1)
+        for i in range(10000):
+            exec(compile("descend(180)", f"<generated {i}>", "exec"))
+        ctypes.CDLL("libcublas.so.13").cublasCreate_v2(ctypes.byref(ctypes.c_void_p()))
+        for size in range(1, 41):
+            simtorch.zeros(size * 4 * MIB)
+        kept = simtorch.empty(MIB)
+        fact("reserved", simtorch.memory_reserved())
+        """,
+        env={"GPUMEMTRACE_CHECKPOINT": 0},
+    )
+    assert "too many distinct stacks" in run.stderr
+    process = run.exact()
+    assert process.pool("torch")["reserved_bytes"] == run.facts["reserved"]
+    assert process.bytes(kind="tensor") == 4 * MIB
+    assert process.bytes(kind="library") == 64 * MIB
+    assert process.sites(kind="buffer") == []
+    assert "No leak" in run.stderr

@@ -13,10 +13,25 @@
 
 enum { MAX_ORIGINS = 1 << 17, HANDOVER_SLOTS = 64 };
 
+/* The memo must not fill up, since notes and the names of libraries need it too. So new stacks stop
+ * at one number of entries, and keys at the next. Code that is compiled anew on each pass brings
+ * keys for old stacks without end, which must leave room for new stacks. */
+enum { MEMO_FOR_STACKS = 13 << 17, MEMO_FOR_KEYS = 14 << 17, MAX_KEYS = 1 << 20 };
+
 /* Remembered in place of an origin for a worker's stack, which needs its caller to be complete. */
 static struct gmt_origin needs_caller;
 static struct gmt_origin nowhere;
 static _Atomic size_t origin_count;
+static _Atomic size_t key_count;
+
+/* Stacks past the limits. */
+static struct gmt_tree_frame other_frame = { .function = "(other stacks)" };
+static struct gmt_node other_node = { .frame = &other_frame };
+struct other {
+	struct gmt_origin origin;
+	struct other *next;
+};
+static struct other *others;
 
 static _Atomic uintptr_t worker_start;
 static _Atomic size_t worker_bytes;
@@ -60,6 +75,25 @@ static struct gmt_origin *intern(const struct gmt_draft *draft, const char *entr
 		*origin = described;
 	}
 	return origin;
+}
+
+/* Who asked still says what the memory is: a pool's segment must not become a leaking buffer. */
+static struct gmt_origin *other_origin(const struct gmt_draft *draft, const char *entry)
+{
+	struct gmt_origin described = { .node = &other_node, .entry = entry };
+	gmt_classify_native(&described, draft->native.pcs, draft->modules, draft->native.depth);
+	for (struct other *other = others; other; other = other->next)
+		if (other->origin.entry == described.entry &&
+		    other->origin.library == described.library &&
+		    other->origin.adapter == described.adapter)
+			return &other->origin;
+	gmt_note_locked("there were too many distinct stacks, so the later ones share one site");
+	struct other *other = gmt_heap_alloc(sizeof(*other));
+	if (!other)
+		return &nowhere;
+	*other = (struct other){ described, others };
+	others = other;
+	return &other->origin;
 }
 
 static bool is_worker(const struct gmt_native_stack *native)
@@ -107,19 +141,20 @@ capture_slowly(uintptr_t anchor, uint64_t language_hash, const char *entry)
 		draft.modules[i] = gmt_modules_find(draft.native.pcs[i] - 1);
 		draft.hidden[i] = false;
 	}
-	bool has_room = origin_count < MAX_ORIGINS;
+	size_t entries = gmt_tree_entries() + key_count;
+	bool has_room = origin_count < MAX_ORIGINS && entries < MEMO_FOR_STACKS;
 	if (has_room)
 		gmt_languages_read(&draft);
 	gmt_lock();
 	origin = has_room ? intern(&draft, entry, caller) : NULL;
-	if (!origin) {
-		gmt_note_locked(
-			"there were too many distinct stacks, so the later ones share one site");
-		origin = gmt_origin_without_stack("(other stacks)");
+	if (!origin)
+		origin = other_origin(&draft, entry);
+	if (key_count < MAX_KEYS && entries < MEMO_FOR_KEYS) {
+		if (caller && !gmt_memo_get(key))
+			key_count += gmt_memo_put(key, &needs_caller);
+		key_count +=
+			gmt_memo_put(caller ? gmt_hash_word(key, (uintptr_t)caller) : key, origin);
 	}
-	if (caller && !gmt_memo_get(key))
-		gmt_memo_put(key, &needs_caller);
-	gmt_memo_put(caller ? gmt_hash_word(key, (uintptr_t)caller) : key, origin);
 	gmt_unlock();
 	return origin;
 }

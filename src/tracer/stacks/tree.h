@@ -27,3 +27,6 @@ struct gmt_node {
 /* These return NULL when there is no room, and gmt_tree_push() also when `frame` is NULL. */
 struct gmt_tree_frame *gmt_tree_intern(const struct gmt_tree_frame *frame);
 struct gmt_node *gmt_tree_push(struct gmt_node *caller, struct gmt_tree_frame *frame);
+
+/* At most how many of the memo's entries these have taken, with their texts. Needs no lock. */
+size_t gmt_tree_entries(void);
