@@ -112,10 +112,19 @@ def timed(page, action, selector):
     return time.perf_counter() - start
 
 
+def processor_seconds(page):
+    """Of the tab's process so far, which a busy machine distorts less than the time on the wall."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+
 def visit(browser, report):
     page = browser.new_page(viewport={"width": 1360, "height": 850})
     seconds = [
         timed(page, lambda: page.goto(report.as_uri()), "body[data-view] .frame"),
+        processor_seconds(page),
         timed(page, lambda: page.fill("#search", "block_3"), "#matches:not(:empty)"),
         timed(page, lambda: page.click("#frames label:last-child"), ".frame:has-text('forward_')"),
     ]
@@ -142,16 +151,16 @@ def main():
     parser.add_argument("--keep", type=Path, help="save the large report there")
     arguments = parser.parse_args()
 
-    print(f"{'sites':>8}{'MB':>7}{'write s':>9}{'open s':>8}{'search s':>10}{'all frames s':>14}")
+    print("   sites     MB  write s  open s  its CPU s  search s  all frames s")
     openings = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for count in (100, arguments.sites):
             content, written, seconds = measure(arguments.build / "src/gpumemtrace", browser, count)
-            opened, searched, redrawn = seconds
+            opened, used, searched, redrawn = seconds
             openings.append(opened)
             row = f"{count:8}{len(content) / 1e6:7.1f}{written:9.2f}"
-            print(f"{row}{opened:8.2f}{searched:10.2f}{redrawn:14.2f}", flush=True)
+            print(f"{row}{opened:8.2f}{used:11.2f}{searched:10.2f}{redrawn:14.2f}", flush=True)
     print(f"opening takes {openings[1] / openings[0]:.1f}x as long as with 100 sites")
     if arguments.keep:
         arguments.keep.write_bytes(content)
