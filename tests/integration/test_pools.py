@@ -1,5 +1,7 @@
 """TensorFlow's allocator, Numba's queue, opaque pools and the program's own, on stand-ins."""
 
+import shutil
+
 import pytest
 from harness import HERE, MIB, SIMULATOR, find_marks, only
 
@@ -174,3 +176,12 @@ def test_blocks_go_with_their_segment_from_its_first_byte_to_its_last(lab, mib):
     """
     )
     assert run.exact().count(kind="tensor") == 2 * (2 * mib + 1)
+
+
+def test_program_in_a_folder_named_after_a_pool_is_not_that_pool(lab):
+    folder = lab.folder / "onnxruntime-examples"
+    folder.mkdir()
+    process = lab.run(shutil.copy(SIMULATOR / "demo", folder)).process
+    assert "onnxruntime" not in [pool["name"] for pool in process.device["pools"]]
+    assert process.bytes(kind="buffer") == lab.run(SIMULATOR / "demo").process.bytes(kind="buffer")
+    assert [finding for finding in process.findings() if finding["fails"]]
