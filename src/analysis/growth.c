@@ -8,6 +8,8 @@ enum {
 	/* Such a loop is as likely to be filling an array, unless it goes on for this many passes.
 	 */
 	LONG_LOOP = 20,
+	/* Late in a long run, a few windows hold a great many passes. */
+	MANY_OCCASIONS = 500,
 	/* What may follow a loop without being further work: printing a result, say. */
 	EPILOGUE_EVENTS = 8,
 	/* The last window may be a single event long, so it takes two to cover the way out. */
@@ -195,7 +197,9 @@ static enum gmt_trend judge_span(const struct span *span)
 	if (is_slowing(span))
 		return is_long && span->rises >= MANY_RISES ? GMT_TREND_SLOWING : GMT_TREND_LEVEL;
 	if (!is_long)
-		return span->rises >= MANY_RISES ? GMT_TREND_BRIEF : GMT_TREND_LEVEL;
+		return span->rises >= MANY_RISES || series->occasions >= MANY_OCCASIONS
+			       ? GMT_TREND_BRIEF
+			       : GMT_TREND_LEVEL;
 	return is_busy(span) || series->occasions >= LONG_LOOP ? GMT_TREND_GROWING
 							       : GMT_TREND_BRIEF;
 }
@@ -203,7 +207,7 @@ static enum gmt_trend judge_span(const struct span *span)
 static struct gmt_growth describe(const struct span *span, enum gmt_trend trend)
 {
 	uint64_t first_rise = span->kept[span->first] - span->kept[span->first - 1];
-	bool first_is_like_the_rest = first_rise / 4 <= span->bytes / (span->rises - 1);
+	bool first_is_like_the_rest = first_rise / 4 <= span->bytes / gmt_max(span->rises - 1, 1);
 	return (struct gmt_growth){
 		.trend = trend,
 		.bytes = span->bytes + (first_is_like_the_rest ? first_rise : 0),

@@ -60,6 +60,14 @@ Test(growth, a_rise_in_the_last_quarter_only_is_brief)
 	cr_expect_eq(program_judge().trend, GMT_TREND_BRIEF);
 }
 
+Test(growth, a_long_loop_at_the_very_end_is_brief)
+{
+	start(20);
+	program_set_up(150000);
+	keep_at_each_step(1000);
+	cr_expect_eq(program_judge().trend, GMT_TREND_BRIEF);
+}
+
 Test(growth, a_short_loop_that_does_little_but_allocate_is_brief)
 {
 	start(1);

@@ -279,7 +279,7 @@ static void least_recently_used(void)
 	uint64_t steps = random_scale(gmt_max(4 * room, 50), 2000);
 	uint64_t spread = random_scale(1, 4);
 	uint64_t last_use[PROGRAM_MAX_STEPS] = { 0 };
-	uint64_t held[100], bytes[100], count = 0;
+	uint64_t held[100] = { 0 }, bytes[100] = { 0 }, count = 0;
 	program_maybe_set_up(steps, 50);
 	for (uint64_t step = 1; step <= steps; step++) {
 		uint64_t key = random_between(1, keys);

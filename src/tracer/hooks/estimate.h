@@ -11,7 +11,7 @@ void gmt_estimate_context(struct gmt_call *call, CUcontext context, uint32_t num
 
 /* Asks how much the driver's own pools hold, after a call that may have changed it. */
 void gmt_estimate_pools(struct gmt_call *call);
-void gmt_estimate_forget_pool(CUmemoryPool pool);
+void gmt_estimate_forget_pool(CUmemoryPool handle);
 
 /* Reads NVML's figure again, for a snapshot. */
 void gmt_estimate_refresh(void);

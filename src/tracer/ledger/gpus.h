@@ -12,13 +12,13 @@ struct gmt_gpu {
 	uint64_t peak_serial; /* goes up with each new peak of live bytes */
 	struct gmt_highs highs;
 
-	bool used;
 	uint64_t kernel_bytes;	/* what the kernel driver has handed out */
 	uint64_t counted_bytes; /* live, reserve and context as the ledger has them */
 	uint64_t live_bytes;
 	uint64_t context_bytes;
 	int64_t nvml_excess_bytes; /* NVML's latest figure less counted_bytes at that time */
 	struct gmt_reservoir *pools;
+	bool used;
 
 	uint32_t export_index;
 };

@@ -29,7 +29,8 @@ void gmt_collections_export(struct gmt_arena *arena, struct gmt_snapshot *snapsh
 	for (uint64_t i = gmt_excess(used, GMT_MAX_COLLECTIONS); i < used; i++) {
 		uint64_t events = readings[i % GMT_MAX_COLLECTIONS];
 		if (events <= snapshot->events)
-			snapshot->full_collections.items[snapshot->full_collections.count++] = events;
+			snapshot->full_collections.items[snapshot->full_collections.count++] =
+				events;
 	}
 }
 

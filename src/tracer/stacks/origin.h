@@ -12,18 +12,18 @@ struct gmt_origin {
 	const char *library;
 	/* Set if a pool's allocator made it. */
 	const struct gmt_adapter *adapter;
-	/* The line that made the outermost call that is one piece of work however much it
-	 * allocates, such as building a model or one forward pass. NULL if there is none. */
-	const struct gmt_node *piece;
-	bool piece_builds;
 	/* Set if a language's array package made it: "CUDA.jl". */
 	const char *package;
 	/* The line that called a loop which frees memory and tries again. All attempts share it. */
 	const struct gmt_node *retrier;
+	/* The line that made the outermost call that is one piece of work however much it
+	 * allocates, such as building a model or one forward pass. NULL if there is none. */
+	const struct gmt_node *piece;
+	bool piece_builds;
 
 	/* The ledger's. */
-	struct gmt_account *_Atomic accounts;
 	uint32_t ledger_serial;
+	struct gmt_account *_Atomic accounts;
 };
 
 /* The calling thread's origin; never NULL. `entry`, a string constant or NULL, becomes the

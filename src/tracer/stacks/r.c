@@ -93,7 +93,8 @@ static void read_frames(struct gmt_draft *draft)
 static void count_collection(void)
 {
 	uint64_t now = gmt_clock_events();
-	if (collection_count && now == collection_events[(collection_count - 1) % COLLECTIONS_PER_FULL])
+	if (collection_count &&
+	    now == collection_events[(collection_count - 1) % COLLECTIONS_PER_FULL])
 		return;
 	uint64_t *events = &collection_events[collection_count++ % COLLECTIONS_PER_FULL];
 	if (collection_count > COLLECTIONS_PER_FULL && *events < now)
@@ -169,9 +170,10 @@ static bool init(void)
 	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : -1;
 	if (major != KNOWN_MAJOR || minor < 0 || minor > NEWEST_MINOR ||
 	    !gmt_r_frames_init((int)minor)) {
-		gmt_note("this R%s%s is not one whose frames and collections can be read, so stacks "
-			 "are native only and growth is inconclusive",
-			 version[0] ? " " : "", version);
+		gmt_note(
+			"this R%s%s is not one whose frames and collections can be read, so stacks "
+			"are native only and growth is inconclusive",
+			version[0] ? " " : "", version);
 		return true;
 	}
 

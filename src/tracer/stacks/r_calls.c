@@ -89,10 +89,10 @@ static const struct form {
 	const char *after;
 	bool selects; /* may be part of a function's name */
 } forms[] = {
-	{ "$", "$", "", true },	    { "::", "::", "", true },	{ ":::", ":::", "", true },
-	{ "@", "@", "", true },	    { "[[", "[[", "]]", true }, { "[", "[", "]", false },
-	{ "+", " + ", "", false },  { "-", " - ", "", false },	{ "*", " * ", "", false },
-	{ "/", " / ", "", false },  { "^", "^", "", false },	{ ":", ":", "", false },
+	{ "$", "$", "", true },	   { "::", "::", "", true },   { ":::", ":::", "", true },
+	{ "@", "@", "", true },	   { "[[", "[[", "]]", true }, { "[", "[", "]", false },
+	{ "+", " + ", "", false }, { "-", " - ", "", false },  { "*", " * ", "", false },
+	{ "/", " / ", "", false }, { "^", "^", "", false },    { ":", ":", "", false },
 };
 
 static const struct form *form_of(struct gmt_r_reader *reader, const void *call)

@@ -1,7 +1,8 @@
 /* Turns R's chain of contexts into frames.
  *
  * A frame has a file and a line if R kept its source. Otherwise its line is 0, and its file is
- * "<package NAME>" or, in the user's own code, the call that it is making: "<torch_randn(n, 3)>". */
+ * "<package NAME>" or, in the user's own code, the call that it is making: "<torch_randn(n, 3)>".
+ */
 #pragma once
 
 #include "tracer/stacks/r_calls.h"

@@ -26,8 +26,8 @@ static unsigned long long nvml_bytes()
 	nvml_process processes[64];
 	unsigned count = 64;
 	if (started ||
-	    ((int (*)(unsigned, void **))dlsym(library, "nvmlDeviceGetHandleByIndex_v2"))(0,
-											  &device) ||
+	    ((int (*)(unsigned, void **))dlsym(library, "nvmlDeviceGetHandleByIndex_v2"))(
+		    0, &device) ||
 	    ((int (*)(void *, unsigned *, nvml_process *))dlsym(
 		    library, "nvmlDeviceGetComputeRunningProcesses_v3"))(device, &count, processes))
 		exit(1);
@@ -109,7 +109,8 @@ static void stream_ordered()
 	cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
 	cudaMallocAsync(&buffer, 48 * MIB, stream);
 	cudaStreamEndCapture(stream, &graph);
-	step("graph", cudaGraphInstantiate(&executable, graph) || cudaGraphLaunch(executable, stream));
+	step("graph",
+	     cudaGraphInstantiate(&executable, graph) || cudaGraphLaunch(executable, stream));
 	step("graph-freed", cudaFree(buffer));
 	step("graph-trimmed", cudaGraphExecDestroy(executable) || cudaGraphDestroy(graph) ||
 				      cudaDeviceGraphMemTrim(0) || cudaStreamDestroy(stream));

@@ -116,7 +116,7 @@ static void use_torch(void)
 	void *lantern = open_deeply(scenario_argument(0));
 	void *(*empty)(size_t) = find(lantern, "lantern_empty");
 	void *(*backward)(size_t) = find(lantern, "lantern_backward");
-	REQUIRE(empty(4 * MIB)); // @tensor
+	REQUIRE(empty(4 * MIB));    // @tensor
 	REQUIRE(backward(2 * MIB)); // @backward
 }
 

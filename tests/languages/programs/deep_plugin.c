@@ -21,12 +21,13 @@ int allocate(void)
 	allocator_fn *resolved = NULL;
 	allocator_fn *const volatile *table = &constant_pointer;
 	allocator_fn *found = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
-	int failures = cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context);
+	int failures =
+		cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context);
 	failures += (int)cuGetProcAddress("cuMemAlloc", (void **)&resolved, 12000, 0, NULL);
-	failures += (int)cuMemAlloc(&address, 2 * MIB); // @linked
-	failures += (int)found(&address, 4 * MIB); // @found
-	failures += (int)resolved(&address, 6 * MIB); // @resolved
-	failures += (int)(*table)(&address, 8 * MIB); // @constant
+	failures += (int)cuMemAlloc(&address, 2 * MIB);	       // @linked
+	failures += (int)found(&address, 4 * MIB);	       // @found
+	failures += (int)resolved(&address, 6 * MIB);	       // @resolved
+	failures += (int)(*table)(&address, 8 * MIB);	       // @constant
 	failures += (int)variable_pointer(&address, 10 * MIB); // @variable
 	return failures + dependency_allocate();
 }

@@ -1,10 +1,11 @@
-/* As in the real package, lantern is opened with RTLD_DEEPBIND, tensors are freed by finalizers, and
- * a backward pass is started by another thread while R's waits. */
+/* As in the real package, lantern is opened with RTLD_DEEPBIND, tensors are freed by finalizers,
+ * and a backward pass is started by another thread while R's waits. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
 
-/* The little that is needed of Rinternals.h, so that one build serves every R, and none is needed. */
+/* The little that is needed of Rinternals.h, so that one build serves every R, and none is needed.
+ */
 typedef struct object *SEXP;
 extern SEXP R_NilValue;
 SEXP R_MakeExternalPtr(void *address, SEXP tag, SEXP protected);

@@ -28,20 +28,19 @@ char *capture_end(void)
 
 char *random_text(size_t max_bytes)
 {
+	static const char right_to_left[] = { (char)0xE2, (char)0x80, (char)0xAE, 0 };
 	static const char *const pieces[] = {
-		"a",	    "\"",	    "\\",	    "\n",	    ",\n",
-		"\xC3\xA9", "\xE2\x80\xAE", "\xED\xA0\x80", "\xC2\x9B",	    "\xF0\x9F\x98\x80",
-		"\x1B[2J",  "\\u0000",	    "\xF0\x9F",	    "\xEF\xBF\xBF", "\xF4\x8F\xBA\x80",
+		"a",	    "\"",	   "\\",	   "\n",	   ",\n",
+		"\xC3\xA9", right_to_left, "\xED\xA0\x80", "\xC2\x9B",	   "\xF0\x9F\x98\x80",
+		"\x1B[2J",  "\\u0000",	   "\xF0\x9F",	   "\xEF\xBF\xBF", "\xF4\x8F\xBA\x80",
 	};
 	char *text = gmt_arena_alloc(&arena, max_bytes + 1, 1);
 	for (size_t left = random_between(0, max_bytes), used = 0; left;) {
 		char byte[] = { (char)random_between(1, 255), '\0' };
 		const char *piece =
 			random_one_in(3) ? byte : pieces[random_between(0, GMT_LENGTH(pieces) - 1)];
-		size_t length = gmt_min(strlen(piece), left);
-		memcpy(text + used, piece, length);
-		used += length;
-		left -= length;
+		for (; *piece && left; left--)
+			text[used++] = *piece++;
 	}
 	return text;
 }
