@@ -51,8 +51,10 @@ void gmt_call_prepare(void);
 void gmt_call_settle(struct gmt_call *call, CUresult result);
 
 /* False if the call is to pass through unobserved, being inside another or the tracer's own. */
-static inline bool gmt_call_begin(struct gmt_call *call, const char *name, enum gmt_purpose purpose,
-				  bool per_thread_stream)
+__attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call *call,
+								 const char *name,
+								 enum gmt_purpose purpose,
+								 bool per_thread_stream)
 {
 	if (gmt_thread.call || gmt_thread.is_ours || gmt_thread.holds_lock)
 		return false;
