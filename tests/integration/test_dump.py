@@ -61,7 +61,7 @@ def test_launcher_stands_for_its_workers(lab):
 
 @pytest.mark.parametrize(("traced", "cause"), [(False, "is not traced"), (True, "not used CUDA")])
 def test_process_with_nothing_to_dump_is_left_alone(lab, traced, cause):
-    with running(lab, "sh", "-c", "echo; exec cat", traced=traced) as process:
+    with running(lab, "sh", "-c", "echo; read -r _ || true", traced=traced) as process:
         assert cause in lab.command("dump", str(process.pid), status=INCOMPLETE).stderr
     assert process.returncode == 0
 

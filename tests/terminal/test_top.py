@@ -106,7 +106,7 @@ def test_bad_input(lab, arguments, cause):
 
 
 def test_process_that_is_not_traced(lab):
-    with running(lab, "sh", "-c", "echo; exec cat", traced=False) as process:
+    with running(lab, "sh", "-c", "echo; read -r _ || true", traced=False) as process:
         assert "is not traced" in lab.command("top", str(process.pid), status=INCOMPLETE).stderr
 
 
