@@ -16,15 +16,6 @@ const char *const gmt_misuse_names[] = {
 	"unknown", "double", "interior", "swept", "wrong-call", NULL,
 };
 
-enum gmt_category gmt_kind_category(enum gmt_kind kind)
-{
-	if (kind <= GMT_KIND_BUFFER)
-		return GMT_CATEGORY_LIVE;
-	if (kind == GMT_KIND_SEGMENT)
-		return GMT_CATEGORY_POOL_RESERVE;
-	return kind <= GMT_KIND_OTHER ? GMT_CATEGORY_CONTEXT : GMT_CATEGORY_UNCHARGED;
-}
-
 void gmt_snapshot_trace(const struct gmt_snapshot *snapshot, uint32_t stack,
 			struct gmt_trace *trace)
 {

@@ -286,7 +286,14 @@ struct gmt_snapshot {
 	const char *path;
 };
 
-enum gmt_category gmt_kind_category(enum gmt_kind kind);
+static inline enum gmt_category gmt_kind_category(enum gmt_kind kind)
+{
+	if (kind <= GMT_KIND_BUFFER)
+		return GMT_CATEGORY_LIVE;
+	if (kind == GMT_KIND_SEGMENT)
+		return GMT_CATEGORY_POOL_RESERVE;
+	return kind <= GMT_KIND_OTHER ? GMT_CATEGORY_CONTEXT : GMT_CATEGORY_UNCHARGED;
+}
 
 /* A stack's locations, innermost first. */
 struct gmt_trace {

@@ -1,7 +1,5 @@
 #include "tracer/core/table.h"
 
-#include <stdatomic.h>
-
 #include "tracer/core/heap.h"
 
 /* Without the first of these, uthash exits the process when memory runs out. */
@@ -36,13 +34,10 @@ static void *add(struct gmt_table *table, uint64_t key, unsigned key_bytes, size
 		return NULL;
 	entry->key = key;
 	HASH_ADD(hh, table->entries, key, key_bytes, entry);
-	const UT_hash_table *inner = entry->hh.tbl;
-	if (!inner) {
+	if (!entry->hh.tbl) {
 		gmt_heap_free(entry, sizeof(*entry) + bytes);
 		return NULL;
 	}
-	atomic_store_explicit(&table->buckets, (uintptr_t)inner->buckets, memory_order_relaxed);
-	atomic_store_explicit(&table->bucket_count, inner->num_buckets, memory_order_relaxed);
 	return entry + 1;
 }
 
@@ -77,14 +72,4 @@ void *gmt_table_next(const struct gmt_table *table, void *record)
 uint64_t gmt_table_key(const void *record)
 {
 	return ((const struct gmt_table_entry *)record - 1)->key;
-}
-
-void gmt_table_prefetch(const struct gmt_table *table, uint64_t key)
-{
-	unsigned hash;
-	HASH_FUNCTION(&key, sizeof(key), hash);
-	hash &= atomic_load_explicit(&table->bucket_count, memory_order_relaxed) - 1;
-	__builtin_prefetch(
-		(const void *)(atomic_load_explicit(&table->buckets, memory_order_relaxed) +
-			       hash * sizeof(UT_hash_bucket)));
 }

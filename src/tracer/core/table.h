@@ -6,9 +6,6 @@
 
 struct gmt_table {
 	struct gmt_table_entry *entries;
-	/* Copies that may be out of date, for gmt_table_prefetch(). */
-	_Atomic uintptr_t buckets;
-	_Atomic uint32_t bucket_count;
 };
 
 void *gmt_table_find(const struct gmt_table *table, uint64_t key);
@@ -26,6 +23,3 @@ void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes);
 void *gmt_table_next(const struct gmt_table *table, void *record);
 
 uint64_t gmt_table_key(const void *record);
-
-/* Starts to fetch what a look-up of this key will need. It alone needs no lock. */
-void gmt_table_prefetch(const struct gmt_table *table, uint64_t key);

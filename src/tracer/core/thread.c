@@ -18,11 +18,10 @@ static void relax(void)
 #endif
 }
 
-/* It is held for a hundredth of the time that sleeping and waking take, so a thread tries for a
- * while first. It tries less and less often, since each try slows the holder. */
-void gmt_lock(void)
+/* It is mostly held for a hundredth of the time that sleeping and waking take, so a thread tries
+ * for a while first. It tries less and less often, since each try slows the holder. */
+static void acquire(void)
 {
-	gmt_thread.holds_lock = true;
 	for (unsigned rest = FIRST_REST; rest <= LAST_REST; rest *= 2) {
 		if (pthread_mutex_trylock(&mutex) == 0)
 			return;
@@ -30,6 +29,13 @@ void gmt_lock(void)
 			relax();
 	}
 	pthread_mutex_lock(&mutex);
+}
+
+void gmt_lock(void)
+{
+	gmt_thread.holds_lock = true;
+	acquire();
+	gmt_after_locking();
 }
 
 void gmt_unlock(void)

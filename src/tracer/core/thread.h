@@ -6,17 +6,17 @@
 #define GMT_EXPORT __attribute__((visibility("default")))
 
 struct gmt_thread {
-	struct gmt_call *call;		   /* the hooked driver call in progress */
-	struct gmt_account *last_account;  /* of this thread's latest allocation */
-	const struct gmt_adapter *filling; /* whose pool it is taking memory for */
-	uint64_t collection;		   /* the garbage collection that it is running, or 0 */
-	uint32_t driver_calls;		   /* how many memory calls the driver hooks have seen */
-	uint32_t last_ordinal;		   /* of the GPU of its latest tensor */
-	bool in_runtime;		   /* inside a hooked cudaMalloc or relative */
-	bool repeats_event;		   /* it is entering a second allocation of one call */
-	int8_t is_main;			   /* 1 or -1, and 0 until someone asks */
-	bool hands_over;		   /* its stack is being read for workers to continue */
-	bool is_ours;			   /* one of the tracer's own threads */
+	struct gmt_call *call;		      /* the hooked driver call in progress */
+	const struct gmt_origin *last_origin; /* of this thread's latest allocation */
+	const struct gmt_adapter *filling;    /* whose pool it is taking memory for */
+	uint64_t collection;		      /* the garbage collection that it is running, or 0 */
+	uint32_t driver_calls;		      /* how many memory calls the driver hooks have seen */
+	uint32_t last_ordinal;		      /* of the GPU of its latest tensor */
+	bool in_runtime;		      /* inside a hooked cudaMalloc or relative */
+	bool repeats_event;		      /* it is entering a second allocation of one call */
+	int8_t is_main;			      /* 1 or -1, and 0 until someone asks */
+	bool hands_over;		      /* its stack is being read for workers to continue */
+	bool is_ours;			      /* one of the tracer's own threads */
 	volatile bool holds_lock;
 	volatile int deferred_signal; /* raised again when the lock is released */
 };
@@ -28,3 +28,6 @@ extern __thread struct gmt_thread gmt_thread __attribute__((tls_model("initial-e
  * already hold the driver's or a framework's locks. */
 void gmt_lock(void);
 void gmt_unlock(void);
+
+/* gmt_lock() ends with this. The journal defines it. */
+void gmt_after_locking(void);

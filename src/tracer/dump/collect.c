@@ -226,7 +226,7 @@ static void copy_ledger(struct gmt_collection *collection)
 	snapshot->process.simulated = gmt_driver.simulator != NULL;
 	snapshot->dropped = gmt_heap_dropped();
 	snapshot->events = gmt_clock_events();
-	snapshot->last_event_ms = gmt_clock_read_times(snapshot->events, &times);
+	snapshot->last_event_ms = gmt_accounts_read_times(snapshot->events, &times);
 	snapshot->window_events = UINT64_C(1) << times.shift;
 	copy_windows(collection->arena, &times, &snapshot->window_ms.items,
 		     &snapshot->window_ms.count);

@@ -16,6 +16,7 @@
 #include "tracer/dump/viewer.h"
 #include "tracer/hooks/driver.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/journal.h"
 
 enum { IDLE_WAIT_MS = 3600000 };
 
@@ -110,6 +111,7 @@ static void run(void)
 	gmt_driver_describe_gpus();
 	for (;;) {
 		uint32_t bell = service.mailbox->bell;
+		gmt_journal_enter();
 		serve_all();
 		uint64_t wait_ms = service.ending
 					   ? UINT64_MAX
@@ -165,6 +167,11 @@ static void await(enum gmt_trigger trigger, uint32_t ticket, uint64_t wait_ms)
 			return;
 		gmt_futex_wait(&service.answered[trigger], answered, deadline - now);
 	}
+}
+
+void gmt_service_wake(void)
+{
+	gmt_mailbox_ring(service.mailbox);
 }
 
 void gmt_service_ask(enum gmt_trigger trigger, uint64_t wait_ms)

@@ -10,6 +10,9 @@ void gmt_service_open(void);
 /* False if there can be no thread. Then only exit() gives a snapshot. */
 bool gmt_service_start(void);
 
+/* It enters the journal each time that it wakes. */
+void gmt_service_wake(void);
+
 /* These wait for at most `wait_ms`, and are safe in a signal handler. */
 void gmt_service_ask(enum gmt_trigger trigger, uint64_t wait_ms);
 /* Asks for the exit snapshot unless that has been asked for, and waits for it either way. */

@@ -1,5 +1,6 @@
 #include "tracer/dump/triggers.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -28,6 +29,12 @@ void gmt_trigger_signal(void)
 		gmt_service_ask(GMT_TRIGGER_SIGNAL, 0);
 }
 
+void gmt_trigger_batch(void)
+{
+	if (gmt_tracer_is_active_here())
+		gmt_service_wake();
+}
+
 void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 {
 	if (!gmt_tracer_is_active_here() || gmt_thread.holds_lock || gmt_thread.is_ours)
@@ -38,14 +45,22 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 	gmt_interpreter_reacquire(released);
 }
 
-void gmt_trigger_before_free(void)
+GMT_ASIDE static void before_teardown(void)
 {
-	if (!gmt_languages_before_free() || gmt_service_has_ended())
+	if (gmt_service_has_ended())
 		return;
+	int saved_errno = errno;
 	if (gmt_python_is_present() && !gmt_python_is_running())
 		gmt_trigger_exit(GMT_ENDING_EXIT, false);
 	else if (gmt_tracer_is_active_here() && gmt_frozen_request())
 		gmt_service_ask(GMT_TRIGGER_CHECKPOINT, EXIT_WAIT_MS);
+	errno = saved_errno;
+}
+
+GMT_HOT void gmt_trigger_before_free(void)
+{
+	if (gmt_languages_before_free())
+		before_teardown();
 }
 
 void gmt_trigger_out_of_memory(struct gmt_failure_record *record)

@@ -7,12 +7,16 @@
 /* Returns at once. Safe in a signal handler. */
 void gmt_trigger_signal(void);
 
+/* Has the service thread enter what waits in the journal. */
+void gmt_trigger_batch(void);
+
 /* Waits, for a bounded time, until the snapshot is written and the report printed. Only the first
  * call takes one. Safe in a signal handler unless `from_python`, which means that the caller may
  * hold the GIL and that Python's objects can be searched. */
 void gmt_trigger_exit(enum gmt_ending ending, bool from_python);
 
-/* Takes the exit snapshot if a language's runtime has begun to free what is still alive. */
+/* Takes the exit snapshot if a language's runtime has begun to free what is still alive. Keeps
+ * errno. */
 void gmt_trigger_before_free(void);
 
 /* Waits while the failure is examined, unless another was a moment ago. `record` may be NULL. */

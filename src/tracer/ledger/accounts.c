@@ -9,68 +9,44 @@
 /* One pass through a model makes a few tensors for each parameter. A piece of work that makes many
  * more than that must have a loop inside. */
 enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_PIECE = 64 };
-enum { OWN_COUNTERS = 3 };
 
 static struct books {
 	struct gmt_account *first;
 	struct gmt_account *last;
-	uint64_t allocations;
 	uint64_t frees;
 	uint64_t changes;
-	_Atomic uint64_t launches[OWN_COUNTERS + 1];
-	_Atomic size_t launchers;
-	_Atomic uint64_t waits;
 
 	const struct gmt_node *piece;
 	uint64_t piece_serial;
 	uint64_t piece_allocations;
 	uint64_t built_count; /* live allocations that pieces which build have made */
 
+	bool has_begun;
 	uint64_t first_event_ms;
 	uint64_t last_event_ms;
 	struct gmt_history times;
 } books;
 
 static uint32_t serial;
-static __thread _Atomic uint64_t *own_launches __attribute__((tls_model("initial-exec")));
+static struct gmt_moment *replayed;
 void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
 
-/* A locked addition would wait for the launch's writes to reach the GPU. So the first few threads
- * each get a counter of their own, and only the rest share the last one. */
-void gmt_clock_count_launch(void)
+void gmt_accounts_replay(struct gmt_moment *moment)
 {
-	if (!own_launches) {
-		size_t index = gmt_min(atomic_fetch_add(&books.launchers, 1), OWN_COUNTERS);
-		own_launches = &books.launches[index];
-	}
-	if (own_launches == &books.launches[OWN_COUNTERS])
-		atomic_fetch_add_explicit(own_launches, 1, memory_order_relaxed);
-	else
-		atomic_store_explicit(own_launches,
-				      atomic_load_explicit(own_launches, memory_order_relaxed) + 1,
-				      memory_order_relaxed);
+	replayed = moment;
 }
 
-static uint64_t count_launches(void)
+uint64_t gmt_accounts_now_ms(void)
 {
-	uint64_t count = 0;
-#pragma GCC unroll 4
-	for (size_t i = 0; i < GMT_LENGTH(books.launches); i++)
-		count += atomic_load_explicit(&books.launches[i], memory_order_relaxed);
-	return count;
+	return replayed ? replayed->ms : gmt_clock_ms();
 }
 
-void gmt_clock_count_wait(void)
+static uint64_t now_events(void)
 {
-	atomic_fetch_add_explicit(&books.waits, 1, memory_order_relaxed);
+	return replayed ? replayed->events : gmt_clock_events();
 }
 
-uint64_t gmt_clock_events(void)
-{
-	return books.allocations + count_launches() + books.waits;
-}
-
-uint64_t gmt_clock_read_times(uint64_t now, struct gmt_history *times)
+uint64_t gmt_accounts_read_times(uint64_t now, struct gmt_history *times)
 {
 	*times = books.times;
 	gmt_history_hold(times, books.last_event_ms - books.first_event_ms, now);
@@ -87,6 +63,7 @@ struct gmt_account *gmt_account_get(struct gmt_account_key key)
 	if (key.origin->ledger_serial != serial) {
 		key.origin->ledger_serial = serial;
 		key.origin->accounts = NULL;
+		key.origin->latest_account = NULL;
 	}
 	struct gmt_account *account = key.origin->accounts;
 	while (account && !same_key(&account->key, &key))
@@ -110,6 +87,21 @@ struct gmt_account *gmt_account_get(struct gmt_account_key key)
 	books.last = account;
 	key.gpu->used = true;
 	return account;
+}
+
+struct gmt_account *gmt_account_of_tensors(struct gmt_origin *origin, struct gmt_gpu *gpu,
+					   struct gmt_reservoir *pool)
+{
+	struct gmt_account_key key = {
+		.origin = origin, .gpu = gpu, .pool = pool, .kind = GMT_KIND_TENSOR
+	};
+	struct gmt_account *newest = origin->ledger_serial == serial ? origin->accounts : NULL;
+	return newest && same_key(&newest->key, &key) ? newest : gmt_account_get(key);
+}
+
+void gmt_account_prefetch(const struct gmt_origin *origin)
+{
+	gmt_prefetch(origin->accounts, offsetof(struct gmt_account, history.floors));
 }
 
 /* A site that has not changed since the latest peak still holds what it held then. So the peak
@@ -155,7 +147,7 @@ static void update_gpu(const struct gmt_account_key *key, uint64_t bytes, uint64
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 
 	struct gmt_levels levels = { gmt_gpu_total(gpu), gpu->live_bytes, gpu->context_bytes };
-	gmt_highs_record(&gpu->highs, levels, now);
+	gmt_highs_record(&gpu->highs, &levels, now);
 	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, levels.total_bytes);
 	gpu->facts.peak_context_bytes = gmt_max(gpu->facts.peak_context_bytes, gpu->context_bytes);
 	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
@@ -170,7 +162,7 @@ void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count)
 {
 	note_peak(account, &account->facts);
 	account->peak_serial = account->key.gpu->peak_serial;
-	uint64_t now = gmt_clock_events();
+	uint64_t now = now_events();
 	gmt_history_hold(&account->history, account->facts.bytes, now);
 	account->facts.bytes += (uint64_t)bytes;
 	account->facts.count += (uint64_t)count;
@@ -180,15 +172,14 @@ void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count)
 	update_gpu(&account->key, (uint64_t)bytes, now);
 }
 
-static void tick(void)
+static void note_time(const struct gmt_moment *moment)
 {
-	uint64_t now_ms = gmt_clock_ms();
-	if (!books.allocations)
-		books.first_event_ms = books.last_event_ms = now_ms;
+	if (!books.has_begun)
+		books.first_event_ms = books.last_event_ms = moment->ms;
+	books.has_begun = true;
 	gmt_history_hold(&books.times, books.last_event_ms - books.first_event_ms,
-			 gmt_clock_events());
-	books.last_event_ms = now_ms;
-	books.allocations++;
+			 moment->events - 1);
+	books.last_event_ms = gmt_max(books.last_event_ms, moment->ms);
 }
 
 static void follow_piece(const struct gmt_origin *origin)
@@ -206,11 +197,11 @@ static void follow_piece(const struct gmt_origin *origin)
 /* Allocations with nothing done between them are one burst, and so are those of one piece of
  * work. Waiting for the GPU is work between streams or handles, but not between tensors: copying
  * data to the GPU waits too. */
-static void count_occasion(struct gmt_account *account)
+static void count_occasion(struct gmt_account *account, uint32_t launches)
 {
 	const struct gmt_origin *origin = account->key.origin;
 	bool is_live = gmt_kind_category(account->key.kind) == GMT_CATEGORY_LIVE;
-	uint64_t work = books.frees + count_launches() + (is_live ? 0 : books.waits);
+	uint32_t work = (uint32_t)(books.frees + launches + (is_live ? 0 : gmt_counters.waits));
 	follow_piece(origin);
 	if (!account->facts.allocations ||
 	    (work != account->work_seen &&
@@ -221,27 +212,46 @@ static void count_occasion(struct gmt_account *account)
 	account->work_seen = work;
 }
 
+static void note_event(struct gmt_account *account, const struct gmt_moment *moment, bool repeats)
+{
+	if (!repeats)
+		note_time(moment);
+	count_occasion(account, moment->launches);
+	if (!repeats || !account->predecessor)
+		account->predecessor = moment->previous ? moment->previous->latest_account : NULL;
+	account->key.origin->latest_account = account;
+}
+
+static void note_present_event(struct gmt_account *account)
+{
+	gmt_counters.allocations += !gmt_thread.repeats_event;
+	struct gmt_moment moment = { .events = gmt_clock_events(),
+				     .ms = gmt_clock_ms(),
+				     .launches = (uint32_t)gmt_clock_launches(),
+				     .previous = gmt_thread.last_origin };
+	gmt_thread.last_origin = account->key.origin;
+	note_event(account, &moment, gmt_thread.repeats_event);
+}
+
 void gmt_account_allocate(struct gmt_account *account, uint64_t bytes)
 {
-	/* A segment is a consequence of an allocation, and depends on the allocator's mood. */
-	if (account->key.kind != GMT_KIND_SEGMENT) {
-		if (!gmt_thread.repeats_event)
-			tick();
-		count_occasion(account);
-		if (!gmt_thread.repeats_event || !account->predecessor)
-			account->predecessor = gmt_thread.last_account;
-		gmt_thread.last_account = account;
+	if (replayed) {
+		replayed->events++;
+		note_event(account, replayed, false);
+	} else if (account->key.kind != GMT_KIND_SEGMENT) {
+		/* A segment follows from an allocation, and depends on the allocator's mood. */
+		note_present_event(account);
 	}
 	account->facts.allocations++;
 	account->facts.allocated_bytes += bytes;
-	account->facts.last_event = gmt_clock_events();
+	account->facts.last_event = now_events();
 	gmt_account_adjust(account, (int64_t)bytes, 1);
 }
 
-static void count_collected(struct gmt_account *account, uint64_t bytes)
+static void count_collected(struct gmt_account *account, uint64_t bytes, uint64_t collection)
 {
-	if (account->collection_seen != gmt_thread.collection) {
-		account->collection_seen = gmt_thread.collection;
+	if (account->collection_seen != collection) {
+		account->collection_seen = collection;
 		account->collection_bytes = 0;
 		account->facts.collections++;
 	}
@@ -254,8 +264,9 @@ static void count_collected(struct gmt_account *account, uint64_t bytes)
 void gmt_account_free(struct gmt_account *account, uint64_t bytes)
 {
 	books.frees += account->key.kind != GMT_KIND_SEGMENT;
-	if (gmt_thread.collection)
-		count_collected(account, bytes);
+	uint64_t collection = replayed ? replayed->collection : gmt_thread.collection;
+	if (collection)
+		count_collected(account, bytes, collection);
 	gmt_account_adjust(account, -(int64_t)bytes, -1);
 }
 
@@ -283,7 +294,7 @@ uint64_t gmt_accounts_changes(void)
 void gmt_accounts_forget(void)
 {
 	memset(&books, 0, sizeof(books));
-	gmt_thread.last_account = NULL;
-	own_launches = NULL;
+	gmt_thread.last_origin = NULL;
+	gmt_clock_forget();
 	serial++;
 }

@@ -6,6 +6,7 @@
  * carved from and the pool that it backs, so each byte is counted once. */
 #pragma once
 
+#include "tracer/ledger/clock.h"
 #include "tracer/ledger/gpus.h"
 #include "tracer/ledger/history.h"
 #include "tracer/stacks/origin.h"
@@ -25,7 +26,7 @@ struct gmt_account {
 	const struct gmt_account *predecessor; /* allocated just before our latest allocation */
 
 	uint64_t peak_serial;
-	uint64_t work_seen;
+	uint32_t work_seen;
 	uint64_t piece_seen;
 	uint64_t collection_seen;
 	uint64_t collection_bytes;
@@ -40,6 +41,25 @@ struct gmt_account {
 
 /* Finds or adds. NULL, with the loss counted, if the key has no GPU or memory runs out. */
 struct gmt_account *gmt_account_get(struct gmt_account_key key);
+
+struct gmt_account *gmt_account_of_tensors(struct gmt_origin *origin, struct gmt_gpu *gpu,
+					   struct gmt_reservoir *pool);
+
+/* Makes coming changes to this origin's newest account quicker. */
+void gmt_account_prefetch(const struct gmt_origin *origin);
+
+/* When a change happened, and what its thread was doing. */
+struct gmt_moment {
+	uint64_t events; /* the clock, which an allocation then steps */
+	uint64_t ms;
+	uint32_t launches;		   /* only ever compared, so it may wrap */
+	uint64_t collection;		   /* as in gmt_thread */
+	const struct gmt_origin *previous; /* of the thread's allocation before this one */
+};
+
+/* Until it is called with NULL, changes are entered as of this moment instead of the present. */
+void gmt_accounts_replay(struct gmt_moment *moment);
+uint64_t gmt_accounts_now_ms(void);
 
 void gmt_account_allocate(struct gmt_account *account, uint64_t bytes);
 void gmt_account_free(struct gmt_account *account, uint64_t bytes);
@@ -56,16 +76,9 @@ extern void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t 
 /* Oldest first, through `next`. */
 struct gmt_account *gmt_accounts_first(void);
 
-/* The clock that histories run on. It ticks at each allocation, launch and wait, so that a slow
- * machine gives the same verdict, and a program that allocates first and computes afterwards is
- * not seen as still growing. These three need no lock. */
-void gmt_clock_count_launch(void);
-void gmt_clock_count_wait(void);
-uint64_t gmt_clock_events(void);
-
 /* When each window began, in milliseconds since the first event, and the same for the last event.
  */
-uint64_t gmt_clock_read_times(uint64_t now, struct gmt_history *times);
+uint64_t gmt_accounts_read_times(uint64_t now, struct gmt_history *times);
 
 /* Goes up with every change, so that an idle process writes no checkpoints. */
 uint64_t gmt_accounts_changes(void);

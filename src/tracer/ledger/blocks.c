@@ -1,6 +1,7 @@
 #include "tracer/ledger/blocks.h"
 
-#include "base/clock.h"
+#include <time.h>
+
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/segments.h"
@@ -31,11 +32,6 @@ static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
 {
 	return gmt_table_find(table_for(space, key), key);
-}
-
-void gmt_blocks_prefetch(enum gmt_space space, uint64_t key)
-{
-	gmt_table_prefetch(table_for(space, key), key);
 }
 
 /* Called before any block changes or goes. */
@@ -149,56 +145,96 @@ static void release(struct gmt_block *block)
 	gmt_account_free(block->account, block->bytes);
 }
 
-static bool store(enum gmt_space space, uint64_t key, const struct gmt_block *block)
+/* The record for a block that is about to be put under this key, or NULL. */
+static struct gmt_block *make_room(enum gmt_space space, uint64_t key)
 {
 	struct gmt_block *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
-	if (!record)
-		return false;
-	if (record->account)
+	if (record && record->account)
 		release(record);
-	else
+	else if (record)
 		block_count++;
-	*record = *block;
+	return record;
+}
+
+static void settle(struct gmt_block *record)
+{
 	record->colour = copy.colour;
-	enter_segment(block);
-	if (block->is_carved)
-		gmt_segments_count(block->address, 1);
-	return true;
+	enter_segment(record);
+	if (record->is_carved)
+		gmt_segments_count(record->address, 1);
+}
+
+static void settle_new(struct gmt_block *record)
+{
+	record->born_ms = gmt_accounts_now_ms();
+	record->period = period;
+	record->references = 1;
+	settle(record);
+	gmt_account_allocate(record->account, record->bytes);
 }
 
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)
 {
-	block.born_ms = gmt_clock_ms();
-	block.period = period;
-	block.references = 1;
-	if (block.account && store(space, key, &block))
-		gmt_account_allocate(block.account, block.bytes);
+	struct gmt_block *record = block.account ? make_room(space, key) : NULL;
+	if (!record)
+		return;
+	*record = block;
+	settle_new(record);
+}
+
+void gmt_blocks_add_tensor(struct gmt_account *account, uint64_t address, uint64_t bytes,
+			   bool is_carved)
+{
+	struct gmt_block *record = account ? make_room(GMT_SPACE_TENSOR, address) : NULL;
+	if (!record)
+		return;
+	*record = (struct gmt_block){
+		.address = address, .bytes = bytes, .account = account, .is_carved = is_carved
+	};
+	settle_new(record);
+}
+
+static void drop_reference(struct gmt_table *table, struct gmt_block *block)
+{
+	if (--block->references)
+		return;
+	release(block);
+	if (block == copy.cursor)
+		copy.cursor = gmt_table_next(NULL, block);
+	gmt_table_remove(table, block, sizeof(*block));
+	block_count--;
 }
 
 bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken)
 {
-	struct gmt_block *block = gmt_blocks_find(space, key);
+	struct gmt_table *table = table_for(space, key);
+	struct gmt_block *block = gmt_table_find(table, key);
 	if (!block)
 		return false;
 	if (taken)
 		*taken = *block;
-	if (--block->references == 0) {
-		release(block);
-		if (block == copy.cursor)
-			copy.cursor = gmt_table_next(NULL, block);
-		gmt_table_remove(table_for(space, key), block, sizeof(*block));
-		block_count--;
-	}
+	drop_reference(table, block);
 	return true;
+}
+
+void gmt_blocks_take_from(const char *pool, uint64_t address)
+{
+	struct gmt_table *table = table_for(GMT_SPACE_TENSOR, address);
+	struct gmt_block *block = gmt_table_find(table, address);
+	if (block && block->account->key.pool && block->account->key.pool->name == pool)
+		drop_reference(table, block);
 }
 
 void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken)
 {
-	struct gmt_block *still_there = gmt_blocks_find(space, key);
-	if (still_there && taken->references > 1)
-		still_there->references++;
-	else if (!still_there && store(space, key, taken))
+	struct gmt_block *record = gmt_blocks_find(space, key);
+	if (record && taken->references > 1) {
+		record->references++;
+	} else if (!record && (record = make_room(space, key))) {
+		*record = *taken;
+		settle(record);
 		gmt_account_adjust(taken->account, (int64_t)taken->bytes, 1);
+	}
 }
 
 size_t gmt_blocks_count(void)

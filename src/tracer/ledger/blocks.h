@@ -38,14 +38,18 @@ struct gmt_live_block {
  * see it, and is replaced. Nothing happens if the block has no account. */
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block);
 
-struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key);
+/* The same for a pool's block, without copying one. */
+void gmt_blocks_add_tensor(struct gmt_account *account, uint64_t address, uint64_t bytes,
+			   bool is_carved);
 
-/* Makes a coming gmt_blocks_add() quicker. Needs no lock. */
-void gmt_blocks_prefetch(enum gmt_space space, uint64_t key);
+struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key);
 
 /* Drops one reference, and frees the block with the last. False for an unknown key. `taken`, if not
  * NULL, gets the block as it was. */
 bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken);
+
+/* The same for a tensor, but only if it is carved from the pool of this name. */
+void gmt_blocks_take_from(const char *pool, uint64_t address);
 
 /* Takes back a gmt_blocks_take(), because the driver refused the free. */
 void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken);

@@ -50,15 +50,18 @@ static void merge_highs(struct gmt_highs *highs)
 	highs->shift++;
 }
 
-void gmt_highs_record(struct gmt_highs *highs, struct gmt_levels levels, uint64_t now)
+void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now)
 {
 	uint64_t tick = gmt_excess(now, 1);
 	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
 		merge_highs(highs);
 	while (highs->window < tick >> highs->shift)
 		highs->windows[++highs->window] = highs->latest;
-	highs->windows[highs->window] = higher(highs->windows[highs->window], levels);
-	highs->latest = levels;
+	highs->windows[highs->window] = higher(highs->windows[highs->window], *levels);
+	/* One by one: a wide read of what the caller has just written would stall. */
+	highs->latest.total_bytes = levels->total_bytes;
+	highs->latest.live_bytes = levels->live_bytes;
+	highs->latest.context_bytes = levels->context_bytes;
 }
 
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,
@@ -67,7 +70,7 @@ void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_ar
 	struct gmt_highs copy = *highs;
 	struct gmt_levels levels = copy.latest;
 	levels.total_bytes = device->total_bytes;
-	gmt_highs_record(&copy, levels, now);
+	gmt_highs_record(&copy, &levels, now);
 	if (!now || !GMT_RESERVE(arena, device->total_highs, GMT_MAX_WINDOWS) ||
 	    !GMT_RESERVE(arena, device->live_highs, GMT_MAX_WINDOWS) ||
 	    !GMT_RESERVE(arena, device->context_highs, GMT_MAX_WINDOWS))

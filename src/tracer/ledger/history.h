@@ -34,7 +34,7 @@ struct gmt_highs {
 
 /* Records the levels as of tick `now`. Unlike in a history, they count however briefly they hold.
  */
-void gmt_highs_record(struct gmt_highs *highs, struct gmt_levels levels, uint64_t now);
+void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now);
 
 /* Fills in the device's three lists up to tick `now`, or none of them if memory runs out. */
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,

@@ -15,6 +15,7 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/estimate.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/objects.h"
 #include "tracer/life/forks.h"
 #include "tracer/life/interpreter.h"
@@ -28,7 +29,7 @@ enum stage { NOT_YET, UNDER_WAY, DONE };
 enum { START_WAIT_MS = 2000 };
 
 static _Atomic uint32_t start_stage;
-static _Atomic uint32_t activation_stage;
+static GMT_HOT_DATA _Atomic uint32_t activation_stage;
 static atomic_bool exiting;
 static const char *language;
 static struct gmt_process process;
@@ -37,6 +38,7 @@ void gmt_tracer_after_fork(void)
 {
 	if (start_stage == NOT_YET)
 		return;
+	gmt_journal_forget();
 	gmt_blocks_forget();
 	gmt_objects_forget();
 	gmt_accounts_forget();
@@ -129,7 +131,7 @@ void gmt_tracer_activate(void)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-bool gmt_tracer_is_active(void)
+GMT_HOT bool gmt_tracer_is_active(void)
 {
 	return activation_stage == DONE;
 }

@@ -5,6 +5,7 @@
 #include "tracer/core/thread.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/segments.h"
 #include "tracer/life/state.h"
 
@@ -100,33 +101,40 @@ void gmt_adapter_read_usage(const struct gmt_adapter *adapter, const uint64_t in
 	gmt_unlock();
 }
 
-static void add_block(const struct gmt_adapter *adapter, uint32_t ordinal, struct gmt_block block)
+GMT_ASIDE static void call_keeping_errno(void (*function)(void))
 {
 	int saved_errno = errno;
-	gmt_tracer_start();
-	gmt_thread.last_ordinal = ordinal;
-	gmt_blocks_prefetch(GMT_SPACE_TENSOR, block.address);
-	struct gmt_origin *origin = gmt_origin_capture(NULL);
-
-	gmt_lock();
-	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(ordinal);
-	block.account = gmt_account_get((struct gmt_account_key){
-		.origin = origin,
-		.gpu = gpu,
-		.pool = gmt_adapter_pool(adapter, gpu),
-		.kind = GMT_KIND_TENSOR,
-	});
-	gmt_blocks_add(GMT_SPACE_TENSOR, block.address, block);
-	gmt_unlock();
-
-	gmt_tracer_activate();
+	function();
 	errno = saved_errno;
 }
 
-void gmt_adapter_allocated(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
-			   uint64_t bytes)
+static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
+			     uint64_t bytes, bool is_carved)
 {
-	add_block(adapter, ordinal, (struct gmt_block){ .address = address, .bytes = bytes });
+	bool is_first = !gmt_tracer_is_active();
+	if (is_first)
+		call_keeping_errno(gmt_tracer_start);
+	gmt_journal_prefetch();
+	gmt_thread.last_ordinal = ordinal;
+	bool has_batch = gmt_journal_allocated(&(struct gmt_pool_block){
+		.pool = adapter->name,
+		.address = address,
+		.bytes = bytes,
+		.origin = gmt_origin_capture(NULL),
+		.ordinal = (uint16_t)gmt_min(ordinal, UINT16_MAX),
+		.kind = (uint8_t)adapter->kind,
+		.is_carved = is_carved,
+	});
+	if (is_first)
+		call_keeping_errno(gmt_tracer_activate);
+	if (has_batch)
+		call_keeping_errno(gmt_trigger_batch);
+}
+
+GMT_HOT void gmt_adapter_allocated(const struct gmt_adapter *adapter, uint32_t ordinal,
+				   uint64_t address, uint64_t bytes)
+{
+	add_block(adapter, ordinal, address, bytes, false);
 }
 
 uint32_t gmt_adapter_carved(const struct gmt_adapter *adapter, uint64_t address, uint64_t bytes)
@@ -137,22 +145,16 @@ uint32_t gmt_adapter_carved(const struct gmt_adapter *adapter, uint64_t address,
 		pool && pool->name == adapter->name ? pool->gpu->facts.ordinal : GMT_NONE;
 	gmt_unlock();
 	if (ordinal != GMT_NONE)
-		add_block(adapter, ordinal,
-			  (struct gmt_block){
-				  .address = address, .bytes = bytes, .is_carved = true });
+		add_block(adapter, ordinal, address, bytes, true);
 	return ordinal;
 }
 
-void gmt_adapter_freed(const struct gmt_adapter *adapter, uint64_t address)
+GMT_HOT void gmt_adapter_freed(const struct gmt_adapter *adapter, uint64_t address)
 {
-	int saved_errno = errno;
+	gmt_journal_prefetch();
 	gmt_trigger_before_free();
-	gmt_lock();
-	const struct gmt_block *block = gmt_blocks_find(GMT_SPACE_TENSOR, address);
-	if (block && block->account->key.pool && block->account->key.pool->name == adapter->name)
-		gmt_blocks_take(GMT_SPACE_TENSOR, address, NULL);
-	gmt_unlock();
-	errno = saved_errno;
+	if (gmt_journal_freed(adapter->name, address))
+		call_keeping_errno(gmt_trigger_batch);
 }
 
 void gmt_adapter_failed(uint32_t ordinal, uint64_t bytes)

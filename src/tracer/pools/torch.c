@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "tracer/core/hot.h"
 #include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
 #include "tracer/life/state.h"
@@ -38,7 +39,7 @@ const struct gmt_adapter gmt_torch_adapter = {
 };
 
 /* Python loads libtorch with RTLD_LOCAL, where RTLD_NEXT does not look. */
-static void *original(void *_Atomic *slot, const char *name)
+GMT_ASIDE static void *find_original(void *_Atomic *slot, const char *name)
 {
 	void *found = gmt_symbols_next(slot, name);
 	if (!found)
@@ -46,12 +47,18 @@ static void *original(void *_Atomic *slot, const char *name)
 	return found;
 }
 
+static inline void *original(void *_Atomic *slot, const char *name)
+{
+	void *found = atomic_load_explicit(slot, memory_order_relaxed);
+	return found ? found : find_original(slot, name);
+}
+
 GMT_EXPORT void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated,
 				       size_t reserved, uint16_t device) __asm__(REPORT_USAGE);
-void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
-			    uint16_t device)
+GMT_HOT void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocated, size_t reserved,
+				    uint16_t device)
 {
-	static void *_Atomic slot;
+	static GMT_HOT_DATA void *_Atomic slot;
 	__typeof__(&gmt_torch_report_usage) real = original(&slot, REPORT_USAGE);
 	if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes > 0)
 		gmt_adapter_allocated(&gmt_torch_adapter, device >> 8, (uintptr_t)address,

@@ -1,53 +1,55 @@
+/* Each thread records its habits on a tape, and reads its guesses from an earlier place on it.
+ * After a wrong guess it reads on from where the same habit last surprised it. That soon puts the
+ * two places one pass of the outermost loop apart, and from then on inner loops end as expected
+ * too. */
 #include "tracer/stacks/habit.h"
 
 #include <stdatomic.h>
 
 #include "tracer/core/heap.h"
+#include "tracer/core/hot.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/thread.h"
 
-enum { MAX_HABITS = 1 << 16, LINE_BYTES = 64 };
-/* How much of each to fetch. */
-enum { RECORD_BYTES = 128, STACK_BYTES = 384, ACCOUNT_BYTES = 384 };
+enum { MAX_HABITS = 1 << 16, TAPES = 16, CELLS = 1 << 13, SURPRISE_BITS = 12 };
 
-static __thread struct gmt_habit *latest __attribute__((tls_model("initial-exec")));
+/* Threads past the number of tapes share them, which only makes for worse guesses. */
+static struct tape {
+	const struct gmt_habit *_Atomic cells[CELLS];
+	_Atomic uint16_t surprises[1 << SURPRISE_BITS];
+} tapes[TAPES];
+
+static __thread struct {
+	struct tape *tape;
+	uint32_t reading;
+	uint32_t writing;
+} heads __attribute__((tls_model("initial-exec")));
+
+static _Atomic size_t tapes_given;
 static _Atomic size_t habit_count;
 
-static void prefetch(const void *start, size_t bytes)
+static inline const struct gmt_habit *cell(uint32_t place)
 {
-	for (size_t offset = 0; start && offset < bytes; offset += LINE_BYTES)
-		__builtin_prefetch((const char *)start + offset);
+	return atomic_load_explicit(&heads.tape->cells[place % CELLS], memory_order_acquire);
 }
 
-static void arrive(struct gmt_habit *habit)
+GMT_HOT const struct gmt_habit *gmt_habit_expected(void)
 {
-	const void *account = atomic_load_explicit(&habit->origin->accounts, memory_order_relaxed);
-	if (atomic_load_explicit(&habit->account, memory_order_relaxed) != account)
-		atomic_store_explicit(&habit->account, account, memory_order_relaxed);
-	latest = habit;
+	return heads.tape ? cell(heads.reading) : NULL;
+}
 
-	const struct gmt_habit *next = atomic_load_explicit(&habit->next, memory_order_acquire);
-	if (!next)
+GMT_HOT void gmt_habit_follow(const struct gmt_habit *habit)
+{
+	atomic_store_explicit(&heads.tape->cells[heads.writing++ % CELLS], habit,
+			      memory_order_release);
+	const struct gmt_habit *next = cell(++heads.reading);
+	if (!next || next == habit)
 		return;
-	prefetch(atomic_load_explicit(&next->next, memory_order_relaxed), RECORD_BYTES);
-	prefetch(next->origin, RECORD_BYTES);
-	prefetch(next->native, STACK_BYTES);
-	prefetch(atomic_load_explicit(&next->account, memory_order_relaxed), ACCOUNT_BYTES);
+	gmt_prefetch(cell(heads.reading + 1), sizeof(*next));
+	gmt_prefetch(next->native, next->native_bytes);
 }
 
-struct gmt_origin *gmt_habit_follow(uintptr_t anchor, const struct gmt_habit *seen,
-				    const struct gmt_origin *caller)
-{
-	struct gmt_habit *next =
-		latest ? atomic_load_explicit(&latest->next, memory_order_acquire) : NULL;
-	if (!next || next->language_hash != seen->language_hash || next->entry != seen->entry ||
-	    (next->caller && next->caller != caller) || !gmt_native_matches(anchor, next->native))
-		return NULL;
-	arrive(next);
-	return next->origin;
-}
-
-static struct gmt_habit *intern(const struct gmt_habit *seen)
+static const struct gmt_habit *intern(const struct gmt_habit *seen)
 {
 	uint64_t key = gmt_memo_key(GMT_MEMO_HABIT, (uintptr_t)seen->native);
 	key = gmt_hash_word(gmt_hash_word(key, seen->language_hash), (uintptr_t)seen->origin);
@@ -65,9 +67,16 @@ static struct gmt_habit *intern(const struct gmt_habit *seen)
 
 void gmt_habit_learn(const struct gmt_habit *seen)
 {
-	struct gmt_habit *habit = intern(seen);
-	if (habit && latest)
-		atomic_store_explicit(&latest->next, habit, memory_order_release);
-	if (habit)
-		arrive(habit);
+	const struct gmt_habit *habit = intern(seen);
+	if (!habit)
+		return;
+	if (!heads.tape)
+		heads.tape = &tapes[tapes_given++ % TAPES];
+	_Atomic uint16_t *surprise =
+		&heads.tape->surprises[gmt_hash_word(0, (uintptr_t)habit) >> (64 - SURPRISE_BITS)];
+	uint16_t place = atomic_load_explicit(surprise, memory_order_relaxed);
+	if (cell(place) == habit)
+		heads.reading = place;
+	atomic_store_explicit(surprise, heads.writing % CELLS, memory_order_relaxed);
+	gmt_habit_follow(habit);
 }

@@ -6,22 +6,21 @@
 #include "tracer/stacks/native.h"
 #include "tracer/stacks/origin.h"
 
-/* One way of arriving at an origin. */
+/* One way of arriving at an origin. It never changes. */
 struct gmt_habit {
 	const struct gmt_known_stack *native;
+	size_t native_bytes;
 	uint64_t language_hash;
 	const char *entry;
 	const struct gmt_origin *caller; /* NULL unless it is a worker's stack */
 	struct gmt_origin *origin;
-
-	struct gmt_habit *_Atomic next;
-	const void *_Atomic account; /* only ever prefetched */
 };
 
-/* The origin that followed this thread's previous one last time, if the stack above the anchor and
- * the `language_hash` and `entry` of `seen` confirm it. Otherwise NULL. Takes no lock. */
-struct gmt_origin *gmt_habit_follow(uintptr_t anchor, const struct gmt_habit *seen,
-				    const struct gmt_origin *caller);
+/* A guess at this thread's next one, or NULL. These two take no lock. */
+const struct gmt_habit *gmt_habit_expected(void);
 
-/* This is what followed instead. */
+/* That guess was right. */
+void gmt_habit_follow(const struct gmt_habit *habit);
+
+/* This is what came instead. */
 void gmt_habit_learn(const struct gmt_habit *seen);

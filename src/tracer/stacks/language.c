@@ -1,6 +1,7 @@
 #include "tracer/stacks/language.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdatomic.h>
 
@@ -17,13 +18,28 @@ static _Atomic size_t found_count;
 
 static uint64_t hash_all(void)
 {
+	int saved_errno = errno;
 	uint64_t hash = 0;
 	for (size_t i = 0; i < found_count; i++)
 		hash = gmt_hash_word(hash, found[i]->hash());
+	errno = saved_errno;
 	return hash;
 }
 
-uint64_t (*_Atomic gmt_languages_hash)(void) = hash_all;
+static bool before_free_all(void)
+{
+	int saved_errno = errno;
+	bool is_teardown = false;
+	if (gmt_thread.collection & SET_BY_READER)
+		gmt_thread.collection = 0;
+	for (size_t i = 0; i < found_count; i++)
+		is_teardown |= found[i]->before_free && found[i]->before_free();
+	errno = saved_errno;
+	return is_teardown;
+}
+
+GMT_HOT_DATA uint64_t (*_Atomic gmt_languages_hash)(void) = hash_all;
+GMT_HOT_DATA bool (*_Atomic gmt_languages_before_free)(void) = before_free_all;
 
 const char *gmt_languages_init(void)
 {
@@ -33,8 +49,11 @@ const char *gmt_languages_init(void)
 			found_count++;
 		}
 	}
-	if (found_count == 1)
-		gmt_languages_hash = found[0]->hash;
+	/* Python's own two leave errno alone. */
+	if (found_count == 1 && found[0] == &gmt_python) {
+		gmt_languages_hash = gmt_python.hash;
+		gmt_languages_before_free = gmt_python.before_free;
+	}
 	if (found_count)
 		return found[0]->name;
 	/* It has no reader, but its buffers are a collector's too. */
@@ -53,16 +72,6 @@ void gmt_languages_read(struct gmt_draft *draft)
 {
 	for (size_t i = 0; i < found_count; i++)
 		found[i]->read(draft);
-}
-
-bool gmt_languages_before_free(void)
-{
-	bool is_teardown = false;
-	if (gmt_thread.collection & SET_BY_READER)
-		gmt_thread.collection = 0;
-	for (size_t i = 0; i < found_count; i++)
-		is_teardown |= found[i]->before_free && found[i]->before_free();
-	return is_teardown;
 }
 
 void gmt_language_set_collection(uint64_t number)

@@ -3,6 +3,7 @@
  * and leaves the stacks native. */
 #pragma once
 
+#include "tracer/core/hot.h"
 #include "tracer/stacks/draft.h"
 
 struct gmt_language {
@@ -32,10 +33,10 @@ extern const struct gmt_language gmt_julia, gmt_r, gmt_python;
 const char *gmt_languages_init(void);
 bool gmt_languages_need_libgcc(void);
 
-/* Each does it for all the runtimes that were found. With only one, the first is that one's own. */
-extern uint64_t (*_Atomic gmt_languages_hash)(void);
+/* Each does it for all the runtimes that were found. The first two keep errno. */
+GMT_INTERNAL uint64_t (*_Atomic gmt_languages_hash)(void);
+GMT_INTERNAL bool (*_Atomic gmt_languages_before_free)(void);
 void gmt_languages_read(struct gmt_draft *draft);
-bool gmt_languages_before_free(void);
 
 /* The rest is for readers. The extent of an exported function, which is empty if there is none. */
 struct gmt_code {

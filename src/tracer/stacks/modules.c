@@ -67,7 +67,7 @@ struct found_object {
 
 static int (*_Atomic find_object)(uintptr_t pc, struct found_object *found);
 static struct gmt_loaded *_Atomic modules;
-static _Atomic uint32_t generation;
+static GMT_HOT_DATA _Atomic uint32_t generation;
 
 void gmt_modules_init(void)
 {
@@ -203,7 +203,7 @@ void gmt_modules_refresh(void)
 	}
 }
 
-uint32_t gmt_modules_generation(void)
+GMT_HOT uint32_t gmt_modules_generation(void)
 {
 	return atomic_load_explicit(&generation, memory_order_relaxed);
 }

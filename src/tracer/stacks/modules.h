@@ -2,7 +2,7 @@
  * constructors run, so it is safe inside the driver's and a framework's locks. */
 #pragma once
 
-#include "base/util.h"
+#include "tracer/core/hot.h"
 
 enum gmt_role {
 	GMT_ROLE_OTHER,

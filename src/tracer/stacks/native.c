@@ -21,7 +21,7 @@ enum { MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
 static size_t known_bytes;
 
 /* A thread's stack lies at a fixed distance from its thread-local storage. */
-static uint64_t root_of(uintptr_t anchor)
+static inline uint64_t root_of(uintptr_t anchor)
 {
 	return gmt_hash_word(gmt_memo_key(GMT_MEMO_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
 			     gmt_modules_generation());
@@ -67,7 +67,8 @@ const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor)
 	return search(anchor, &key);
 }
 
-GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known)
+GMT_HOT GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor,
+						const struct gmt_known_stack *known)
 {
 	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
 	return known->root == root_of(anchor) && compare_on(&so_far, known);
@@ -107,7 +108,7 @@ GMT_UNSANITIZED static bool is_regular(uintptr_t anchor, const struct gmt_return
 static void remember(uint64_t key, uint64_t root, uintptr_t anchor,
 		     const struct gmt_return *returns, const struct gmt_native_stack *stack)
 {
-	size_t bytes = sizeof(struct gmt_known_stack) + stack->depth * sizeof(uint64_t);
+	size_t bytes = gmt_native_bytes(stack->depth);
 	gmt_lock();
 	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_memo_get(key);
 	struct gmt_known_stack *known = wanted ? gmt_heap_alloc(bytes) : NULL;

@@ -26,6 +26,11 @@ struct gmt_known_stack {
 	uint64_t slots[];
 };
 
+static inline size_t gmt_native_bytes(size_t depth)
+{
+	return sizeof(struct gmt_known_stack) + depth * sizeof(uint64_t);
+}
+
 /* The stack above the anchor if it is a known one, or else NULL. These two take no lock. */
 const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor);
 bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known);

@@ -1,9 +1,11 @@
 #include "tracer/stacks/origin.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 
 #include "analysis/blame.h"
 #include "tracer/core/heap.h"
+#include "tracer/core/hot.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
@@ -35,7 +37,7 @@ static struct other *others;
 
 static _Atomic uintptr_t worker_start;
 static _Atomic size_t worker_bytes;
-static struct gmt_origin *_Atomic callers_by_gpu[HANDOVER_SLOTS];
+static GMT_HOT_DATA struct gmt_origin *_Atomic callers_by_gpu[HANDOVER_SLOTS];
 static struct gmt_origin *_Atomic latest_caller;
 
 static struct gmt_origin *origin_of(struct gmt_node *node, bool *is_new)
@@ -110,7 +112,7 @@ static uint64_t key_of(uint64_t native_hash, uint64_t language_hash, const char 
 	return gmt_hash_word(gmt_hash_word(key, language_hash), (uintptr_t)entry);
 }
 
-static struct gmt_origin *current_caller(void)
+static inline struct gmt_origin *current_caller(void)
 {
 	struct gmt_origin *caller = callers_by_gpu[gmt_thread.last_ordinal % HANDOVER_SLOTS];
 	return caller ? caller : latest_caller;
@@ -159,21 +161,40 @@ capture_slowly(uintptr_t anchor, uint64_t language_hash, const char *entry)
 	return origin;
 }
 
-__attribute__((noinline)) struct gmt_origin *gmt_origin_capture(const char *entry)
+GMT_ASIDE static struct gmt_origin *look_up(uintptr_t anchor, uint64_t language_hash,
+					    const char *entry)
+{
+	int saved_errno = errno;
+	struct gmt_habit seen = { .native = gmt_native_recognise(anchor),
+				  .language_hash = language_hash,
+				  .entry = entry };
+	if (seen.native) {
+		const struct gmt_origin *caller = current_caller();
+		uint64_t key = key_of(seen.native->hash, language_hash, entry);
+		seen.native_bytes = gmt_native_bytes(seen.native->depth);
+		seen.caller = gmt_memo_get(key) == &needs_caller ? caller : NULL;
+		seen.origin = recall(key, caller);
+	}
+	if (seen.origin)
+		gmt_habit_learn(&seen);
+	else
+		seen.origin = capture_slowly(anchor, language_hash, entry);
+	errno = saved_errno;
+	return seen.origin;
+}
+
+GMT_HOT __attribute__((noinline)) struct gmt_origin *gmt_origin_capture(const char *entry)
 {
 	uintptr_t anchor = GMT_ANCHOR();
 	uint64_t language_hash = gmt_languages_hash();
-	const struct gmt_origin *caller = current_caller();
-	struct gmt_habit habit = { .language_hash = language_hash, .entry = entry };
-	struct gmt_origin *origin = gmt_habit_follow(anchor, &habit, caller);
-	if (!origin && (habit.native = gmt_native_recognise(anchor))) {
-		uint64_t key = key_of(habit.native->hash, language_hash, entry);
-		habit.caller = gmt_memo_get(key) == &needs_caller ? caller : NULL;
-		if ((origin = habit.origin = recall(key, caller)))
-			gmt_habit_learn(&habit);
+	const struct gmt_habit *habit = gmt_habit_expected();
+	if (habit && habit->language_hash == language_hash && habit->entry == entry &&
+	    (!habit->caller || habit->caller == current_caller()) &&
+	    gmt_native_matches(anchor, habit->native)) {
+		gmt_habit_follow(habit);
+		return habit->origin;
 	}
-	if (!origin)
-		origin = capture_slowly(anchor, language_hash, entry);
+	struct gmt_origin *origin = look_up(anchor, language_hash, entry);
 	/* A tail call would pull the anchor's frame away. */
 	__asm__ volatile("" : "+r"(origin));
 	return origin;

@@ -23,11 +23,12 @@ struct gmt_origin {
 
 	/* The ledger's. */
 	uint32_t ledger_serial;
-	struct gmt_account *_Atomic accounts;
+	struct gmt_account *accounts;
+	const struct gmt_account *latest_account; /* that it allocated in */
 };
 
 /* The calling thread's origin; never NULL. `entry`, a string constant or NULL, becomes the
- * innermost frame. Past the limit on stacks, all new ones share one origin. */
+ * innermost frame. Past the limit on stacks, all new ones share one origin. Keeps errno. */
 struct gmt_origin *gmt_origin_capture(const char *entry);
 
 /* An origin with one frame that gives the reason for having no stack. Needs the lock. */

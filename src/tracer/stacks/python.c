@@ -40,7 +40,7 @@ enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS
 enum { TEXT_KIND_SHIFT = 2, TEXT_COMPACT = 0x20, TEXT_ASCII = 0x40 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 7, CODE_UNIT_BYTES = 2 };
 
-static struct api {
+static GMT_HOT_DATA struct api {
 	const char *(*version)(void);
 	int (*is_initialized)(void);
 	const void *(*this_thread)(void);
@@ -58,7 +58,8 @@ static const struct gmt_import imports[] = {
 	{ "_PyEval_EvalFrameDefault", offsetof(struct api, evaluation_loop) },
 };
 
-static const struct layout *_Atomic known_layout;
+static GMT_HOT_DATA struct layout chosen_layout;
+static GMT_HOT_DATA const struct layout *_Atomic known_layout;
 static bool present;
 static size_t evaluation_loop_bytes;
 
@@ -72,7 +73,7 @@ struct cursor {
 	bool is_entry; /* the outermost frame of one native call of the evaluation loop */
 };
 
-static struct cursor first_frame(void)
+static inline struct cursor first_frame(void)
 {
 	struct cursor cursor = { .layout = atomic_load_explicit(&known_layout,
 								memory_order_acquire) };
@@ -170,7 +171,7 @@ static uint64_t hash_ending(uint64_t hash, const char *data, size_t bytes)
 }
 
 /* A freed code object's address is reused at once, so the address alone says too little. */
-static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
+GMT_ASIDE static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
 {
 	hash = gmt_hash_word(hash, (uintptr_t)code);
 	struct text file = text_of(layout, READ(void *, code, layout->file));
@@ -184,7 +185,7 @@ static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void
 
 /* It runs for every tensor, so it decodes no more than it must. A frame that has not started yet
  * counts too, which at worst gives one stack two hashes. */
-static uint64_t hash_frames(void)
+GMT_HOT static uint64_t hash_frames(void)
 {
 	struct cursor cursor = first_frame();
 	const struct layout *layout = cursor.layout;
@@ -292,8 +293,10 @@ static bool init(void)
 	long minor = gmt_starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
 	for (size_t i = 0; i < GMT_LENGTH(layouts); i++)
 		if (layouts[i].minor == minor && is_ordinary_build(minor))
-			known_layout = &layouts[i];
-	if (!known_layout)
+			chosen_layout = layouts[i];
+	if (chosen_layout.minor)
+		known_layout = &chosen_layout;
+	else
 		gmt_note("this build of Python %.*s is not one whose frames can be read, so stacks "
 			 "are native only",
 			 (int)strcspn(version, " "), version);
@@ -301,7 +304,7 @@ static bool init(void)
 }
 
 /* It has begun to free its objects, and our exit callback may not have run. */
-static bool before_free(void)
+GMT_HOT static bool before_free(void)
 {
 	return !api.is_initialized();
 }

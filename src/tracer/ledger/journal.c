@@ -1,0 +1,256 @@
+#include "tracer/ledger/journal.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "tracer/core/thread.h"
+#include "tracer/ledger/blocks.h"
+#include "tracer/ledger/stamps.h"
+
+enum { LANES = 16, ROOM = 4096, BATCH = 1024 };
+enum { LOOK_AHEAD = 4 };
+
+struct entry {
+	uint64_t order;
+	uint64_t events;
+	uint64_t stamp;
+	const char *pool;
+	uint64_t address;
+	struct gmt_origin *origin; /* NULL for a free */
+	union {
+		uint64_t bytes;
+		uint64_t collection;
+	};
+	const struct gmt_origin *previous;
+	uint32_t launches;
+	uint16_t ordinal;
+	uint8_t kind;
+	bool is_carved;
+};
+
+/* Any thread may write in any lane, one at a time. A thread stays in its lane until it meets
+ * another there, so most programs use the first alone. */
+static GMT_HOT_DATA struct lane {
+	_Alignas(GMT_LINE_BYTES) atomic_bool is_busy;
+	_Atomic uint32_t written;
+	_Atomic uint32_t entered;
+} lanes[LANES];
+
+static struct entry rings[LANES][ROOM];
+static _Atomic uint32_t lanes_used;
+static __thread uint32_t own_lane __attribute__((tls_model("initial-exec")));
+static struct gmt_span span;
+
+static void enter_allocation(const struct entry *entry)
+{
+	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(entry->ordinal);
+	struct gmt_account *account = gmt_account_of_tensors(
+		entry->origin, gpu, gmt_gpu_pool(gpu, entry->kind, entry->pool, NULL));
+	gmt_blocks_add_tensor(account, entry->address, entry->bytes, entry->is_carved);
+}
+
+static void enter(const struct entry *entry)
+{
+	struct gmt_moment moment = { .events = entry->events };
+	gmt_accounts_replay(&moment);
+	if (entry->origin) {
+		moment.ms = gmt_span_ms(&span, entry->stamp);
+		moment.launches = entry->launches;
+		moment.previous = entry->previous;
+		enter_allocation(entry);
+	} else {
+		moment.collection = entry->collection;
+		gmt_blocks_take_from(entry->pool, entry->address);
+	}
+	gmt_accounts_replay(NULL);
+}
+
+/* The waiting part of one lane. */
+struct reader {
+	const struct entry *ring;
+	uint64_t order; /* of the next entry */
+	uint32_t next;
+	uint32_t end;
+	uint32_t lane;
+};
+
+/* Each step uses what the one after it fetched earlier. */
+static void look_ahead(const struct reader *reader)
+{
+	if (reader->end - reader->next <= 2 * LOOK_AHEAD)
+		return;
+	const struct entry *soon = &reader->ring[(reader->next + LOOK_AHEAD) % ROOM];
+	const struct entry *later = &reader->ring[(reader->next + 2 * LOOK_AHEAD) % ROOM];
+	if (soon->origin)
+		gmt_account_prefetch(soon->origin);
+	if (later->origin)
+		gmt_prefetch(later->origin, sizeof(*later->origin));
+	gmt_prefetch(&reader->ring[(reader->next + 4 * LOOK_AHEAD) % ROOM], sizeof(*later));
+}
+
+static bool is_due(struct reader *reader, uint64_t cutoff)
+{
+	if (reader->next == reader->end)
+		return false;
+	reader->order = reader->ring[reader->next % ROOM].order;
+	return reader->order < cutoff;
+}
+
+/* An entry that is older than the cutoff was begun before we look at any lane. So whatever led up
+ * to it, in any thread, has been written by then. One that is still being written is not waited
+ * for: nothing can depend on it yet. */
+static void enter_waiting(void)
+{
+	uint64_t cutoff = gmt_counters.allocations + gmt_counters.releases;
+	struct reader readers[LANES];
+	size_t count = 0;
+	for (uint32_t i = 0; i == 0 || lanes_used >> i; i++) {
+		readers[count] = (struct reader){ .ring = rings[i],
+						  .next = lanes[i].entered,
+						  .end = lanes[i].written,
+						  .lane = i };
+		count += is_due(&readers[count], cutoff);
+	}
+	if (count || !span.last_stamp)
+		gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+	while (count) {
+		struct reader *first = readers;
+		for (size_t i = 1; i < count; i++)
+			first = readers[i].order < first->order ? &readers[i] : first;
+		look_ahead(first);
+		enter(&first->ring[first->next++ % ROOM]);
+		if (!is_due(first, cutoff)) {
+			lanes[first->lane].entered = first->next;
+			*first = readers[--count];
+		}
+	}
+}
+
+void gmt_after_locking(void)
+{
+	int saved_errno = errno;
+	enter_waiting();
+	errno = saved_errno;
+}
+
+static inline bool claim_lane(uint32_t index)
+{
+	return !atomic_exchange_explicit(&lanes[index].is_busy, true, memory_order_acquire);
+}
+
+static inline void leave_lane(struct lane *lane)
+{
+	atomic_store_explicit(&lane->is_busy, false, memory_order_release);
+}
+
+/* LANES if all are busy. */
+GMT_ASIDE static uint32_t claim_other_lane(uint32_t index)
+{
+	for (size_t tries = 1; tries < LANES; tries++) {
+		index = (index + 1) % LANES;
+		lanes_used |= 1U << index;
+		if (claim_lane(index))
+			return own_lane = index;
+	}
+	return LANES;
+}
+
+/* An entry that is being written. Without a lane, it is entered at once. */
+struct writing {
+	struct entry *entry;
+	struct lane *lane;
+	uint32_t place;
+};
+
+__attribute__((always_inline)) static inline struct writing begin_entry(struct entry *spare)
+{
+	uint32_t index = own_lane;
+	if (claim_lane(index) || (index = claim_other_lane(index)) < LANES) {
+		struct lane *lane = &lanes[index];
+		uint32_t place = lane->written;
+		if (place - lane->entered < ROOM) {
+			struct entry *ring = rings[index];
+			gmt_prefetch_to_write(&ring[(place + 2) % ROOM]);
+			gmt_prefetch_to_write(&ring[(place + 2) % ROOM].is_carved);
+			return (struct writing){ &ring[place % ROOM], lane, place };
+		}
+		leave_lane(lane);
+	}
+	return (struct writing){ .entry = spare };
+}
+
+GMT_ASIDE static void enter_at_once(const struct entry *entry)
+{
+	int saved_errno = errno;
+	gmt_lock();
+	gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+	enter(entry);
+	gmt_unlock();
+	errno = saved_errno;
+}
+
+__attribute__((always_inline)) static inline bool end_entry(struct writing writing)
+{
+	if (!writing.lane) {
+		enter_at_once(writing.entry);
+		return false;
+	}
+	uint32_t written = writing.place + 1;
+	atomic_store_explicit(&writing.lane->written, written, memory_order_release);
+	leave_lane(writing.lane);
+	return written % BATCH == 0 && written - writing.lane->entered >= BATCH / 2;
+}
+
+/* An entry's order is the sum of two counters, one of which it steps. So if one change led to
+ * another, in whichever threads, the second has the higher order. */
+GMT_HOT bool gmt_journal_allocated(const struct gmt_pool_block *block)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	struct entry *entry = writing.entry;
+	uint64_t allocations = gmt_counters.allocations++;
+	uint64_t launches = gmt_clock_launches();
+	entry->order = allocations + gmt_counters.releases;
+	entry->events = allocations + launches + gmt_counters.waits;
+	entry->launches = (uint32_t)launches;
+	entry->stamp = gmt_stamp();
+	entry->pool = block->pool;
+	entry->address = block->address;
+	entry->origin = block->origin;
+	entry->bytes = block->bytes;
+	entry->ordinal = block->ordinal;
+	entry->kind = block->kind;
+	entry->is_carved = block->is_carved;
+	entry->previous = gmt_thread.last_origin;
+	gmt_thread.last_origin = block->origin;
+	return end_entry(writing);
+}
+
+GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	struct entry *entry = writing.entry;
+	uint64_t releases = gmt_counters.releases++;
+	entry->order = releases + gmt_counters.allocations;
+	entry->events = gmt_clock_events();
+	entry->pool = pool;
+	entry->address = address;
+	entry->origin = NULL;
+	entry->collection = gmt_thread.collection;
+	return end_entry(writing);
+}
+
+void gmt_journal_enter(void)
+{
+	gmt_lock();
+	gmt_unlock();
+}
+
+void gmt_journal_forget(void)
+{
+	for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
+		lane->entered = lane->written;
+		lane->is_busy = false;
+	}
+}

@@ -1,0 +1,38 @@
+/* Pools' blocks on their way into the ledger.
+ *
+ * Entering one block takes dozens of cache lines, all cold by the time of the next. So a hook only
+ * writes down what happened, and the service thread enters a thousand changes at a time.
+ *
+ * Taking the lock enters all that are waiting, in the order and as of the clock at which they
+ * happened. Whoever holds it therefore sees the ledger as if there were no journal. The journal's
+ * size is fixed: a hook that finds it full takes the lock itself, and nothing is dropped. */
+#pragma once
+
+#include "tracer/ledger/accounts.h"
+
+struct gmt_pool_block {
+	const char *pool; /* as for gmt_gpu_pool(), and so is `kind` */
+	uint64_t address;
+	uint64_t bytes;
+	struct gmt_origin *origin;
+	uint16_t ordinal;
+	uint8_t kind;
+	bool is_carved;
+};
+
+/* Other threads may have the clock's cache line. This asks for it while a stack is being read. */
+static inline void gmt_journal_prefetch(void)
+{
+	gmt_prefetch_to_write(&gmt_counters);
+}
+
+/* These two may take the lock, and keep errno. They return true when gmt_journal_enter() has become
+ * worth calling. A free comes to nothing unless that pool has a block there. */
+bool gmt_journal_allocated(const struct gmt_pool_block *block);
+bool gmt_journal_freed(const char *pool, uint64_t address);
+
+/* Takes the lock for no other purpose. */
+void gmt_journal_enter(void);
+
+/* Drops what is waiting, for a forked child. */
+void gmt_journal_forget(void);

@@ -1,0 +1,28 @@
+/* Asking for the time runs through libc and the vDSO. So a hook reads the processor's counter
+ * instead, and the time is worked out later from where that lies between two readings of both.
+ * A counter that jumps, or differs between cores, cannot put a time outside those two. */
+#pragma once
+
+#include "base/util.h"
+
+static inline uint64_t gmt_stamp(void)
+{
+#if defined(__x86_64__)
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t stamp;
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(stamp));
+	return stamp;
+#endif
+}
+
+/* The stretch between the latest two readings. A zeroed one has had none. */
+struct gmt_span {
+	uint64_t first_stamp;
+	uint64_t last_stamp;
+	uint64_t last_ms;
+	double ms_per_stamp;
+};
+
+void gmt_span_advance(struct gmt_span *span, uint64_t stamp, uint64_t ms);
+uint64_t gmt_span_ms(const struct gmt_span *span, uint64_t stamp);
