@@ -19,21 +19,26 @@ static uintptr_t address_of(size_t region, size_t index)
 	return ((region + 1) << 40) + index * BLOCK_BYTES;
 }
 
-/* With a stack as deep as PyTorch's. */
-__attribute__((noinline)) static void allocate(uintptr_t address, int depth)
+/* Calls the function with a stack as deep as PyTorch's. */
+__attribute__((noinline)) static void call_deep(void (*function)(void *), void *data, int depth)
 {
 	if (depth)
-		allocate(address, depth - 1);
+		call_deep(function, data, depth - 1);
 	else
-		report_usage(address, BLOCK_BYTES, 0, 0, ON_GPU);
+		function(data);
 	__asm__ volatile("");
+}
+
+static void allocate(uintptr_t address)
+{
+	report_usage(address, BLOCK_BYTES, 0, 0, ON_GPU);
 }
 
 static void hold(size_t count)
 {
 	static size_t held;
 	for (; held < count; held++)
-		allocate(address_of(MAX_THREADS, held), STACK_DEPTH);
+		allocate(address_of(MAX_THREADS, held));
 }
 
 struct worker {
@@ -44,22 +49,33 @@ struct worker {
 	double event_s;
 };
 
-/* Returns the time that the two events took. */
-static inline double replace_tensor(size_t region, size_t index)
+static inline void replace_tensor(size_t region, size_t index)
 {
 	uintptr_t address = address_of(region, index % TEMPORARIES);
-	double start = seconds();
 	report_usage(address, -BLOCK_BYTES, 0, 0, ON_GPU);
-	allocate(address, STACK_DEPTH);
+	allocate(address);
+}
+
+static inline double time_tensor(size_t region, size_t index)
+{
+	double start = seconds();
+	replace_tensor(region, index);
 	return seconds() - start;
 }
 
-static void *churn(void *data)
+static void churn_flat_out(void *data)
+{
+	const struct worker *worker = data;
+	for (size_t i = 0; i < worker->tensors; i++)
+		replace_tensor(worker->region, i);
+}
+
+static void churn_at_pace(void *data)
 {
 	struct worker *worker = data;
 	double total_s = 0;
 	for (size_t i = 0; i < worker->tensors; i++) {
-		total_s += replace_tensor(worker->region, i);
+		total_s += time_tensor(worker->region, i);
 		double start = seconds();
 		double now = seconds();
 		total_s -= now - start; /* what reading the clock costs */
@@ -67,23 +83,31 @@ static void *churn(void *data)
 			now = seconds();
 	}
 	worker->event_s = total_s / (double)worker->tensors / 2;
+}
+
+static void *work(void *data)
+{
+	const struct worker *worker = data;
+	call_deep(worker->gap_s > 0 ? churn_at_pace : churn_flat_out, data, STACK_DEPTH);
 	return NULL;
 }
 
-/* The nanoseconds that one thread spends in one event, waiting included. */
+/* With a gap, the nanoseconds that one thread spends in one event, waiting included. With none,
+ * those that the process needs for one, the service thread's part included. */
 static double time_events(size_t threads, size_t tensors, double gap_s)
 {
 	struct worker workers[MAX_THREADS];
 	double event_s = 0;
+	double start = seconds();
 	for (size_t i = 0; i < threads; i++) {
 		workers[i] = (struct worker){ .region = i, .tensors = tensors, .gap_s = gap_s };
-		pthread_create(&workers[i].thread, NULL, churn, &workers[i]);
+		pthread_create(&workers[i].thread, NULL, work, &workers[i]);
 	}
 	for (size_t i = 0; i < threads; i++) {
 		pthread_join(workers[i].thread, NULL);
 		event_s += workers[i].event_s / (double)threads;
 	}
-	return event_s * 1e9;
+	return 1e9 * (gap_s > 0 ? event_s : (seconds() - start) / (double)(2 * threads * tensors));
 }
 
 static void print_events(const char *name, size_t threads, size_t tensors, double gap_s)
@@ -135,7 +159,7 @@ static void print_pause(const char *command)
 	int status = -1;
 	while (waitpid(child, &status, WNOHANG) == 0) {
 		for (size_t i = 0; i < TEMPORARIES; i++) {
-			double taken_s = replace_tensor(0, i);
+			double taken_s = time_tensor(0, i);
 			longest_s = taken_s > longest_s ? taken_s : longest_s;
 		}
 	}
@@ -153,16 +177,16 @@ int main(int argc, char **argv)
 	size_t events = strtoul(argv[2], NULL, 10);
 
 	hold(100000);
-	print_events("one", 1, 200000, 0);
-	print_events("eight", MAX_THREADS, 10000, 0);
+	print_events("one", 1, 400000, 0);
+	print_events("eight", MAX_THREADS, 50000, 0);
 	print_events("one_paced", 1, 30000, gap_s);
-	print_events("eight_paced", MAX_THREADS, 10000, gap_s);
+	print_events("eight_paced", MAX_THREADS, 30000, gap_s);
 	print_resident("resident_before");
 	time_events(1, events / 2, 0);
 	print_resident("resident_after");
 	hold(1000000);
 	print_resident("resident_tenfold");
-	print_events("tenfold", 1, 200000, 0);
+	print_events("tenfold", 1, 400000, 0);
 	print_pause(argv[1]);
 	print_rehash(1000000);
 	return EXIT_SUCCESS;

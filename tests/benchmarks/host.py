@@ -2,7 +2,7 @@
 
     host.py --build build
 
-The figures for 8 threads need 8 idle cores.
+The figures for 8 threads need 9 idle cores.
 """
 
 import argparse
@@ -51,11 +51,9 @@ def main():
     compare("start-up, and an empty preload's", *startup_ms(preloads), "ms")
     got = run_events(build, library, options.events)
     compare("event at 1,000,000 live, and at 100,000", got["tenfold"], got["one"], "ns")
-    compare(
-        "event with 8 threads at torch's pace, and 1", got["eight_paced"], got["one_paced"], "ns"
-    )
-    compare("event with 8 threads flat out, and 1", got["eight"], got["one"], "ns")
-    compare("the same, as the process's time for each event", got["eight"] / 8, got["one"], "ns")
+    compare("event with 8 threads, and with 1", got["eight"], got["one"], "ns")
+    paced = got["eight_paced"], got["one_paced"]
+    compare("each thread's own time for it, at torch's pace", *paced, "ns")
     compare(
         "longest pause in a dump of 1,000,000, and one rehash", got["pause"], got["rehash"], "ms"
     )

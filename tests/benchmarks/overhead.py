@@ -2,12 +2,16 @@
 
     overhead.py --build build
 
-Keeps several worker processes for each variant, since two bare processes differ by more than the
-effects measured here, and has them take turns at each load in a random order. The control is bare
-too, and shows how much of that noise is left.
+Keeps several processes for each variant, and has them take turns at each load in a random order. A
+variant's figure is the mean of its processes' medians, give or take two standard errors.
+
+Two bare processes differ by more than the effects measured here. So one more traced process sends
+its tensors to the hook and past it by turns. That leaves out the hooks on the driver, which
+launches.c times in the same way.
 """
 
 import argparse
+import math
 import os
 import random
 import statistics
@@ -17,75 +21,22 @@ import tempfile
 import time
 from pathlib import Path
 
-VARIANTS = ("bare", "control", "traced", "recorder")
-# Calls in one turn, and the unit that a call is printed in.
+VARIANTS = ("bare", "traced", "recorder")
+# The unit of a call, and the shares of the time for the variants and for the switched process.
 LOADS = {
-    "tensor": (10_000, "us"),
-    "small step": (4, "ms"),
-    "large step": (4, "ms"),
+    "tensor": ("us", 0.08, 0.02),
+    "small step": ("ms", 0.45, 0.2),
+    "large step": ("ms", 0.2, 0.05),
 }
 
 
-def training_step(layers, width, batch, length):
-    import torch
-
-    layer = torch.nn.TransformerEncoderLayer(
-        width, width // 64, 4 * width, batch_first=True, device="cuda", dtype=torch.bfloat16
-    )
-    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-    optimizer = torch.optim.AdamW(model.parameters())
-    data = torch.randn(batch, length, width, device="cuda", dtype=torch.bfloat16)
-
-    def step():
-        model(data).square().mean().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-
-    return step
-
-
-def settle():
-    """Where a worker runs matters too, so all of its threads get the same few cores as the rest."""
-    cores = sorted(os.sched_getaffinity(0))[-4:]
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cores)
-    return len(cores)
-
-
-def work(variant):
-    import torch
-
-    if variant == "recorder":
-        torch.cuda.memory._record_memory_history(stacks="all", max_entries=100_000)
-    device = torch.device("cuda")
-    calls = {
-        "tensor": lambda: torch.empty(256, device=device),
-        "small step": training_step(6, 128, 4, 32),
-        "large step": training_step(12, 768, 16, 1024),
-    }
-    for line in sys.stdin:
-        load = line.strip()
-        if load == "settle":
-            print(settle(), flush=True)
-            continue
-        call, count = calls[load], LOADS[load][0]
-        call()
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        torch.cuda.synchronize()
-        taken = (time.perf_counter() - start) / count
-        if load == "large step":
-            torch.cuda.empty_cache()  # The other workers need the room.
-        print(taken, flush=True)
-
-
-def start(variant, library, folder):
-    tracing = {"LD_PRELOAD": str(library), "GPUMEMTRACE_DIR": folder}
+def start(variant, build, folder):
+    library = build / "src/libgpumemtrace.so"
+    preloads = {"traced": library, "switched": f"{build}/tests/benchmarks/libswitch.so {library}"}
+    env = {"OMP_NUM_THREADS": "1", "GPUMEMTRACE_DIR": folder}
     return subprocess.Popen(
-        [sys.executable, __file__, "--worker", variant],
-        env=os.environ | {"OMP_NUM_THREADS": "1"} | (tracing if variant == "traced" else {}),
+        [sys.executable, Path(__file__).with_name("torch_worker.py"), variant],
+        env=os.environ | env | {"LD_PRELOAD": str(preloads.get(variant, ""))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -100,21 +51,22 @@ def ask(workers, load):
     return [float(worker.stdout.readline()) for worker in workers]
 
 
-def take_turns(variants, budget):
-    """The seconds for one call, by load and variant, from as many turns as fit the budget."""
-    workers = list(variants)
+def warm_up(workers):
     ask(workers, "tensor")
     ask(workers, "small step")
     for first in range(0, len(workers), 3):
         ask(workers[first : first + 3], "large step")
     ask(workers, "settle")
-    seconds = {load: {variant: [] for variant in VARIANTS} for load in LOADS}
-    deadline = time.monotonic() + budget
+
+
+def take_turns(workers, load, seconds):
+    """Each worker's answers, from as many rounds as start within the time."""
+    answers = {worker: [] for worker in workers}
+    deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        for load in LOADS:
-            for worker in random.sample(workers, len(workers)):
-                seconds[load][variants[worker]] += ask([worker], load)
-    return seconds
+        for worker in random.sample(workers, len(workers)):
+            answers[worker] += ask([worker], load)
+    return answers
 
 
 def finish(worker):
@@ -126,7 +78,8 @@ def finish(worker):
     return pages * os.sysconf("SC_PAGESIZE") / 2**20, time.perf_counter() - begun
 
 
-def print_launches(build, library):
+def print_launches(build):
+    library = build / "src/libgpumemtrace.so"
     with tempfile.TemporaryDirectory() as folder:
         env = {"LD_PRELOAD": str(library), "GPUMEMTRACE_DIR": folder, "GPUMEMTRACE_QUIET": "1"}
         output = subprocess.check_output(build / "tests/benchmarks/launches", env=os.environ | env)
@@ -134,43 +87,70 @@ def print_launches(build, library):
     print(f"the hook adds {added:.1f} ns to a launch of {bare:.0f} ns ({1 + added / bare:.4f}x)")
 
 
-def print_times(seconds):
-    print(
-        f"median of {len(seconds['tensor']['bare']):<4}"
-        + "".join(f"{variant:>20}" for variant in VARIANTS)
-    )
-    for load, (_, unit) in LOADS.items():
-        scale = {"us": 1e6, "ms": 1e3}[unit]
-        medians = [statistics.median(seconds[load][variant]) * scale for variant in VARIANTS]
-        cells = (f"{median:11.2f} ({median / medians[0]:5.3f}x)" for median in medians)
-        print(f"{load + ', ' + unit:14}" + "".join(cells))
+def mean_and_error(values):
+    return statistics.mean(values), 2 * statistics.stdev(values) / math.sqrt(len(values))
+
+
+def median_and_error(values):
+    """Half the width of the median's 95% interval, which is found by rank."""
+    ranked, reach = sorted(values), math.isqrt(len(values))
+    middle = len(ranked) // 2
+    low, high = ranked[max(middle - reach, 0)], ranked[min(middle + reach, len(ranked) - 1)]
+    return statistics.median(ranked), (high - low) / 2
+
+
+def print_load(load, groups, switched, seconds):
+    unit, share, switched_share = LOADS[load]
+    workers = [worker for group in groups.values() for worker in group]
+    answers = take_turns(workers, load, seconds * share)
+    print(f"{load}, {len(answers[workers[0]])} turns for each process")
+    figures = {
+        variant: mean_and_error([statistics.median(answers[worker]) for worker in group])
+        for variant, group in groups.items()
+    }
+    bare, bare_error = figures["bare"]
+    for variant, (mean, error) in figures.items():
+        line = f"  {variant:10}{mean * {'us': 1e6, 'ms': 1e3}[unit]:8.2f} {unit}"
+        if variant != "bare":
+            line += f"  {mean / bare:.3f}x ± {math.hypot(error, bare_error) / bare:.3f}"
+        print(line)
+    ratios = take_turns([switched], load, seconds * switched_share)[switched]
+    ratio, error = median_and_error(ratios)
+    print(f"  {'switched':23}{ratio:.3f}x ± {error:.3f}, from {len(ratios)} pairs")
+
+
+def print_endings(groups):
+    for variant, group in groups.items():
+        resident, taken = map(statistics.median, zip(*map(finish, group[:3])))
+        print(f"{variant}: {resident:.0f} MiB resident, and {taken:.2f} s to exit")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
-    parser.add_argument("--copies", type=int, default=4, help="workers for each variant")
-    parser.add_argument("--seconds", type=int, default=60, help="after which no turn starts")
-    parser.add_argument("--worker", choices=VARIANTS, help=argparse.SUPPRESS)
+    parser.add_argument("--copies", type=int, default=12, help="bare processes, and traced ones")
+    parser.add_argument("--seconds", type=int, default=120, help="for all the turns together")
     options = parser.parse_args()
-    if options.worker:
-        return work(options.worker)
+    if options.copies < 2:
+        parser.error("--copies must be at least 2")
 
-    library = options.build.resolve() / "src/libgpumemtrace.so"
-    print_launches(options.build, library)
-    endings = {variant: [] for variant in VARIANTS}
+    build = options.build.resolve()
+    print_launches(build)
     with tempfile.TemporaryDirectory() as folder:
-        variants = {start(v, library, folder): v for v in VARIANTS * options.copies}
-        seconds = take_turns(variants, options.seconds)
-        print_times(seconds)
-        for worker, variant in variants.items():
-            endings[variant].append(finish(worker))
-        if len(list(Path(folder).glob("*exit.gmt.json"))) != options.copies:
+        counts = dict(zip(VARIANTS, (options.copies, options.copies, 3)))
+        groups = {v: [start(v, build, folder) for _ in range(n)] for v, n in counts.items()}
+        switched = start("switched", build, folder)
+        workers = [switched, *(worker for group in groups.values() for worker in group)]
+        warm_up(workers)
+        for load in LOADS:
+            print_load(load, groups, switched, options.seconds)
+        print_endings(groups)
+        for worker in workers:
+            worker.stdin.close()
+        for worker in workers:
+            worker.wait()
+        if len(list(Path(folder).glob("*exit.gmt.json"))) != options.copies + 1:
             sys.exit("a traced worker wrote no snapshot, so those figures do not count")
-    for column, name in enumerate(("resident, MiB", "exit, s")):
-        medians = [statistics.median(row[column] for row in endings[v]) for v in VARIANTS]
-        print(f"{name:14}" + "".join(f"{median:11.2f}{'':9}" for median in medians).rstrip())
-    return None
 
 
 if __name__ == "__main__":
