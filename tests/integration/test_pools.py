@@ -116,6 +116,18 @@ def test_pool_that_cannot_be_seen_into_is_called_that(lab, name):
     assert process.device["live_bytes"] == 0
 
 
+@pytest.mark.parametrize("path", ["memory_resource.so", "memory_resource/_memory_resource.abi3.so"])
+def test_pool_in_rmms_python_package(lab, path):
+    module = lab.folder / "rmm/pylibrmm" / path
+    module.parent.mkdir(parents=True)
+    shutil.copy(SIMULATOR / "pools/librmm.so", module)
+    run = lab.python(f"""
+        simgpu.Driver().use()
+        ctypes.CDLL({str(module)!r}).simGrow(64 * MIB)
+    """)
+    assert run.exact().pool("rmm")["reserved_bytes"] == 64 * MIB
+
+
 def test_example_of_a_declared_pool(lab):
     marks = find_marks(HERE.parent / "simulator" / "examples" / "own_pool.c")
     process = lab.run(SIMULATOR / "own_pool", marks=marks).process
@@ -178,10 +190,24 @@ def test_blocks_go_with_their_segment_from_its_first_byte_to_its_last(lab, mib):
     assert run.exact().count(kind="tensor") == 2 * (2 * mib + 1)
 
 
-def test_program_in_a_folder_named_after_a_pool_is_not_that_pool(lab):
-    folder = lab.folder / "onnxruntime-examples"
-    folder.mkdir()
+@pytest.mark.parametrize(
+    "name",
+    [
+        "onnxruntime-examples",
+        "libonnxruntime",
+        "librmm-build",
+        "libtensorflow_ops",
+        "libc10_cuda",
+        "xla_cuda_plugin",
+        "jaxlib/tools",
+        "cupy/cuda/memory.d",
+    ],
+)
+def test_program_in_a_folder_named_after_a_pool_is_not_that_pool(lab, name):
+    folder = lab.folder / name
+    folder.mkdir(parents=True)
     process = lab.run(shutil.copy(SIMULATOR / "demo", folder)).process
-    assert "onnxruntime" not in [pool["name"] for pool in process.device["pools"]]
-    assert process.bytes(kind="buffer") == lab.run(SIMULATOR / "demo").process.bytes(kind="buffer")
+    elsewhere = lab.run(SIMULATOR / "demo").process
+    assert process.device["pools"] == elsewhere.device["pools"]
+    assert process.bytes(kind="buffer") == elsewhere.bytes(kind="buffer")
     assert [finding for finding in process.findings() if finding["fails"]]

@@ -176,7 +176,7 @@ static void *look_up_entry(void *handle, const char *symbol)
 	const struct gmt_adapter *adapter = adapter_for_entry(symbol);
 	void *found = gmt_symbols_next_dlsym()(handle, symbol);
 	Dl_info info;
-	return found && dladdr(found, &info) && gmt_contains(info.dli_fname, adapter->module_path)
+	return found && dladdr(found, &info) && gmt_adapter_lives_in(adapter, info.dli_fname)
 		       ? adapter->wrap_entry(found)
 		       : found;
 }

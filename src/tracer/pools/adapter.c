@@ -9,33 +9,43 @@
 #include "tracer/ledger/segments.h"
 #include "tracer/life/state.h"
 
+#define OPAQUE(pool, ...) \
+	&(const struct gmt_adapter) \
+	{ \
+		.name = pool, .kind = GMT_POOL_OPAQUE, .passes_async_through = true, __VA_ARGS__ \
+	}
+
+/* Its pools are templates, so they are compiled into its Python modules too. */
+static const char rmm[] = "rmm";
+
 const struct gmt_adapter *const gmt_adapters[] = {
 	&gmt_torch_adapter,
 	&gmt_cupy_adapter,
 	&gmt_jax_adapter,
 	&gmt_tensorflow_adapter,
-	&(const struct gmt_adapter){ .name = "jaxlib",
-				     .module_path = "/jaxlib/",
-				     .kind = GMT_POOL_OPAQUE,
-				     .passes_async_through = true },
-	&(const struct gmt_adapter){ .name = "onnxruntime",
-				     .module_path = "/libonnxruntime",
-				     .kind = GMT_POOL_OPAQUE,
-				     .passes_async_through = true },
-	&(const struct gmt_adapter){ .name = "rmm",
-				     .module_path = "librmm",
-				     .kind = GMT_POOL_OPAQUE,
-				     .passes_async_through = true },
+	OPAQUE("jaxlib", .module_folder = "/jaxlib/"),
+	OPAQUE("onnxruntime", .module_file = "libonnxruntime"),
+	OPAQUE(rmm, .module_file = "librmm"),
+	OPAQUE(rmm, .module_folder = "/rmm/librmm/"),
+	OPAQUE(rmm, .module_folder = "/rmm/pylibrmm/"),
 	NULL,
 };
 
 static const struct gmt_adapter *_Atomic awaiting_adapter;
 static struct gmt_origin *_Atomic awaiting_origin;
 
+bool gmt_adapter_lives_in(const struct gmt_adapter *adapter, const char *module_path)
+{
+	const char *file = gmt_basename(module_path);
+	return gmt_contains(file, ".so") &&
+	       (!adapter->module_file || gmt_starts_with(file, adapter->module_file)) &&
+	       (!adapter->module_folder || gmt_contains(module_path, adapter->module_folder));
+}
+
 const struct gmt_adapter *gmt_adapter_for(const char *module_path)
 {
 	const struct gmt_adapter *const *adapter = gmt_adapters;
-	while (*adapter && !strstr(module_path, (*adapter)->module_path))
+	while (*adapter && !gmt_adapter_lives_in(*adapter, module_path))
 		adapter++;
 	return *adapter;
 }

@@ -8,9 +8,11 @@
 struct gmt_adapter {
 	const char *name;
 
-	/* Part of the path of the library that holds the allocator. An allocator with none sets
-	 * gmt_thread.filling while it takes memory from the driver. */
-	const char *module_path;
+	/* How the name of the allocator's library starts, a folder that it is under, or both. An
+	 * allocator with no library sets gmt_thread.filling while it takes memory from the driver.
+	 */
+	const char *module_file;
+	const char *module_folder;
 	enum gmt_pool_kind kind;
 
 	/* Given a stream-ordered pool, it makes one driver call for each block and reports none. */
@@ -34,6 +36,8 @@ static inline bool gmt_adapter_sees_blocks(const struct gmt_adapter *adapter)
 {
 	return adapter && adapter->kind != GMT_POOL_OPAQUE;
 }
+
+bool gmt_adapter_lives_in(const struct gmt_adapter *adapter, const char *module_path);
 
 /* The adapter whose allocator lives in this library, or NULL. */
 const struct gmt_adapter *gmt_adapter_for(const char *module_path);

@@ -207,7 +207,8 @@ static bool is_bypassed(void)
 
 const struct gmt_adapter gmt_cupy_adapter = {
 	.name = "cupy",
-	.module_path = "/cupy/cuda/memory.",
+	.module_file = "memory.",
+	.module_folder = "/cupy/cuda/",
 	.kind = GMT_POOL_CACHE,
 	.passes_async_through = true,
 	.is_bypassed = is_bypassed,

@@ -331,7 +331,7 @@ static void *wrap_entry(void *found)
 
 const struct gmt_adapter gmt_jax_adapter = {
 	.name = "jax",
-	.module_path = "xla_cuda_plugin",
+	.module_file = "xla_cuda_plugin",
 	.kind = GMT_POOL_ARENA,
 	.entry_symbol = "GetPjrtApi",
 	.wrap_entry = wrap_entry,

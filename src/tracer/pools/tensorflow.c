@@ -22,7 +22,7 @@ struct allocator {
 
 const struct gmt_adapter gmt_tensorflow_adapter = {
 	.name = "tensorflow",
-	.module_path = "libtensorflow_",
+	.module_file = "libtensorflow_",
 	.kind = GMT_POOL_ARENA,
 };
 

@@ -32,7 +32,7 @@ static bool is_bypassed(void)
 
 const struct gmt_adapter gmt_torch_adapter = {
 	.name = "torch",
-	.module_path = "libc10_cuda",
+	.module_file = "libc10_cuda",
 	.kind = GMT_POOL_CACHE,
 	.passes_async_through = true,
 	.is_bypassed = is_bypassed,
