@@ -21,6 +21,7 @@ foreach name, extra : {
   'opener': {'link_args': '-Wl,--enable-new-dtags,-rpath,$ORIGIN/private'},
   'quitter': {},
   'rival': {},
+  'staller': {},
   'starver': {},
   'worker': {'link_with': sim_runtime},
 }

@@ -46,6 +46,14 @@ def test_children_that_pass_the_fork_handlers_by(lab):
     assert len(run.snapshots()) == 1
 
 
+def test_signal_handler_that_jumps_out_of_a_hooked_call(lab):
+    run = lab.host("life", "jump-out-of-a-wait", after=(HOSTS / "staller.so",))
+    assert run.facts["intact"]
+    process = run.exact()
+    assert process.bytes(at="further_up", kind="buffer") == 4 * MIB
+    assert process.bytes(at="further_down", kind="buffer") == 6 * MIB
+
+
 def test_nothing_of_ours_outlasts_an_exec(lab):
     run = lab.host("life", "execute")
     assert f"signal {signal.SIGUSR2}: blocked 0, default 0" in run.stdout

@@ -1,5 +1,7 @@
 """The life cycle of each kind of memory."""
 
+import json
+
 import pytest
 from harness import BARE_CONTEXT_BYTES, MIB, only
 
@@ -84,6 +86,26 @@ def test_pool_gives_its_chunks_back(lab, release, kernel):
         device["total_bytes"] == run.facts["nvml"][device["uuid"]] == BARE_CONTEXT_BYTES + 2 * MIB
     )
     assert (device["live_bytes"], device["pool_reserve_bytes"]) == (0, 0)
+
+
+@pytest.mark.parametrize("kernel", [True, False], ids=["kernel", "nvml"])
+def test_destroyed_pools_leave_no_records_to_pile_up(lab, kernel):
+    run = lab.python(
+        STREAM
+        + """
+        pools = [cu.get("cuMemPoolCreate", location(0)) for _ in range(20)]
+        for pool in pools:
+            buffer = cu.get("cuMemAllocFromPoolAsync", 3 * MIB, pool, stream)  # @pooled
+            if pool != pools[5]:
+                cu.call("cuMemFreeAsync", buffer, stream)
+            if pool != pools[10]:
+                cu.call("cuMemPoolDestroy", pool)
+        """,
+        kernel=kernel,
+    )
+    snapshot = json.loads(only(run.snapshots()).read_text())
+    assert [pool["name"] for pool in snapshot["pools"]].count("stream-ordered") == 3
+    assert run.process.bytes(at="pooled", kind="buffer") == 3 * MIB
 
 
 def test_pools_and_virtual_memory_on_the_host_are_not_charged(lab):

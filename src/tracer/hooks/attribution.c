@@ -156,8 +156,8 @@ void gmt_attribution_settle(struct gmt_call *call)
 		call->kernel_name = gmt_kernel_name(call->kernel);
 
 	gmt_lock();
-	struct gmt_pending *pending = oldest_first(call->pending);
-	call->pending = NULL;
+	struct gmt_pending *pending = oldest_first(gmt_thread.pending);
+	gmt_thread.pending = NULL;
 	if (call->purpose == GMT_PURPOSE_CONTEXT && !call->had_context && !local_memory_path.depth)
 		learn_local_memory(pending);
 
@@ -239,7 +239,7 @@ static void add_unhooked(uint64_t id, const struct path *path)
 
 void gmt_attribution_add(uint64_t id, uint64_t bytes)
 {
-	struct gmt_call *call = gmt_thread.call;
+	const struct gmt_call *call = gmt_call_around(__builtin_frame_address(0));
 	struct path path = { 0 };
 	if (gmt_tracer_is_started() && !(call && call->purpose == GMT_PURPOSE_BUFFER))
 		read_path(&path);
@@ -250,8 +250,8 @@ void gmt_attribution_add(uint64_t id, uint64_t bytes)
 	gmt_lock();
 	struct gmt_pending *pending = gmt_heap_alloc(sizeof(*pending));
 	if (pending) {
-		*pending = (struct gmt_pending){ id, bytes, path, call->pending };
-		call->pending = pending;
+		*pending = (struct gmt_pending){ id, bytes, path, gmt_thread.pending };
+		gmt_thread.pending = pending;
 	}
 	gmt_unlock();
 }

@@ -1,11 +1,25 @@
 #include "tracer/hooks/call.h"
 
+#include "tracer/core/probe.h"
+#include "tracer/core/symbols.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/driver.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/life/state.h"
 
 atomic_bool gmt_call_is_prepared;
+
+GMT_UNSANITIZED const struct gmt_call *gmt_call_around(const void *frame)
+{
+	const struct gmt_call *call = gmt_thread.call;
+	int saved_errno = errno;
+	/* It may have been on a coroutine's stack, which is gone by now. */
+	if (call && ((uintptr_t)call < (uintptr_t)frame ||
+		     !gmt_probe_readable(call, sizeof(*call)) || call->seal != gmt_call_seal(call)))
+		gmt_thread.call = NULL;
+	errno = saved_errno;
+	return gmt_thread.call;
+}
 
 void gmt_call_prepare(void)
 {
@@ -15,7 +29,7 @@ void gmt_call_prepare(void)
 
 void gmt_call_settle(struct gmt_call *call, CUresult result)
 {
-	if (call->pending)
+	if (gmt_thread.pending)
 		gmt_attribution_settle(call);
 	if (call->freed_key)
 		gmt_after_free(call, result);

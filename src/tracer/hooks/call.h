@@ -26,7 +26,7 @@ struct gmt_call {
 	bool per_thread_stream;
 	bool looked_up; /* not linked to, but found by dlsym or cuGetProcAddress */
 	int saved_errno;
-	struct gmt_pending *pending; /* newest first */
+	uintptr_t seal; /* by which an abandoned call is told from one that is under way */
 
 	/* The rest is set by handlers, as far as it applies. */
 	struct gmt_origin *origin;
@@ -45,6 +45,18 @@ struct gmt_call {
 	struct gmt_block freed;
 };
 
+static inline uintptr_t gmt_call_seal(const struct gmt_call *call)
+{
+	return gmt_hash_word(0, (uintptr_t)call);
+}
+
+/* The call inside which the function with this frame runs, or NULL. Keeps errno.
+ *
+ * A signal handler may jump out of a long call, as Julia's does on Ctrl-C, and that call's frame
+ * then belongs to the program again. This notices once the frame has been left or written over.
+ * Since that may be late, nothing but its own hook ever writes to a call. */
+const struct gmt_call *gmt_call_around(const void *frame);
+
 /* What follows runs for every kernel launch, so the usual case is inline. These are the rest. */
 extern atomic_bool gmt_call_is_prepared;
 void gmt_call_prepare(void);
@@ -56,14 +68,16 @@ __attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call
 								 enum gmt_purpose purpose,
 								 bool per_thread_stream)
 {
-	if (gmt_thread.call || gmt_thread.is_ours || gmt_thread.holds_lock)
+	if (gmt_thread.is_ours || gmt_thread.holds_lock ||
+	    (gmt_thread.call && gmt_call_around(__builtin_frame_address(0))))
 		return false;
 	/* Zeroing all of it would become `rep stos`, which takes longer than all the rest. */
-	memset(&call->pending, 0,
-	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, pending));
+	memset(&call->origin, 0,
+	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, origin));
 	call->freed_key = 0;
 	call->freed.account = NULL;
 	call->looked_up = false;
+	call->seal = gmt_call_seal(call);
 	call->name = name;
 	call->purpose = purpose;
 	call->per_thread_stream = per_thread_stream;
@@ -88,7 +102,7 @@ static inline void gmt_call_leave(struct gmt_call *call)
 /* Returns `result`. */
 static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
 {
-	if (call->pending || call->freed_key || call->bytes || call->origin)
+	if (gmt_thread.pending || call->freed_key || call->bytes || call->origin)
 		gmt_call_settle(call, result);
 	gmt_thread.call = NULL;
 	errno = call->saved_errno;

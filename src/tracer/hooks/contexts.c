@@ -66,7 +66,7 @@ void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 	if (slot)
 		*slot = number;
 	gmt_unlock();
-	if (!call->pending && call->gpu)
+	if (!gmt_thread.pending && call->gpu)
 		gmt_estimate_context(call, context, number);
 }
 

@@ -119,19 +119,12 @@ void gmt_estimate_pools(struct gmt_call *call)
 	gmt_unlock();
 }
 
-void gmt_estimate_forget_pool(CUmemoryPool handle)
+void gmt_estimate_forget_pool(struct gmt_reservoir *pool)
 {
-	gmt_lock();
-	for (size_t i = 0; gmt_gpu_at(i); i++) {
-		for (struct gmt_reservoir *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
-			if (handle && pool->handle == handle &&
-			    pool->gpu->facts.source != GMT_SOURCE_KERNEL) {
-				set_reserved(pool, 0);
-				pool->handle = NULL;
-			}
-		}
+	if (pool->gpu->facts.source != GMT_SOURCE_KERNEL) {
+		set_reserved(pool, 0);
+		pool->handle = NULL;
 	}
-	gmt_unlock();
 }
 
 void gmt_estimate_refresh(void)

@@ -34,8 +34,10 @@ static void meet_unknown_layout(void)
  * is about the moment before that, plus the frees that the program's own destructors make. */
 static bool is_teardown(void)
 {
-	const struct gmt_call *call = gmt_thread.call;
-	return gmt_tracer_is_exiting() && !(call && call->purpose == GMT_PURPOSE_FREE);
+	if (!gmt_tracer_is_exiting())
+		return false;
+	const struct gmt_call *call = gmt_call_around(__builtin_frame_address(0));
+	return !(call && call->purpose == GMT_PURPOSE_FREE);
 }
 
 static void record(const struct gmt_request *request)

@@ -60,7 +60,7 @@ void gmt_record(struct gmt_call *call, struct gmt_record record)
 	if (!record.origin)
 		record.origin = gmt_call_origin(call);
 	/* Pages first, so that no snapshot sees a buffer without them. */
-	if (call->pending)
+	if (gmt_thread.pending)
 		gmt_attribution_settle(call);
 	record.block.from_capture = gmt_graphs_are_capturing();
 	record.block.free_unseen = call->looked_up && !gmt_thread.in_runtime;
@@ -173,6 +173,20 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 	}
 	gmt_record(call, record);
 	gmt_estimate_pools(call);
+}
+
+void gmt_before_pool_destroy(CUmemoryPool handle)
+{
+	gmt_lock();
+	for (size_t i = 0; handle && gmt_gpu_at(i); i++) {
+		for (struct gmt_reservoir *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
+			if (pool->handle == handle) {
+				pool->is_destroyed = true;
+				gmt_estimate_forget_pool(pool);
+			}
+		}
+	}
+	gmt_unlock();
 }
 
 void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)

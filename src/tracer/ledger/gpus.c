@@ -58,24 +58,44 @@ struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal)
 	return by_ordinal[ordinal];
 }
 
-struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
-				   void *handle)
+static struct gmt_reservoir *find_pool(const struct gmt_gpu *gpu, enum gmt_pool_kind kind,
+				       const char *name, const void *handle)
 {
-	if (!gpu)
-		return NULL;
+	for (struct gmt_reservoir *pool = gpu->pools; pool; pool = pool->next)
+		if (pool->kind == kind &&
+		    (kind == GMT_POOL_STREAM_ORDERED ? pool->handle == handle : pool->name == name))
+			return pool;
+	return NULL;
+}
+
+/* A program may make and destroy pools for ever. Accounts point at a record, so it cannot be freed,
+ * but once it is empty it can stand for the next pool. */
+static struct gmt_reservoir *add_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind,
+				      const char *name)
+{
 	struct gmt_reservoir **link = &gpu->pools;
 	for (; *link; link = &(*link)->next)
-		if ((*link)->kind == kind &&
-		    (kind == GMT_POOL_STREAM_ORDERED ? (*link)->handle == handle
-						     : (*link)->name == name))
+		if ((*link)->is_destroyed && (*link)->kind == kind && (*link)->name == name &&
+		    !(*link)->reserved_bytes && !(*link)->used_bytes)
 			return *link;
 
 	*link = gmt_heap_alloc(sizeof(**link));
 	if (*link)
-		**link = (struct gmt_reservoir){
-			.gpu = gpu, .kind = kind, .name = name, .handle = handle
-		};
+		**link = (struct gmt_reservoir){ .gpu = gpu, .kind = kind, .name = name };
 	return *link;
+}
+
+struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
+				   void *handle)
+{
+	struct gmt_reservoir *pool = gpu ? find_pool(gpu, kind, name, handle) : NULL;
+	if (gpu && !pool)
+		pool = add_pool(gpu, kind, name);
+	if (pool) {
+		pool->handle = handle;
+		pool->is_destroyed = false;
+	}
+	return pool;
 }
 
 struct gmt_reservoir *gmt_gpu_driver_pool(struct gmt_gpu *gpu)

@@ -31,7 +31,8 @@ struct gmt_reservoir {
 	uint64_t reserved_bytes;
 	uint64_t used_bytes;
 	_Atomic uint64_t chunk_bytes; /* the steps in which the driver grows it */
-	bool seen_inside;	      /* a block has been carved from it */
+	bool is_destroyed;
+	bool seen_inside; /* a block has been carved from it */
 
 	/* The allocator's own count of what is in use, and the site for what its blocks leave out.
 	 */

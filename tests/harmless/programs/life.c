@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fenv.h>
 #include <gpumemtrace.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -220,6 +221,43 @@ static void trap_arithmetic(void)
 	fact("traps", fegetexcept());
 }
 
+static sigjmp_buf timeout;
+
+static void on_alarm(int number)
+{
+	siglongjmp(timeout, number);
+}
+
+__attribute__((noinline)) static void give_up_waiting(void)
+{
+	if (!sigsetjmp(timeout, true))
+		CHECK(cuCtxSynchronize());
+}
+
+/* Its array lies where the frames of the wait were. */
+__attribute__((noinline)) static bool allocate_further_down(void)
+{
+	volatile unsigned char filled[1 << 14];
+	bool is_intact = true;
+	for (size_t i = 0; i < sizeof(filled); i++)
+		filled[i] = 0;
+	allocate(6 * MIB); /* @further_down */
+	for (size_t i = 0; i < sizeof(filled); i++)
+		is_intact &= filled[i] == 0;
+	return is_intact;
+}
+
+static void jump_out_of_a_wait(void)
+{
+	CUdeviceptr buffer;
+	signal(SIGALRM, on_alarm);
+	use_gpu();
+	give_up_waiting();
+	CHECK(cuMemAlloc(&buffer, 4 * MIB)); /* @further_up */
+	give_up_waiting();
+	fact("intact", allocate_further_down());
+}
+
 static void load_plugin(void)
 {
 	use_gpu();
@@ -246,6 +284,7 @@ int main(int argc, char **argv)
 		{ "cancel-before-calls", cancel_before_calls },
 		{ "use-small-stacks", use_small_stacks },
 		{ "trap-arithmetic", trap_arithmetic },
+		{ "jump-out-of-a-wait", jump_out_of_a_wait },
 		{ "load-plugin", load_plugin },
 		{ "idle", idle },
 	};
