@@ -10,18 +10,20 @@ static inline uint64_t gmt_clock_read_ms(clockid_t clock)
 	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-/* For intervals. Moves in steps of a few milliseconds, and is cheap enough for every tensor. */
+/* For intervals. Moves in steps of a few milliseconds, and is cheap. */
 static inline uint64_t gmt_clock_ms(void)
 {
 	return gmt_clock_read_ms(CLOCK_MONOTONIC_COARSE);
 }
 
-/* Seconds since 1970. */
+/* Seconds since 1970, to half a microsecond. No step rounds, since a program may trap that. */
 static inline double gmt_clock_date(void)
 {
+	const int64_t steps_per_second = 1 << 21;
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	int64_t steps = now.tv_sec * steps_per_second + now.tv_nsec * steps_per_second / 1000000000;
+	return (double)steps / (double)steps_per_second;
 }
 
 static inline void gmt_clock_sleep_ms(long ms)

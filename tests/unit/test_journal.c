@@ -180,13 +180,14 @@ static void *allocate_a_few(void *unused)
 	return unused;
 }
 
-Test(journal, a_hook_does_not_wait_for_the_lock, .timeout = 60)
+Test(journal, only_the_first_entry_waits_for_the_lock, .timeout = 60)
 {
 	pthread_t thread;
+	allocate(0, 0, 1, 1);
 	gmt_lock();
 	cr_assert_eq(pthread_create(&thread, NULL, allocate_a_few, NULL), 0);
 	pthread_join(thread, NULL);
-	cr_expect_eq(gmt_blocks_count(), 0);
+	cr_expect_eq(gmt_blocks_count(), 1);
 	gmt_unlock();
 
 	gmt_lock();
@@ -208,10 +209,30 @@ Test(journal, asks_to_be_entered_seldom_but_before_it_is_full)
 	cr_expect_leq(requests, 100);
 }
 
+static void *allocate_on_other_gpu(void *unused)
+{
+	allocate(0, 1, 2, 1);
+	return unused;
+}
+
+Test(journal, a_site_follows_its_own_gpus_loop)
+{
+	pthread_t thread;
+	allocate(0, 0, 1, 1);
+	cr_assert_eq(pthread_create(&thread, NULL, allocate_on_other_gpu, NULL), 0);
+	pthread_join(thread, NULL);
+	allocate(1, 0, 3, 1);
+
+	gmt_lock();
+	cr_expect_eq(origins[1].accounts->predecessor->key.origin, &origins[0]);
+	cr_expect_eq(origins[1].accounts->predecessor->key.gpu, gmt_gpu_by_ordinal(0));
+	gmt_unlock();
+}
+
 Test(journal, a_block_is_as_old_as_its_allocation)
 {
-	gmt_journal_enter();
-	gmt_clock_sleep_ms(100);
+	allocate(0, 0, 2, 1);
+	gmt_clock_sleep_ms(300);
 	uint64_t before_ms = gmt_clock_ms();
 	allocate(0, 0, 1, 1);
 	uint64_t after_ms = gmt_clock_ms();

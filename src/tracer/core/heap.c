@@ -15,13 +15,16 @@ static size_t size_class(size_t bytes)
 	return (gmt_max(bytes, 1) + GRAIN_BYTES - 1) / GRAIN_BYTES;
 }
 
+void *gmt_heap_map(size_t bytes)
+{
+	void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return pages == MAP_FAILED ? NULL : pages;
+}
+
 static void *take(size_t bytes)
 {
-	if (bytes > MAX_SMALL_BYTES) {
-		void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-				   -1, 0);
-		return pages == MAP_FAILED ? NULL : pages;
-	}
+	if (bytes > MAX_SMALL_BYTES)
+		return gmt_heap_map(bytes);
 	void **reused = free_lists[size_class(bytes)];
 	if (!reused)
 		return gmt_arena_alloc(&arena, size_class(bytes), GRAIN_BYTES);

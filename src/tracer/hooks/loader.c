@@ -11,6 +11,8 @@
 #include "tracer/hooks/deepbind.h"
 #include "tracer/hooks/runtime.h"
 #include "tracer/hooks/table.h"
+#include "tracer/ledger/journal.h"
+#include "tracer/life/state.h"
 #include "tracer/pools/adapter.h"
 #include "tracer/stacks/modules.h"
 
@@ -215,6 +217,9 @@ GMT_EXPORT int dlclose(void *handle)
 {
 	static void *_Atomic slot;
 	int (*real)(void *) = gmt_symbols_next(&slot, "dlclose");
+	/* Entering a block may look up the names on its stack. */
+	if (gmt_tracer_is_active_here() && !gmt_thread.holds_lock)
+		gmt_journal_enter();
 	int result = real(handle);
 	int saved_errno = errno;
 	if (result == 0 && !gmt_thread.holds_lock) {

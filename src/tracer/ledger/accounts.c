@@ -212,13 +212,27 @@ static void count_occasion(struct gmt_account *account, uint32_t launches)
 	account->work_seen = work;
 }
 
+/* Threads may run the same stack, each on its own GPU and at its own pace. */
+static const struct gmt_account *latest_of(const struct gmt_origin *origin,
+					   const struct gmt_gpu *gpu)
+{
+	const struct gmt_account *latest = origin->latest_account;
+	if (!latest || latest->key.gpu == gpu)
+		return latest;
+	const struct gmt_account *here = origin->accounts;
+	while (here && (here->key.gpu != gpu || here->key.kind != latest->key.kind))
+		here = here->next_of_origin;
+	return here ? here : latest;
+}
+
 static void note_event(struct gmt_account *account, const struct gmt_moment *moment, bool repeats)
 {
 	if (!repeats)
 		note_time(moment);
 	count_occasion(account, moment->launches);
 	if (!repeats || !account->predecessor)
-		account->predecessor = moment->previous ? moment->previous->latest_account : NULL;
+		account->predecessor =
+			moment->previous ? latest_of(moment->previous, account->key.gpu) : NULL;
 	account->key.origin->latest_account = account;
 }
 

@@ -70,7 +70,7 @@ void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count);
 void gmt_account_read(const struct gmt_account *account, uint64_t now, struct gmt_site *facts,
 		      struct gmt_history *history);
 
-/* If set, it is called with each change in live bytes. */
+/* If set, it is called with each change in live bytes, by whichever thread enters that. */
 extern void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
 
 /* Oldest first, through `next`. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "tracer/core/heap.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
 #include "tracer/ledger/stamps.h"
@@ -34,9 +35,9 @@ static GMT_HOT_DATA struct lane {
 	_Alignas(GMT_LINE_BYTES) atomic_bool is_busy;
 	_Atomic uint32_t written;
 	_Atomic uint32_t entered;
+	struct entry *_Atomic ring; /* mapped by its first writer */
 } lanes[LANES];
 
-static struct entry rings[LANES][ROOM];
 static _Atomic uint32_t lanes_used;
 static __thread uint32_t own_lane __attribute__((tls_model("initial-exec")));
 static struct gmt_span span;
@@ -105,13 +106,12 @@ static void enter_waiting(void)
 	struct reader readers[LANES];
 	size_t count = 0;
 	for (uint32_t i = 0; i == 0 || lanes_used >> i; i++) {
-		readers[count] = (struct reader){ .ring = rings[i],
-						  .next = lanes[i].entered,
-						  .end = lanes[i].written,
-						  .lane = i };
+		readers[count] = (struct reader){ .next = lanes[i].entered, .lane = i };
+		readers[count].end = lanes[i].written;
+		readers[count].ring = lanes[i].ring;
 		count += is_due(&readers[count], cutoff);
 	}
-	if (count || !span.last_stamp)
+	if (count)
 		gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
 	while (count) {
 		struct reader *first = readers;
@@ -155,6 +155,18 @@ GMT_ASIDE static uint32_t claim_other_lane(uint32_t index)
 	return LANES;
 }
 
+/* The first stamp needs a reading before it. */
+GMT_ASIDE static struct entry *open_ring(struct lane *lane)
+{
+	int saved_errno = errno;
+	gmt_lock();
+	gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+	gmt_unlock();
+	struct entry *ring = lane->ring = gmt_heap_map(ROOM * sizeof(*ring));
+	errno = saved_errno;
+	return ring;
+}
+
 /* An entry that is being written. Without a lane, it is entered at once. */
 struct writing {
 	struct entry *entry;
@@ -168,8 +180,8 @@ __attribute__((always_inline)) static inline struct writing begin_entry(struct e
 	if (claim_lane(index) || (index = claim_other_lane(index)) < LANES) {
 		struct lane *lane = &lanes[index];
 		uint32_t place = lane->written;
-		if (place - lane->entered < ROOM) {
-			struct entry *ring = rings[index];
+		struct entry *ring = lane->ring;
+		if (place - lane->entered < ROOM && (ring || (ring = open_ring(lane)))) {
 			gmt_prefetch_to_write(&ring[(place + 2) % ROOM]);
 			gmt_prefetch_to_write(&ring[(place + 2) % ROOM].is_carved);
 			return (struct writing){ &ring[place % ROOM], lane, place };
@@ -250,7 +262,8 @@ void gmt_journal_enter(void)
 void gmt_journal_forget(void)
 {
 	for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
-		lane->entered = lane->written;
+		/* If a signal handler forked, its thread may yet finish an entry of the parent. */
+		lane->entered = lane->written += lane->is_busy;
 		lane->is_busy = false;
 	}
 }

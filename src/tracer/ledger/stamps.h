@@ -1,6 +1,7 @@
 /* Asking for the time runs through libc and the vDSO. So a hook reads the processor's counter
  * instead, and the time is worked out later from where that lies between two readings of both.
- * A counter that jumps, or differs between cores, cannot put a time outside those two. */
+ * A counter that jumps, or differs between cores, cannot put a time outside those two.
+ * A process that forbids reading it with PR_SET_TSC would fault here, as it does in the vDSO. */
 #pragma once
 
 #include "base/util.h"
@@ -18,10 +19,10 @@ static inline uint64_t gmt_stamp(void)
 
 /* The stretch between the latest two readings. A zeroed one has had none. */
 struct gmt_span {
-	uint64_t first_stamp;
 	uint64_t last_stamp;
 	uint64_t last_ms;
-	double ms_per_stamp;
+	uint64_t length_ms;
+	uint64_t stamps_per_ms; /* whole, since the program may trap inexact arithmetic */
 };
 
 void gmt_span_advance(struct gmt_span *span, uint64_t stamp, uint64_t ms);

@@ -14,10 +14,11 @@
 enum { MAX_HABITS = 1 << 16, TAPES = 16, CELLS = 1 << 13, SURPRISE_BITS = 12 };
 
 /* Threads past the number of tapes share them, which only makes for worse guesses. */
-static struct tape {
+struct tape {
 	const struct gmt_habit *_Atomic cells[CELLS];
 	_Atomic uint16_t surprises[1 << SURPRISE_BITS];
-} tapes[TAPES];
+};
+static struct tape *tapes[TAPES];
 
 static __thread struct {
 	struct tape *tape;
@@ -25,7 +26,6 @@ static __thread struct {
 	uint32_t writing;
 } heads __attribute__((tls_model("initial-exec")));
 
-static _Atomic size_t tapes_given;
 static _Atomic size_t habit_count;
 
 static inline const struct gmt_habit *cell(uint32_t place)
@@ -65,13 +65,23 @@ static const struct gmt_habit *intern(const struct gmt_habit *seen)
 	return habit;
 }
 
+static struct tape *take_tape(void)
+{
+	static size_t given;
+	gmt_lock();
+	struct tape **place = &tapes[given++ % TAPES];
+	if (!*place)
+		*place = gmt_heap_map(sizeof(**place));
+	struct tape *tape = *place;
+	gmt_unlock();
+	return tape;
+}
+
 void gmt_habit_learn(const struct gmt_habit *seen)
 {
 	const struct gmt_habit *habit = intern(seen);
-	if (!habit)
+	if (!habit || (!heads.tape && !(heads.tape = take_tape())))
 		return;
-	if (!heads.tape)
-		heads.tape = &tapes[tapes_given++ % TAPES];
 	_Atomic uint16_t *surprise =
 		&heads.tape->surprises[gmt_hash_word(0, (uintptr_t)habit) >> (64 - SURPRISE_BITS)];
 	uint16_t place = atomic_load_explicit(surprise, memory_order_relaxed);

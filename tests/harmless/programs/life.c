@@ -211,11 +211,18 @@ static void use_small_stacks(void)
 /* As a Fortran program does that was built with -ffpe-trap. */
 static void trap_arithmetic(void)
 {
-	feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW);
+	feenableexcept(FE_ALL_EXCEPT);
 	use_gpu();
+	gpumemtrace_pool *pool = gpumemtrace_pool_named("pool");
+	gpumemtrace_pool_grow_begin(pool);
+	char *segment = (char *)allocate(2 * MIB);
+	gpumemtrace_pool_grow_end(pool);
 	for (int i = 0; i < 100; i++) {
 		allocate(2 * MIB); /* @trapping */
+		gpumemtrace_pool_alloc(pool, segment, 1000);
+		sleep_ms(1);
 		allocate_and_free();
+		gpumemtrace_pool_free(pool, segment);
 	}
 	take_snapshot();
 	fact("traps", fegetexcept());
