@@ -1,6 +1,7 @@
 """What tracing costs a PyTorch program on a real GPU, as ratios within one run.
 
     overhead.py --build build
+    overhead.py --build build --loads small --copies 30
 
 Keeps several processes for each variant, and has them take turns at each load in a random order. A
 variant's figure is the mean of its processes' medians, give or take two standard errors.
@@ -22,20 +23,16 @@ import time
 from pathlib import Path
 
 VARIANTS = ("bare", "traced", "recorder")
-# The unit of a call, and the shares of the time for the variants and for the switched process.
-LOADS = {
-    "tensor": ("us", 0.08, 0.02),
-    "small step": ("ms", 0.45, 0.2),
-    "large step": ("ms", 0.2, 0.05),
-}
+# The unit of a call, and the parts of the time for the variants and for the switched process.
+LOADS = {"tensor": ("us", 8, 2), "small": ("ms", 50, 15), "large": ("ms", 20, 5)}
 
 
-def start(variant, build, folder):
+def start(variant, loads, build, folder):
     library = build / "src/libgpumemtrace.so"
     preloads = {"traced": library, "switched": f"{build}/tests/benchmarks/libswitch.so {library}"}
     env = {"OMP_NUM_THREADS": "1", "GPUMEMTRACE_DIR": folder}
     return subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("torch_worker.py"), variant],
+        [sys.executable, Path(__file__).with_name("torch_worker.py"), variant, *loads],
         env=os.environ | env | {"LD_PRELOAD": str(preloads.get(variant, ""))},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -51,11 +48,11 @@ def ask(workers, load):
     return [float(worker.stdout.readline()) for worker in workers]
 
 
-def warm_up(workers):
-    ask(workers, "tensor")
-    ask(workers, "small step")
-    for first in range(0, len(workers), 3):
-        ask(workers[first : first + 3], "large step")
+def warm_up(workers, loads):
+    for load in loads:
+        at_once = 3 if load == "large" else len(workers)
+        for first in range(0, len(workers), at_once):
+            ask(workers[first : first + at_once], load)
     ask(workers, "settle")
 
 
@@ -99,10 +96,10 @@ def median_and_error(values):
     return statistics.median(ranked), (high - low) / 2
 
 
-def print_load(load, groups, switched, seconds):
-    unit, share, switched_share = LOADS[load]
+def print_load(load, groups, switched, part_s):
+    unit, parts, switched_parts = LOADS[load]
     workers = [worker for group in groups.values() for worker in group]
-    answers = take_turns(workers, load, seconds * share)
+    answers = take_turns(workers, load, part_s * parts)
     print(f"{load}, {len(answers[workers[0]])} turns for each process")
     figures = {
         variant: mean_and_error([statistics.median(answers[worker]) for worker in group])
@@ -114,7 +111,7 @@ def print_load(load, groups, switched, seconds):
         if variant != "bare":
             line += f"  {mean / bare:.3f}x ± {math.hypot(error, bare_error) / bare:.3f}"
         print(line)
-    ratios = take_turns([switched], load, seconds * switched_share)[switched]
+    ratios = take_turns([switched], load, part_s * switched_parts)[switched]
     ratio, error = median_and_error(ratios)
     print(f"  {'switched':23}{ratio:.3f}x ± {error:.3f}, from {len(ratios)} pairs")
 
@@ -130,20 +127,22 @@ def main():
     parser.add_argument("--build", type=Path, default="build")
     parser.add_argument("--copies", type=int, default=12, help="bare processes, and traced ones")
     parser.add_argument("--seconds", type=int, default=120, help="for all the turns together")
+    parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
     options = parser.parse_args()
     if options.copies < 2:
         parser.error("--copies must be at least 2")
 
-    build = options.build.resolve()
+    build, loads = options.build.resolve(), options.loads
+    part_s = options.seconds / sum(sum(LOADS[load][1:]) for load in loads)
     print_launches(build)
     with tempfile.TemporaryDirectory() as folder:
         counts = dict(zip(VARIANTS, (options.copies, options.copies, 3)))
-        groups = {v: [start(v, build, folder) for _ in range(n)] for v, n in counts.items()}
-        switched = start("switched", build, folder)
+        groups = {v: [start(v, loads, build, folder) for _ in range(n)] for v, n in counts.items()}
+        switched = start("switched", loads, build, folder)
         workers = [switched, *(worker for group in groups.values() for worker in group)]
-        warm_up(workers)
-        for load in LOADS:
-            print_load(load, groups, switched, options.seconds)
+        warm_up(workers, loads)
+        for load in loads:
+            print_load(load, groups, switched, part_s)
         print_endings(groups)
         for worker in workers:
             worker.stdin.close()

@@ -66,23 +66,24 @@ class Switch:
         return taken[self.hook] / taken[self.bypass]
 
 
-def main(variant):
+def main(variant, *names):
     measure = Switch().ratio if variant == "switched" else time_calls
     if variant == "recorder":
         torch.cuda.memory._record_memory_history(stacks="all", max_entries=100_000)
     device = torch.device("cuda")
     # With the calls in one turn. Each turn is long enough to pay for entering its own tensors.
-    loads = {
-        "tensor": (lambda: torch.empty(256, device=device), 10_000),
-        "small step": (training_step(6, 128, 4, 32), 4),
-        "large step": (training_step(12, 768, 16, 1024), 4),
+    makers = {
+        "tensor": lambda: (lambda: torch.empty(256, device=device), 10_000),
+        "small": lambda: (training_step(6, 128, 4, 32), 4),
+        "large": lambda: (training_step(12, 768, 16, 1024), 4),
     }
+    loads = {name: makers[name]() for name in names}
     for load in map(str.strip, sys.stdin):
         answer = settle() if load == "settle" else measure(*loads[load])
-        if load == "large step":
+        if load == "large":
             torch.cuda.empty_cache()  # The other workers need the room.
         print(answer, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -9,7 +9,8 @@
 #include "tracer/ledger/stamps.h"
 
 enum { LANES = 16, ROOM = 4096, BATCH = 1024 };
-enum { LOOK_AHEAD = 4 };
+/* How many entries ahead the writer and the reader start to fetch. */
+enum { WRITE_AHEAD = 8, LOOK_AHEAD = 4 };
 
 struct entry {
 	uint64_t order;
@@ -182,8 +183,8 @@ __attribute__((always_inline)) static inline struct writing begin_entry(struct e
 		uint32_t place = lane->written;
 		struct entry *ring = lane->ring;
 		if (place - lane->entered < ROOM && (ring || (ring = open_ring(lane)))) {
-			gmt_prefetch_to_write(&ring[(place + 2) % ROOM]);
-			gmt_prefetch_to_write(&ring[(place + 2) % ROOM].is_carved);
+			gmt_prefetch_to_write(&ring[(place + WRITE_AHEAD) % ROOM]);
+			gmt_prefetch_to_write(&ring[(place + WRITE_AHEAD) % ROOM].is_carved);
 			return (struct writing){ &ring[place % ROOM], lane, place };
 		}
 		leave_lane(lane);

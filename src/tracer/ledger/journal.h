@@ -20,12 +20,6 @@ struct gmt_pool_block {
 	bool is_carved;
 };
 
-/* Other threads may have the clock's cache line. This asks for it while a stack is being read. */
-static inline void gmt_journal_prefetch(void)
-{
-	gmt_prefetch_to_write(&gmt_counters);
-}
-
 /* These two may take the lock, and keep errno. They return true when gmt_journal_enter() has become
  * worth calling. A free comes to nothing unless that pool has a block there. */
 bool gmt_journal_allocated(const struct gmt_pool_block *block);

@@ -124,7 +124,6 @@ static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal
 	bool is_first = !gmt_tracer_is_active();
 	if (is_first)
 		call_keeping_errno(gmt_tracer_start);
-	gmt_journal_prefetch();
 	gmt_thread.last_ordinal = ordinal;
 	bool has_batch = gmt_journal_allocated(&(struct gmt_pool_block){
 		.pool = adapter->name,
@@ -161,7 +160,6 @@ uint32_t gmt_adapter_carved(const struct gmt_adapter *adapter, uint64_t address,
 
 GMT_HOT void gmt_adapter_freed(const struct gmt_adapter *adapter, uint64_t address)
 {
-	gmt_journal_prefetch();
 	gmt_trigger_before_free();
 	if (gmt_journal_freed(adapter->name, address))
 		call_keeping_errno(gmt_trigger_batch);

@@ -11,7 +11,7 @@
 #include "tracer/core/memo.h"
 #include "tracer/core/thread.h"
 
-enum { MAX_HABITS = 1 << 16, TAPES = 16, CELLS = 1 << 13, SURPRISE_BITS = 12 };
+enum { MAX_HABITS = 1 << 16, TAPES = 16, CELLS = 1 << 13, CELLS_AHEAD = 16, SURPRISE_BITS = 12 };
 
 /* Threads past the number of tapes share them, which only makes for worse guesses. */
 struct tape {
@@ -42,6 +42,8 @@ GMT_HOT void gmt_habit_follow(const struct gmt_habit *habit)
 {
 	atomic_store_explicit(&heads.tape->cells[heads.writing++ % CELLS], habit,
 			      memory_order_release);
+	__builtin_prefetch(&heads.tape->cells[(heads.writing + CELLS_AHEAD) % CELLS]);
+	__builtin_prefetch(&heads.tape->cells[(heads.reading + CELLS_AHEAD) % CELLS]);
 	const struct gmt_habit *next = cell(++heads.reading);
 	if (!next || next == habit)
 		return;
