@@ -36,7 +36,7 @@ OTHER_EXPORTS = {
 
 def hooked(table):
     rows = re.findall(r"^GMT_(\w+)\((\w+),", (HOOKS / table).read_text(), re.MULTILINE)
-    twins = {f"{symbol}_ptsz" for macro, symbol in rows if macro == "STREAM_HOOK"}
+    twins = {f"{symbol}_ptsz" for macro, symbol in rows if macro in ("STREAM_HOOK", "LAUNCH_HOOK")}
     return {symbol for _, symbol in rows} | twins
 
 

@@ -6,7 +6,7 @@
 #define GMT_EXPORT __attribute__((visibility("default")))
 
 struct gmt_thread {
-	const struct gmt_call *call; /* the hooked driver call in progress */
+	const struct gmt_presence *presence; /* of the hooked driver call in progress */
 	struct gmt_pending *pending; /* the kernel driver's allocations for it, newest first */
 	const struct gmt_origin *last_origin; /* of this thread's latest allocation */
 	const struct gmt_adapter *filling;    /* whose pool it is taking memory for */

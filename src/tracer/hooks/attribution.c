@@ -100,7 +100,7 @@ static struct verdict judge(const struct gmt_call *call, const struct gmt_pendin
 	if (call->backs && call->backs->gpu == gpu)
 		return (struct verdict){ GMT_KIND_SEGMENT, NULL, call->backs };
 
-	switch (call->purpose) {
+	switch (call->presence.purpose) {
 	case GMT_PURPOSE_BUFFER:
 		return (struct verdict){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
 	case GMT_PURPOSE_CONTEXT:
@@ -158,7 +158,8 @@ void gmt_attribution_settle(struct gmt_call *call)
 	gmt_lock();
 	struct gmt_pending *pending = oldest_first(gmt_thread.pending);
 	gmt_thread.pending = NULL;
-	if (call->purpose == GMT_PURPOSE_CONTEXT && !call->had_context && !local_memory_path.depth)
+	if (call->presence.purpose == GMT_PURPOSE_CONTEXT && !call->had_context &&
+	    !local_memory_path.depth)
 		learn_local_memory(pending);
 
 	bool after_local_memory = false;
@@ -239,7 +240,7 @@ static void add_unhooked(uint64_t id, const struct path *path)
 
 void gmt_attribution_add(uint64_t id, uint64_t bytes)
 {
-	const struct gmt_call *call = gmt_call_around(__builtin_frame_address(0));
+	const struct gmt_presence *call = gmt_call_around(__builtin_frame_address(0));
 	struct path path = { 0 };
 	if (gmt_tracer_is_started() && !(call && call->purpose == GMT_PURPOSE_BUFFER))
 		read_path(&path);

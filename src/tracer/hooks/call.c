@@ -7,24 +7,26 @@
 #include "tracer/hooks/handlers.h"
 #include "tracer/life/state.h"
 
-atomic_bool gmt_call_is_prepared;
+GMT_HOT_DATA atomic_bool gmt_call_is_prepared;
 
-GMT_UNSANITIZED const struct gmt_call *gmt_call_around(const void *frame)
+GMT_UNSANITIZED const struct gmt_presence *gmt_call_around(const void *frame)
 {
-	const struct gmt_call *call = gmt_thread.call;
+	const struct gmt_presence *call = gmt_thread.presence;
 	int saved_errno = errno;
 	/* It may have been on a coroutine's stack, which is gone by now. */
 	if (call && ((uintptr_t)call < (uintptr_t)frame ||
 		     !gmt_probe_readable(call, sizeof(*call)) || call->seal != gmt_call_seal(call)))
-		gmt_thread.call = NULL;
+		gmt_thread.presence = NULL;
 	errno = saved_errno;
-	return gmt_thread.call;
+	return gmt_thread.presence;
 }
 
 void gmt_call_prepare(void)
 {
+	int saved_errno = errno;
 	gmt_tracer_start();
 	gmt_call_is_prepared = gmt_driver_init() && gmt_tracer_is_started();
+	errno = saved_errno;
 }
 
 void gmt_call_settle(struct gmt_call *call, CUresult result)
@@ -35,7 +37,7 @@ void gmt_call_settle(struct gmt_call *call, CUresult result)
 		gmt_after_free(call, result);
 	if (call->bytes && result == CUDA_ERROR_OUT_OF_MEMORY)
 		gmt_after_refusal(call);
-	gmt_thread.call = NULL;
+	gmt_thread.presence = NULL;
 	if (call->origin && (result == CUDA_SUCCESS || call->freed_key))
 		gmt_tracer_activate();
 }

@@ -20,13 +20,18 @@ enum gmt_purpose {
 	GMT_PURPOSE_STREAM,
 };
 
-struct gmt_call {
-	const char *name;
+/* What code that runs inside a call may know of it. */
+struct gmt_presence {
+	uintptr_t seal; /* by which an abandoned call is told from one that is under way */
 	enum gmt_purpose purpose;
+};
+
+struct gmt_call {
+	struct gmt_presence presence;
+	const char *name;
 	bool per_thread_stream;
 	bool looked_up; /* not linked to, but found by dlsym or cuGetProcAddress */
 	int saved_errno;
-	uintptr_t seal; /* by which an abandoned call is told from one that is under way */
 
 	/* The rest is set by handlers, as far as it applies. */
 	struct gmt_origin *origin;
@@ -45,9 +50,9 @@ struct gmt_call {
 	struct gmt_block freed;
 };
 
-static inline uintptr_t gmt_call_seal(const struct gmt_call *call)
+static inline uintptr_t gmt_call_seal(const struct gmt_presence *presence)
 {
-	return gmt_hash_word(0, (uintptr_t)call);
+	return (uintptr_t)presence ^ UINT64_C(0x9E3779B97F4A7C15);
 }
 
 /* The call inside which the function with this frame runs, or NULL. Keeps errno.
@@ -55,21 +60,35 @@ static inline uintptr_t gmt_call_seal(const struct gmt_call *call)
  * A signal handler may jump out of a long call, as Julia's does on Ctrl-C, and that call's frame
  * then belongs to the program again. This notices once the frame has been left or written over.
  * Since that may be late, nothing but its own hook ever writes to a call. */
-const struct gmt_call *gmt_call_around(const void *frame);
+const struct gmt_presence *gmt_call_around(const void *frame);
 
-/* What follows runs for every kernel launch, so the usual case is inline. These are the rest. */
-extern atomic_bool gmt_call_is_prepared;
+/* For gmt_call_announce(). Keeps errno. */
+GMT_INTERNAL atomic_bool gmt_call_is_prepared;
 void gmt_call_prepare(void);
-void gmt_call_settle(struct gmt_call *call, CUresult result);
 
-/* False if the call is to pass through unobserved, being inside another or the tracer's own. */
+/* False if the call is to pass through unobserved, being inside another or the tracer's own.
+ * Otherwise the hook must clear gmt_thread.presence in the end. */
+__attribute__((always_inline)) static inline bool gmt_call_announce(struct gmt_presence *presence,
+								    enum gmt_purpose purpose)
+{
+	if (gmt_thread.is_ours || gmt_thread.holds_lock ||
+	    (gmt_thread.presence && gmt_call_around(__builtin_frame_address(0))))
+		return false;
+	presence->seal = gmt_call_seal(presence);
+	presence->purpose = purpose;
+	gmt_thread.presence = presence;
+	if (!atomic_load_explicit(&gmt_call_is_prepared, memory_order_acquire))
+		gmt_call_prepare();
+	return true;
+}
+
+/* The same for a whole call, which gmt_call_end() ends. */
 __attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call *call,
 								 const char *name,
 								 enum gmt_purpose purpose,
 								 bool per_thread_stream)
 {
-	if (gmt_thread.is_ours || gmt_thread.holds_lock ||
-	    (gmt_thread.call && gmt_call_around(__builtin_frame_address(0))))
+	if (!gmt_call_announce(&call->presence, purpose))
 		return false;
 	/* Zeroing all of it would become `rep stos`, which takes longer than all the rest. */
 	memset(&call->origin, 0,
@@ -77,14 +96,9 @@ __attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call
 	call->freed_key = 0;
 	call->freed.account = NULL;
 	call->looked_up = false;
-	call->seal = gmt_call_seal(call);
 	call->name = name;
-	call->purpose = purpose;
 	call->per_thread_stream = per_thread_stream;
 	call->saved_errno = errno;
-	gmt_thread.call = call;
-	if (!atomic_load_explicit(&gmt_call_is_prepared, memory_order_acquire))
-		gmt_call_prepare();
 	return true;
 }
 
@@ -99,12 +113,15 @@ static inline void gmt_call_leave(struct gmt_call *call)
 	call->saved_errno = errno;
 }
 
+/* Sorts out what the call allocated, freed or was refused. */
+void gmt_call_settle(struct gmt_call *call, CUresult result);
+
 /* Returns `result`. */
 static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
 {
 	if (gmt_thread.pending || call->freed_key || call->bytes || call->origin)
 		gmt_call_settle(call, result);
-	gmt_thread.call = NULL;
+	gmt_thread.presence = NULL;
 	errno = call->saved_errno;
 	return result;
 }

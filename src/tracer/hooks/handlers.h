@@ -70,7 +70,8 @@ uint32_t gmt_context_current(struct gmt_call *call);
 
 /* work.c */
 void gmt_after_get_function(struct gmt_call *call, CUfunction function, const char *name);
-void gmt_after_launch(struct gmt_call *call, CUfunction kernel);
+/* For a launch that made the kernel driver allocate. Keeps errno. */
+void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result);
 void gmt_after_wait(struct gmt_call *call);
 /* Mangled; NULL if the driver will not say. */
 const char *gmt_kernel_name(void *kernel);

@@ -36,7 +36,7 @@ static bool is_teardown(void)
 {
 	if (!gmt_tracer_is_exiting())
 		return false;
-	const struct gmt_call *call = gmt_call_around(__builtin_frame_address(0));
+	const struct gmt_presence *call = gmt_call_around(__builtin_frame_address(0));
 	return !(call && call->purpose == GMT_PURPOSE_FREE);
 }
 

@@ -19,13 +19,19 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 }
 
 /* Pasting keeps cuda.h's macros from renaming the symbol. */
-#define GMT_HOOK(symbol, ...) ROW(gmt_##symbol, #symbol, false, __VA_ARGS__)
+#define GMT_HOOK(symbol, ...) ROW(gmt_##symbol, #symbol, false, USUAL, __VA_ARGS__)
 #define GMT_STREAM_HOOK(symbol, ...) \
-	ROW(gmt_##symbol, #symbol, false, __VA_ARGS__) \
-	ROW(gmt_##symbol##_ptsz, #symbol "_ptsz", true, __VA_ARGS__)
+	ROW(gmt_##symbol, #symbol, false, USUAL, __VA_ARGS__) \
+	ROW(gmt_##symbol##_ptsz, #symbol "_ptsz", true, USUAL, __VA_ARGS__)
+#define GMT_LAUNCH_HOOK(symbol, base_name, version, ...) \
+	ROW(gmt_##symbol, #symbol, false, LEAN, base_name, version, LAUNCH, __VA_ARGS__) \
+	ROW(gmt_##symbol##_ptsz, #symbol "_ptsz", true, LEAN, base_name, version, LAUNCH, \
+	    __VA_ARGS__)
 
-#define FORWARD(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments, \
-		before, after) \
+#define USUAL_CODE
+#define USUAL_DATA
+#define USUAL_BODY(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments, \
+		   before, after) \
 	CUresult(*real) parameters = find_real; \
 	struct gmt_call storage; \
 	struct gmt_call *call = &storage; \
@@ -40,25 +46,44 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 	gmt_call_leave(call); \
 	if (result == CUDA_SUCCESS) \
 		after; \
-	return gmt_call_end(call, result);
+	return gmt_call_end(call, result)
 
-#define ROW(id, symbol, per_thread, base_name, version, purpose, parameters, ...) \
-	static void *_Atomic id##_next; \
-	static void *_Atomic id##_found; \
+/* Launches are the most frequent calls of all, and few of them allocate. */
+#define LEAN_CODE GMT_HOT
+#define LEAN_DATA GMT_HOT_DATA
+#define LEAN_BODY(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments) \
+	CUresult(*real) parameters = find_real; \
+	struct gmt_presence presence; \
+	if (!real) \
+		return CUDA_ERROR_NOT_INITIALIZED; \
+	if (!gmt_call_announce(&presence, GMT_PURPOSE_##purpose)) \
+		return real arguments; \
+	CUresult result = real arguments; \
+	if (result == CUDA_SUCCESS) \
+		gmt_clock_count_launch(); \
+	if (gmt_thread.pending) \
+		gmt_settle_launch(symbol, kernel, result); \
+	gmt_thread.presence = NULL; \
+	return result
+
+#define ROW(id, symbol, per_thread, sort, base_name, version, purpose, parameters, ...) \
+	static sort##_DATA void *_Atomic id##_next; \
+	static sort##_DATA void *_Atomic id##_found; \
 	GMT_EXPORT CUresult id parameters __asm__(symbol); \
 	CUresult id parameters \
 	{ \
-		FORWARD(gmt_hook_next(&id##_next, symbol), false, symbol, per_thread, purpose, \
-			parameters, __VA_ARGS__) \
+		sort##_BODY(gmt_hook_next(&id##_next, symbol), false, symbol, per_thread, purpose, \
+			    parameters, __VA_ARGS__); \
 	} \
-	static CUresult id##_looked_up parameters \
+	static sort##_CODE CUresult id##_looked_up parameters \
 	{ \
-		FORWARD(id##_found, true, symbol, per_thread, purpose, parameters, __VA_ARGS__) \
+		sort##_BODY(id##_found, true, symbol, per_thread, purpose, parameters, \
+			    __VA_ARGS__); \
 	}
 #include "tracer/hooks/hooks.def"
 #undef ROW
 
-#define ROW(id, symbol, per_thread, base_name, version, ...) \
+#define ROW(id, symbol, per_thread, sort, base_name, version, ...) \
 	{ symbol, base_name, version, per_thread, (void *)id##_looked_up, &id##_found },
 const struct gmt_hook gmt_hooks[] = {
 #include "tracer/hooks/hooks.def"

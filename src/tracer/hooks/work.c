@@ -4,10 +4,13 @@
 #include "tracer/hooks/estimate.h"
 #include "tracer/hooks/handlers.h"
 
-void gmt_after_launch(struct gmt_call *call, CUfunction kernel)
+void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)
 {
-	call->kernel = kernel;
-	gmt_clock_count_launch();
+	struct gmt_call call = { .presence.purpose = GMT_PURPOSE_LAUNCH,
+				 .name = name,
+				 .saved_errno = errno,
+				 .kernel = result == CUDA_SUCCESS ? kernel : NULL };
+	gmt_call_end(&call, result);
 }
 
 void gmt_after_wait(struct gmt_call *call)
