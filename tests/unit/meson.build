@@ -7,6 +7,7 @@ unit_tests = files(
   'test_growth.c',
   'test_growth_healthy.c',
   'test_growth_leaks.c',
+  'test_habit.c',
   'test_history.c',
   'test_journal.c',
   'test_json.c',
@@ -49,6 +50,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/objects.c',
   '../../src/tracer/ledger/segments.c',
   '../../src/tracer/ledger/stamps.c',
+  '../../src/tracer/stacks/habit.c',
 )
 
 unit = executable('unit', unit_tests, unit_support, unit_tracer_sources,

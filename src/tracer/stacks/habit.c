@@ -1,7 +1,7 @@
 /* Each thread records its habits on a tape, and reads its guesses from an earlier place on it.
- * After a wrong guess it reads on from where the same habit last surprised it. That soon puts the
- * two places one pass of the outermost loop apart, and from then on inner loops end as expected
- * too. */
+ * After a wrong guess it reads on from where the same two habits in a row last surprised it. That
+ * soon puts the two places one pass of the outermost loop apart, and from then on inner loops end
+ * as expected too. */
 #include "tracer/stacks/habit.h"
 
 #include <stdatomic.h>
@@ -84,8 +84,9 @@ void gmt_habit_learn(const struct gmt_habit *seen)
 	const struct gmt_habit *habit = intern(seen);
 	if (!habit || (!heads.tape && !(heads.tape = take_tape())))
 		return;
-	_Atomic uint16_t *surprise =
-		&heads.tape->surprises[gmt_hash_word(0, (uintptr_t)habit) >> (64 - SURPRISE_BITS)];
+	uint64_t turn = gmt_hash_word(gmt_hash_word(0, (uintptr_t)cell(heads.writing - 1)),
+				      (uintptr_t)habit);
+	_Atomic uint16_t *surprise = &heads.tape->surprises[turn >> (64 - SURPRISE_BITS)];
 	uint16_t place = atomic_load_explicit(surprise, memory_order_relaxed);
 	if (cell(place) == habit)
 		heads.reading = place;
