@@ -163,7 +163,8 @@ GMT_ASIDE static struct entry *open_ring(struct lane *lane)
 	gmt_lock();
 	gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
 	gmt_unlock();
-	struct entry *ring = lane->ring = gmt_heap_map(ROOM * sizeof(*ring));
+	struct entry *ring = gmt_heap_map(ROOM * sizeof(*ring));
+	lane->ring = ring;
 	errno = saved_errno;
 	return ring;
 }
@@ -264,7 +265,9 @@ void gmt_journal_forget(void)
 {
 	for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
 		/* If a signal handler forked, its thread may yet finish an entry of the parent. */
-		lane->entered = lane->written += lane->is_busy;
+		uint32_t next = lane->written + lane->is_busy;
+		lane->written = next;
+		lane->entered = next;
 		lane->is_busy = false;
 	}
 }
