@@ -6,6 +6,7 @@ common_sources += files(
   'map.c',
   'options.c',
   'out.c',
+  'proc.c',
   'units.c',
   'utf8.c',
 )

@@ -51,7 +51,7 @@ static const char *await_answer(const struct target *target, uint64_t deadline_m
 		struct shmid_ds status;
 		if (shmctl(target->id, IPC_STAT, &status) == 0 && status.shm_nattch < 2)
 			return "it ended first";
-		if (gmt_running_state(target->pid, NULL) == 'T')
+		if (gmt_proc_stat(target->pid).state == 'T')
 			return "it is stopped";
 		if (gmt_clock_ms() > deadline_ms)
 			return "it did not answer; a debugger may have stopped it";

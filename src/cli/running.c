@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include "base/file.h"
-
 enum { MAX_GENERATIONS = 64 };
 
 bool gmt_running_parse_pid(const char *text, long *pid, struct gmt_error *error)
@@ -18,25 +16,13 @@ bool gmt_running_parse_pid(const char *text, long *pid, struct gmt_error *error)
 	       gmt_fail(error, "'%s' is not a process id", text);
 }
 
-char gmt_running_state(long pid, long *parent)
-{
-	char path[64];
-	char text[1024];
-	snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
-	const char *at =
-		gmt_file_read_start(path, text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
-	if (!at || strlen(at) < 4)
-		return '\0';
-	if (parent)
-		*parent = strtol(at + 4, NULL, 10);
-	return at[2];
-}
-
 bool gmt_running_descends_from(long pid, long ancestor)
 {
-	for (size_t i = 0; i < MAX_GENERATIONS && gmt_running_state(pid, &pid); i++)
+	for (size_t i = 0; i < MAX_GENERATIONS && pid > 0; i++) {
+		pid = gmt_proc_stat(pid).parent;
 		if (pid == ancestor)
 			return true;
+	}
 	return false;
 }
 
@@ -150,7 +136,7 @@ struct gmt_running_list gmt_running_find(struct gmt_arena *arena, long root,
 
 bool gmt_running_is_ours(long pid, struct gmt_error *error)
 {
-	if (!gmt_running_state(pid, NULL))
+	if (!gmt_proc_stat(pid).state)
 		return gmt_fail(error, "pid %ld: no such process", pid);
 	return !gmt_running_inspect(pid).is_foreign ||
 	       gmt_fail(error, "pid %ld: that is another user's process", pid);
@@ -159,7 +145,7 @@ bool gmt_running_is_ours(long pid, struct gmt_error *error)
 void gmt_running_explain(long pid)
 {
 	struct gmt_running process = gmt_running_inspect(pid);
-	if (gmt_running_state(pid, NULL) == 'Z')
+	if (gmt_proc_stat(pid).state == 'Z')
 		gmt_log("pid %ld has ended", pid);
 	else if (process.has_distant_mailbox)
 		gmt_log("pid %ld is in another container; run this command there", pid);

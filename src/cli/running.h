@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/log.h"
 #include "base/mailbox.h"
+#include "base/proc.h"
 
 struct gmt_running {
 	long pid;
@@ -21,9 +22,6 @@ struct gmt_running_list {
 };
 
 bool gmt_running_parse_pid(const char *text, long *pid, struct gmt_error *error);
-
-/* Returns the letter that ps shows, or 0 if there is no such process. `parent` may be NULL. */
-char gmt_running_state(long pid, long *parent);
 
 bool gmt_running_descends_from(long pid, long ancestor);
 

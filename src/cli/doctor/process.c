@@ -42,7 +42,7 @@ static void find_loss(struct gmt_checkup *checkup, long pid, const char *preload
 						: "no LD_PRELOAD";
 	long child = pid;
 	long parent;
-	for (size_t i = 0; i < MAX_GENERATIONS && gmt_running_state(child, &parent) && parent > 0;
+	for (size_t i = 0; i < MAX_GENERATIONS && (parent = gmt_proc_stat(child).parent) > 0;
 	     i++, child = parent) {
 		if (!gmt_checkup_names_library(variable_of(arena, parent, "LD_PRELOAD")))
 			continue;
@@ -120,7 +120,7 @@ void gmt_checkup_process(struct gmt_checkup *checkup, long pid)
 	}
 	if (listing)
 		closedir(listing);
-	if (gmt_running_state(pid, NULL) == 'Z')
+	if (gmt_proc_stat(pid).state == 'Z')
 		gmt_checkup_say(checkup, GMT_HEALTH_PROBLEM, "process", "pid %ld has ended", pid);
 	else if (!workers || process.has_driver || process.has_mailbox)
 		check_one(checkup, &process);

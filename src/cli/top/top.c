@@ -109,7 +109,7 @@ static bool has_root_ended(const struct top *top)
 {
 	if (!top->watch.root || top->watch.found.count || top->pager.pid)
 		return false;
-	char state = gmt_running_state(top->watch.root, NULL);
+	char state = gmt_proc_stat(top->watch.root).state;
 	return !state || state == 'Z';
 }
 

@@ -198,7 +198,7 @@ static bool refresh(const struct gmt_watch *watch, struct gmt_watched *watched)
 	else if (!watched->is_asked)
 		ask(watched);
 
-	if (gmt_running_state(watched->process.pid, NULL) == 'T')
+	if (gmt_proc_stat(watched->process.pid).state == 'T')
 		watched->trouble = "stopped";
 	else if (watched->view && watched->member && now_ms > watched->due_ms + PATIENCE_MS)
 		watched->trouble = "stale";

@@ -10,45 +10,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "tracer/core/settings.h"
 
 enum { MAX_ANCESTORS = 64, MAX_COMMAND_BYTES = 1024 };
-
-struct task {
-	long pid;
-	long parent;
-	long group;
-	long session;
-	long start_ticks;
-	bool ignores_stop_key;
-};
-
-static bool read_task(long pid, struct task *task)
-{
-	char path[64];
-	char text[1024];
-	snprintf(path, sizeof(path), "/proc/%ld/stat", pid);
-	*task = (struct task){ .pid = pid };
-	char *at = gmt_file_read_start(path, text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
-	if (!at || strlen(at) < 4)
-		return false;
-
-	/* Numbered as in proc(5). The first two fields end at the bracket; the third is a letter.
-	 */
-	long fields[34] = { 0 };
-	at += 4;
-	for (size_t i = 4; i < GMT_LENGTH(fields); i++)
-		fields[i] = strtol(at, &at, 10);
-	*task = (struct task){
-		.pid = pid,
-		.parent = fields[4],
-		.group = fields[5],
-		.session = fields[6],
-		.start_ticks = fields[22],
-		.ignores_stop_key = fields[33] & 1L << (SIGTSTP - 1),
-	};
-	return true;
-}
 
 const char *gmt_identity_library(void)
 {
@@ -84,26 +49,28 @@ static bool has_our_library(long pid, const char *name)
 }
 
 /* timeout(1) and many launchers start process groups too, but only a shell ignores Ctrl-Z. */
-static bool is_job_of_shell(const struct task *task, const struct task *parent)
+static bool is_job_of_shell(const struct gmt_proc_stat *task, const struct gmt_proc_stat *parent)
 {
 	return parent->group != task->group && parent->session == task->session &&
-	       parent->ignores_stop_key;
+	       parent->ignored_signals & 1U << (SIGTSTP - 1);
 }
 
 /* The outermost traced ancestor. A shell with job control is a boundary even if it is traced: each
  * command typed there is a run of its own. This needs no variable in the program's environment. */
-static struct task find_root(size_t max_steps)
+static struct gmt_proc_stat find_root(size_t max_steps)
 {
 	char resolved[4096];
 	const char *library = gmt_identity_library();
 	const char *name = gmt_basename(realpath(library, resolved) ? resolved : library);
 
-	struct task task;
-	struct task parent;
-	read_task(getpid(), &task);
-	while (max_steps-- && task.parent > 0 && read_task(task.parent, &parent) &&
-	       !is_job_of_shell(&task, &parent) && has_our_library(parent.pid, name))
+	struct gmt_proc_stat task = gmt_proc_stat(getpid());
+	while (max_steps-- && task.parent > 0) {
+		struct gmt_proc_stat parent = gmt_proc_stat(task.parent);
+		if (!parent.state || is_job_of_shell(&task, &parent) ||
+		    !has_our_library(parent.pid, name))
+			break;
 		task = parent;
+	}
 	return task;
 }
 
@@ -198,7 +165,7 @@ void gmt_identity_describe(struct gmt_arena *arena, struct gmt_process *process)
 		.directory = settings->directory,
 	};
 	if (!process->run) {
-		struct task root = find_root(MAX_ANCESTORS);
+		struct gmt_proc_stat root = find_root(MAX_ANCESTORS);
 		process->run = gmt_arena_printf(arena, "%s-%ld-%ld-%08" PRIx32, host, root.pid,
 						root.start_ticks, pid_namespace_hash());
 	}

@@ -1,11 +1,10 @@
 #include "tracer/life/statics.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/map.h"
+#include "base/proc.h"
 #include "tracer/core/probe.h"
 #include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
@@ -51,18 +50,6 @@ GMT_UNSANITIZED int gmt_cxa_atexit(void (*destructor)(void *), void *object, voi
 		objects[object_count++ % MAX_OBJECTS] =
 			(struct object){ (uintptr_t)destructor, (uintptr_t)object };
 	return real(destructor, object, library);
-}
-
-/* Field 47 of the process's status, which follows a name that may hold anything. */
-static uintptr_t find_heap_start(void)
-{
-	char status[1024];
-	const char *field = gmt_file_read_start("/proc/self/stat", status, sizeof(status)) > 0
-				    ? strrchr(status, ')')
-				    : NULL;
-	for (size_t number = 2; field && number < 47; number++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoul(field, NULL, 10) : 0;
 }
 
 void gmt_statics_stop_listening(void)
@@ -127,7 +114,8 @@ static void add_objects(struct scan *scan)
 
 void gmt_statics_mark_buffers(void)
 {
-	struct scan scan = { .heap_start = find_heap_start(), .heap_end = (uintptr_t)sbrk(0) };
+	struct scan scan = { .heap_start = gmt_proc_stat(GMT_PROC_SELF).heap_start,
+			     .heap_end = (uintptr_t)sbrk(0) };
 	add_objects(&scan);
 	gmt_lock();
 	for (size_t i = 0; i < scan.regions.count && gmt_blocks_count(); i++)
