@@ -5,9 +5,9 @@ The process must have been started with the library preloaded. See gpumemtrace-p
 
 from __future__ import annotations
 
-from ._errors import Error, LeakError, NotTracedError
-from ._leftovers import Leftover, no_leaks
+from ._errors import Error, NotTracedError
 from ._library import is_loaded, mark
+from ._live_blocks import LeakError, Leftover, no_leaks
 from ._preload import library_path
 from ._report import Report, report
 

@@ -1,16 +1,16 @@
-"""The `gpumemtrace` that pip installs. It becomes the real command, which is in the package."""
+"""The `gpumemtrace` that pip installs. It executes the real command, which is in the package."""
 
 import os
 import sys
 
 from ._errors import Error
-from ._preload import PACKAGE, become, original_environment
+from ._preload import PACKAGE, execute, original_environment
 
 
 def main() -> None:
     command = os.path.join(PACKAGE, "bin", "gpumemtrace")
     try:
-        become(command, ["gpumemtrace", *sys.argv[1:]], original_environment())
+        execute(command, ["gpumemtrace", *sys.argv[1:]], original_environment())
     except Error as error:
         print(f"gpumemtrace: {error}", file=sys.stderr)
         sys.exit(2)

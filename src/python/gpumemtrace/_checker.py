@@ -1,4 +1,4 @@
-"""The hooks that judge each test. They are registered only with --gpumemtrace."""
+"""The hooks that check each test. They are registered only with --gpumemtrace."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from ._errors import Error
-from ._leftovers import Leftover, Stretch, collector, describe, printable, total
 from ._library import call, format_size, parse_size
+from ._live_blocks import Interval, Leftover, format_rows, printable, row_visitor, total
 
 ANY_AMOUNT = (1 << 64) - 1
 
@@ -24,7 +24,7 @@ def read_limits(item: pytest.Item, allow: int) -> Limits:
     given: dict[str, Any] = {}
     for marker in item.iter_markers("gpumemtrace"):
         if marker.args or not marker.kwargs or set(marker.kwargs) - set(Limits._fields):
-            raise TypeError("it takes max_peak=SIZE, allow=SIZE or both")
+            raise TypeError("expected max_peak=SIZE, allow=SIZE or both")
         given = {**marker.kwargs, **given}
     peak = given.get("max_peak")
     left = given.get("allow", allow)
@@ -33,7 +33,7 @@ def read_limits(item: pytest.Item, allow: int) -> Limits:
     )
 
 
-def let_go(item: Any) -> None:
+def drop_pytest_references(item: Any) -> None:
     """Drops what pytest itself keeps of a finished test: its fixtures' values and its `self`."""
     for name in getattr(item, "funcargs", None) or ():
         item.funcargs[name] = None
@@ -49,7 +49,7 @@ class Fixtures:
         # setup_class() and its kind have no value, and assign to a class or a module.
         self.assigned: dict[tuple[int, str], Any] = {}
 
-    def note(self, definition: Any, before: list[tuple[Any, dict[str, Any]]]) -> None:
+    def record(self, definition: Any, before: list[tuple[Any, dict[str, Any]]]) -> None:
         self.definitions[id(definition)] = definition
         for owner, earlier in before:
             for name, value in list(vars(owner).items()):
@@ -74,11 +74,11 @@ class Checker:
         self.fixtures = Fixtures()
 
         # Of the test that is running.
-        self.stretch = Stretch()
+        self.interval = Interval()
         self.limits = Limits(None, self.allow)
         self.passed = False
-        self.follows_peak = False
-        self.verdict: dict[str, Any] = {}
+        self.tracks_peak = False
+        self.result: dict[str, Any] = {}
 
         # From the reports, which under xdist come from the workers.
         self.used_gpu = 0
@@ -89,9 +89,9 @@ class Checker:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
-        self.stretch = Stretch()
+        self.interval = Interval()
         self.passed = True
-        self.verdict = {}
+        self.result = {}
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -100,17 +100,17 @@ class Checker:
             return (yield)
         owners = filter(None, (getattr(request.node, name, None) for name in ("cls", "module")))
         before = [(owner, dict(vars(owner))) for owner in owners]
-        followed = self.follow_peak(False)
+        tracked = self.track_peak(False)
         try:
-            with self.stretch.gap():
+            with self.interval.excluded():
                 return (yield)
         finally:
-            self.follow_peak(followed)
-            self.fixtures.note(fixturedef, before)
+            self.track_peak(tracked)
+            self.fixtures.record(fixturedef, before)
 
-    def follow_peak(self, on: bool) -> bool:
-        """Returns whether it was."""
-        before, self.follows_peak = self.follows_peak, on
+    def track_peak(self, on: bool) -> bool:
+        """Returns the previous state."""
+        before, self.tracks_peak = self.tracks_peak, on
         if on != before:
             call("peak_follow", on)
         return before
@@ -126,44 +126,42 @@ class Checker:
             return (yield)
 
         rows: list[Leftover] = []
-        self.follow_peak(True)
+        self.track_peak(True)
         try:
             yield
         finally:
-            self.follow_peak(False)
-            peak = call("peak_take", limit, collector(rows))
+            self.track_peak(False)
+            peak = call("peak_take", limit, row_visitor(rows))
         if peak > limit:
             lines = [f"GPU memory peaked at {format_size(peak)}, over {format_size(limit)}"]
             for row in rows:
-                lines[0] += f", when {row.place} took {format_size(row.bytes)}"
+                lines[0] += f", when {row.place} allocated {format_size(row.bytes)}"
                 lines.append(f"        {row.source()}")
             pytest.fail("\n".join(map(printable, lines)), pytrace=False)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
         yield
-        self.verdict = {"used_gpu": self.stretch.saw_work()}
+        self.result = {"used_gpu": self.interval.used_gpu()}
         # The traceback of a test that did not pass holds its locals.
-        if not self.passed or total(self.stretch.blocks()) <= self.limits.allow:
+        if not self.passed or total(self.interval.blocks()) <= self.limits.allow:
             return
-        let_go(item)
+        drop_pytest_references(item)
         try:
-            leftovers = self.stretch.leftovers(
-                self.limits.allow, lambda: self.fixtures.values(item)
-            )
+            rows = self.interval.leaks(self.limits.allow, lambda: self.fixtures.values(item))
         except Error as error:
             raise pytest.fail.Exception(f"gpumemtrace: {error}", pytrace=False) from None
-        if leftovers:
-            size = format_size(total(leftovers))
-            self.verdict["leak"] = printable(f"{size} from {leftovers[0].place}")
-            pytest.fail(describe(leftovers), pytrace=False)
+        if rows:
+            size = format_size(total(rows))
+            self.result["leak"] = printable(f"{size} from {rows[0].place}")
+            pytest.fail(format_rows(rows), pytrace=False)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
         self.passed &= report.passed
         if report.when == "teardown":
-            report.gpumemtrace = self.verdict
+            report.gpumemtrace = self.result
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -172,10 +170,10 @@ class Checker:
         return ("failed", "L", "LEAKED") if leaked else None
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        verdict = getattr(report, "gpumemtrace", {})
-        self.used_gpu += verdict.get("used_gpu", False)
-        if "leak" in verdict and report.failed:
-            self.leaked.append(f"{report.nodeid}: {verdict['leak']}")
+        result = getattr(report, "gpumemtrace", {})
+        self.used_gpu += result.get("used_gpu", False)
+        if "leak" in result and report.failed:
+            self.leaked.append(f"{report.nodeid}: {result['leak']}")
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         write = terminalreporter.write_line

@@ -1,13 +1,4 @@
-"""What the module raises."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ._leftovers import Leftover
+"""The errors that any part of the package may raise."""
 
 HOW_TO_TRACE = """\
 this process is not traced. The library has to be loaded when the process starts:
@@ -30,13 +21,3 @@ class NotTracedError(Error):
 
     def __init__(self, message: str = HOW_TO_TRACE) -> None:
         super().__init__(message)
-
-
-class LeakError(AssertionError):
-    """A block under no_leaks() left memory behind."""
-
-    __module__ = "gpumemtrace"
-
-    def __init__(self, message: str, leftovers: Sequence[Leftover] = ()) -> None:
-        super().__init__(message)
-        self.leftovers = list(leftovers)

@@ -1,4 +1,4 @@
-"""The calls in tracer/life/inquiry.h, which describes them."""
+"""Bindings for the library's gpumemtrace_*_v1 functions, which tracer/api/python.h describes."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def call(name: str, *arguments: Any) -> Any:
     if not is_loaded():
         raise NotTracedError
     if name not in _functions():
-        raise Error("the preloaded libgpumemtrace.so is older than this module")
+        raise Error("the preloaded libgpumemtrace.so is older than the gpumemtrace package")
     return _functions()[name](*arguments)
 
 
@@ -79,12 +79,12 @@ def _warn_once() -> None:
 
 
 def mark(name: str) -> None:
-    """Says that the step called `name` has come round again.
+    """Marks one iteration of the loop called `name`.
 
     Without the library it warns once and does nothing, so it can stay in a program.
     """
     if not isinstance(name, str):
-        raise TypeError(f"the name of a mark is a str, not {type(name).__name__}")
+        raise TypeError(f"a mark's name must be a str, not {type(name).__name__}")
     if is_loaded():
         call("mark", _encode(name))
     else:
@@ -96,20 +96,20 @@ def _encode(text: str) -> bytes:
 
 
 def live_blocks(since: int) -> list[Block]:
-    room = 64
+    capacity = 64
     while True:
-        words = (c_uint64 * (3 * room))()
-        count = call("blocks", since, words, room)
-        if count <= room:
+        words = (c_uint64 * (3 * capacity))()
+        count = call("blocks", since, words, capacity)
+        if count <= capacity:
             flat = words[: 3 * count]
             return list(map(Block, flat[::3], flat[1::3], flat[2::3]))
-        room = 2 * count
+        capacity = 2 * count
 
 
 def parse_size(size: object) -> int:
     """A count of bytes, or text such as "512M"."""
     if isinstance(size, bool) or not isinstance(size, (int, str)):
-        raise TypeError(f'a size is a count of bytes or text such as "512M", not {size!r}')
+        raise TypeError(f'a size must be a number of bytes or a str such as "512M", not {size!r}')
     result = c_uint64()
     problem = call("size", _encode(str(size)), ctypes.byref(result))
     if problem:

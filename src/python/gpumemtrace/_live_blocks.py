@@ -1,4 +1,4 @@
-"""What a stretch of the program allocated and did not free."""
+"""The blocks that were allocated in an interval and are still live."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ._errors import Error, LeakError
+from ._errors import Error
 from ._library import Block, Visitor, call, format_size, live_blocks, parse_size
 
 # What these hold in their own modules is their cache, made on first use.
@@ -23,7 +23,7 @@ FRAMEWORKS = ("torch.", "jax.", "cupy.", "cupyx.", "numba.", "triton.", "tensorf
 # A framework's worker thread lets go of a finished step's tensors a moment after it has ended.
 SETTLING_PAUSES_S = (0.001, 0.01, 0.05)
 QUICK_SEARCH_S, FULL_SEARCH_S = 0.25, 30.0
-MOST_LINES = 10
+MAX_ROWS = 10
 
 
 class Leftover(NamedTuple):
@@ -49,11 +49,21 @@ class Leftover(NamedTuple):
         return "\n".join(map(printable, lines))
 
 
+class LeakError(AssertionError):
+    """The code under no_leaks() left memory behind."""
+
+    __module__ = "gpumemtrace"
+
+    def __init__(self, message: str, leftovers: Sequence[Leftover] = ()) -> None:
+        super().__init__(message)
+        self.leftovers = list(leftovers)
+
+
 def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def collector(rows: list[Leftover]) -> Any:
+def row_visitor(rows: list[Leftover]) -> Any:
     """A visitor for the library's calls, which adds to `rows`."""
 
     def visit(pointer: Any) -> None:
@@ -66,16 +76,16 @@ def collector(rows: list[Leftover]) -> Any:
     return Visitor(visit)
 
 
-def _is_first_use(leftover: Leftover) -> bool:
-    # A gradient takes the place of the one before. If its tensor is new, that is a leftover itself.
-    path = leftover.held_by or ""
+def _is_first_use(row: Leftover) -> bool:
+    # A gradient takes the place of the one before. If its tensor is new, that is reported itself.
+    path = row.held_by or ""
     return path.startswith(FRAMEWORKS) or path.endswith(".grad")
 
 
 def explain(blocks: Sequence[Block]) -> list[Leftover]:
     rows: list[Leftover] = []
     words = (c_uint64 * (3 * len(blocks)))(*chain.from_iterable(blocks))
-    problem = call("explain", words, len(blocks), collector(rows))
+    problem = call("explain", words, len(blocks), row_visitor(rows))
     if problem:
         raise Error(os.fsdecode(problem))
     return [row for row in rows if not _is_first_use(row)]
@@ -85,64 +95,63 @@ def total(items: Iterable[Block | Leftover]) -> int:
     return sum(item.bytes for item in items)
 
 
-def describe(leftovers: Sequence[Leftover]) -> str:
-    lines = [str(leftover) for leftover in leftovers[:MOST_LINES]]
-    if leftovers[MOST_LINES:]:
-        rest = leftovers[MOST_LINES:]
+def format_rows(rows: Sequence[Leftover]) -> str:
+    lines = list(map(str, rows[:MAX_ROWS]))
+    if rest := rows[MAX_ROWS:]:
         lines.append(f"and {format_size(total(rest))} more, from {len(rest)} other lines")
     return "\n".join(lines)
 
 
-class Stretch:
-    """The time since it was made."""
+class Interval:
+    """From when it was made until now."""
 
     def __init__(self) -> None:
         self._modules = len(sys.modules)
         self._events = call("events")
         self._since = call("period")
-        self._gaps: list[range] = []
+        self._excluded: list[range] = []
 
-    def saw_work(self) -> bool:
+    def used_gpu(self) -> bool:
         return bool(call("events") != self._events)
 
     @contextmanager
-    def gap(self) -> Iterator[None]:
-        """What is allocated under this is not the stretch's."""
+    def excluded(self) -> Iterator[None]:
+        """What is allocated under this does not count."""
         first = call("period")
         try:
             yield
         finally:
-            self._gaps.append(range(first, call("period")))
+            self._excluded.append(range(first, call("period")))
 
     def blocks(self) -> list[Block]:
-        found = live_blocks(self._since) if self.saw_work() else []
-        return [block for block in found if not any(block.period in gap for gap in self._gaps)]
+        found = live_blocks(self._since) if self.used_gpu() else []
+        return [b for b in found if not any(b.period in periods for periods in self._excluded)]
 
-    def leftovers(self, allowed: int, owners: Callable[[], list[Any]] = list) -> list[Leftover]:
+    def leaks(self, allowed: int, owners: Callable[[], list[Any]] = list) -> list[Leftover]:
         """Nothing, unless more than `allowed` bytes remain that none of `owners` holds.
 
-        Each step costs more than the one before, and is taken only if that left too much.
+        Each stage costs more than the one before, and runs only if that left too much.
         """
         held: set[Block] = set()
 
-        def ask_owners(seconds: float) -> None:
-            from ._reach import held_by
+        def search_owners(seconds: float) -> None:
+            from ._reachability import held_by
 
             imported = list(sys.modules.values())[self._modules :]
             namespaces = [getattr(module, "__dict__", None) for module in imported]
             held.update(held_by([*owners(), *namespaces], blocks, seconds))
 
-        steps: list[Callable[[], object]] = [
+        stages: list[Callable[[], object]] = [
             partial(gc.collect, 1),
-            partial(ask_owners, QUICK_SEARCH_S),
+            partial(search_owners, QUICK_SEARCH_S),
             gc.collect,
-            partial(ask_owners, FULL_SEARCH_S),
+            partial(search_owners, FULL_SEARCH_S),
             *(partial(time.sleep, pause) for pause in SETTLING_PAUSES_S),
         ]
         blocks = self.blocks()
-        for step in steps:
+        for stage in stages:
             if total(blocks) > allowed:
-                step()
+                stage()
                 blocks = [block for block in self.blocks() if block not in held]
         if total(blocks) <= allowed:
             return []
@@ -152,21 +161,20 @@ class Stretch:
 
 @contextmanager
 def no_leaks(allow: int | str = 0) -> Iterator[None]:
-    """Raises LeakError if live GPU memory is higher after the block, by more than `allow`.
+    """Raises LeakError if live GPU memory is higher afterwards, by more than `allow`.
 
     It also serves as a decorator. Garbage is collected, and first-use costs do not count.
     """
     allowed = parse_size(allow)
     gc.collect()
     before = set(live_blocks(0))
-    stretch = Stretch()
+    interval = Interval()
     yield
-    if total(stretch.blocks()) <= allowed:
+    if total(interval.blocks()) <= allowed:
         return
     # What takes the place of older memory, as the next step's loss does, is no growth.
     gc.collect()
     replaced = total(before.difference(live_blocks(0)))
-    leftovers = stretch.leftovers(allowed + replaced)
-    if leftovers:
-        growth = format_size(total(leftovers) - replaced)
-        raise LeakError(f"live GPU memory grew by {growth}\n{describe(leftovers)}", leftovers)
+    if rows := interval.leaks(allowed + replaced):
+        growth = format_size(total(rows) - replaced)
+        raise LeakError(f"live GPU memory grew by {growth}\n{format_rows(rows)}", rows)

@@ -38,8 +38,8 @@ def run_command(*arguments: str, command: str | None = None) -> bytes:
     except OSError as error:
         raise Error(f"cannot run {argv[0]}: {error.strerror}") from None
     if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip().removeprefix("gpumemtrace: ")
-        raise Error(complaint or f"{argv[0]} ended with status {done.returncode}")
+        message = done.stderr.decode(errors="replace").strip().removeprefix("gpumemtrace: ")
+        raise Error(message or f"{argv[0]} exited with status {done.returncode}")
     return done.stdout
 
 
@@ -69,7 +69,7 @@ def with_library(environment: dict[str, str]) -> dict[str, str]:
 
     path = library_path()
     if ":" in path:
-        raise Error(f"{path}: the loader cannot preload from a path with a colon")
+        raise Error(f"{path}: LD_PRELOAD cannot hold a path with a colon")
     if " " in path:
         folder, path = os.path.split(path)
         add("LD_LIBRARY_PATH", folder, first=False)
@@ -78,7 +78,7 @@ def with_library(environment: dict[str, str]) -> dict[str, str]:
     return result
 
 
-def become(path: str, argv: list[str], environment: dict[str, str]) -> NoReturn:
+def execute(path: str, argv: list[str], environment: dict[str, str]) -> NoReturn:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.flush()
     # Python ignores these two, and a program would inherit that.

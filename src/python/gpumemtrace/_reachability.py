@@ -13,8 +13,8 @@ from ._holders.search import LIBRARY_COST, Search
 from ._library import Block
 
 
-class Reach(Search):
-    """The search for holders from roots of our choosing, kept from what leads everywhere."""
+class OwnerSearch(Search):
+    """The search for holders from given roots. It skips objects that lead everywhere."""
 
     def expand(self, obj: Any, cost: float, parent: int) -> bool:
         module = class_vars(type(obj)).get("__module__")
@@ -33,7 +33,7 @@ def held_by(owners: list[Any], blocks: Sequence[Block], seconds: float) -> set[B
     if not owners:
         return set()
     words = array("Q", [word for block in blocks for word in (0, block.address, block.bytes)])
-    search = Reach(words.tobytes(), seconds)
+    search = OwnerSearch(words.tobytes(), seconds)
     for module in list(sys.modules.values()):
         if is_a(module, ModuleType):
             search.seen[id(module)] = search.seen[id(module_vars(module))] = None

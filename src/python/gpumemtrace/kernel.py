@@ -11,7 +11,7 @@ from importlib import import_module
 
 from ._errors import Error
 from ._library import is_loaded
-from ._preload import become, library_path, original_environment, with_library
+from ._preload import execute, library_path, original_environment, with_library
 
 
 def install(name: str, display_name: str, prefix: str | None) -> str:
@@ -39,7 +39,7 @@ def install(name: str, display_name: str, prefix: str | None) -> str:
 def start(arguments: list[str]) -> None:
     environment = {"GPUMEMTRACE_QUIET": "1", **original_environment()}
     environment = environment if is_loaded() else with_library(environment)
-    become(sys.executable, [sys.executable, *arguments], environment)
+    execute(sys.executable, [sys.executable, *arguments], environment)
 
 
 def parse() -> argparse.Namespace:

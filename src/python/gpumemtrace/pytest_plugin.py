@@ -10,12 +10,13 @@ import pytest
 
 from ._errors import Error
 from ._library import is_loaded
-from ._preload import become, original_environment, with_library
+from ._preload import execute, original_environment, with_library
 
 RESTARTED = "_GPUMEMTRACE_RESTARTED"
 
 CANNOT_RESTART = """\
-pytest was started from another program, which is not ours to start again. Start that with
+pytest is running inside another program, so it cannot restart with the library loaded.
+Start that program with
     LD_PRELOAD=$(gpumemtrace --library)"""
 
 
@@ -24,13 +25,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--gpumemtrace",
         action="store_true",
-        help="fail tests that leave GPU memory behind, or pass the limit in their marker",
+        help="fail tests that leave GPU memory behind, or exceed their marker's max_peak",
     )
     group.addoption(
         "--gpumemtrace-allow",
         default="0",
         metavar="SIZE",
-        help="let each test leave this much, such as 1M (default: 0)",
+        help="GPU memory that each test may leave behind, such as 1M (default: 0)",
     )
 
 
@@ -43,7 +44,7 @@ def _restart() -> None:
     with open("/proc/self/cmdline", "rb") as file:
         arguments = list(map(os.fsdecode, file.read().split(b"\0")[1:-1]))
     environment = {"GPUMEMTRACE_QUIET": "1", **original_environment(), RESTARTED: str(os.getpid())}
-    become(sys.executable, [sys.executable, *arguments], with_library(environment))
+    execute(sys.executable, [sys.executable, *arguments], with_library(environment))
 
 
 def _ensure_loaded() -> None:
@@ -72,7 +73,7 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if not is_loaded():
         raise pytest.UsageError(
-            "--gpumemtrace: the plugin was loaded too late to arrange the preload. Install it with "
+            "--gpumemtrace: the plugin was loaded too late to preload the library. Install it with "
             "pip, or name it with -p gpumemtrace.pytest_plugin."
         )
     from ._checker import Checker

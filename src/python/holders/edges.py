@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 
     from .frames import Locals
     from .objects import Edge
-    from .verdicts import Step
+    from .paths import Step
 
 
-def describe(key: Any, nested: bool = False) -> str:
+def key_text(key: Any, nested: bool = False) -> str:
     if type(key) is str or type(key) is bytes:
         return repr(key[:40])
     if type(key) is tuple and not nested:
-        return ", ".join([describe(part, True) for part in key[:4]]) or "()"
+        return ", ".join([key_text(part, True) for part in key[:4]]) or "()"
     text = attempt(repr, key) if id(type(key)) in ATOMS else None
     return text or f"<{class_name(type(key))}>"
 
@@ -92,7 +92,7 @@ def dict_edges(mapping: Any, step: Step) -> Iterator[Edge]:
         elif type(key) is str and step.kind == "children":
             yield f"[{key}]" if key.isdecimal() else f".{key}", "child", value
         elif id(type(value)) not in ATOMS:
-            yield f"[{describe(key)}]", "dict", value
+            yield f"[{key_text(key)}]", "dict", value
         if id(type(key)) not in ATOMS:
             yield ".keys()", "dict", key
 

@@ -72,12 +72,12 @@ class Locals:
             box = [frame.f_locals]
             values = box[0].copy()
             names = code.co_varnames + code.co_cellvars + code.co_freevars
-            unmoved, verdict = tee(still_at(tops))
+            unmoved, was_unmoved = tee(still_at(tops))
             # The frame, the box, the bound method and the argument of getrefcount.
             unshared = map(eq, map(sys.getrefcount, box), [4])
-            doomed = chain.from_iterable(compress([names], map(and_, unmoved, unshared)))
-            list(map(box[0].pop, doomed, repeat(None)))
-            if not next(verdict):
+            to_clear = chain.from_iterable(compress([names], map(and_, unmoved, unshared)))
+            list(map(box[0].pop, to_clear, repeat(None)))
+            if not next(was_unmoved):
                 return False
             for value in values.values():
                 self.passed.update(map(id, value[:4] if type(value) is tuple else [value]))

@@ -30,29 +30,29 @@ def unreachable(
     """
     level = tracked_objects()[::-1]
     level = list(islice(compress(level, map(not_, map(seen.__contains__, map(id, level)))), limit))
-    pool: dict[int, Any] = {}
-    ours = {*ours, id(pool)}
+    suspects: dict[int, Any] = {}
+    ours = {*ours, id(suspects)}
     while level:
         fresh = {id(obj): obj for obj in level if id(obj) not in ours}
-        pool.update(fresh)
+        suspects.update(fresh)
         level = [
             obj
             for obj in without_atoms(gc.get_referents(*fresh.values()))
             if (type(obj) is tuple or not gc.is_tracked(obj))
-            and id(obj) not in pool
+            and id(obj) not in suspects
             and id(obj) not in seen
         ]
         fresh.clear()
-        if monotonic() + SECONDS_PER_OBJECT / 4 * (len(pool) + len(level)) > deadline:
+        if monotonic() + SECONDS_PER_OBJECT / 4 * (len(suspects) + len(level)) > deadline:
             return {}
     # Other threads move references while the living are weeded out, so only a count that
     # finds no outside reference at all is proof.
-    while monotonic() + SECONDS_PER_OBJECT / 4 * len(pool) < deadline:
-        keys = held_from_outside(pool)
+    while monotonic() + SECONDS_PER_OBJECT / 4 * len(suspects) < deadline:
+        keys = held_from_outside(suspects)
         if not keys:
-            return pool
+            return suspects
         while keys and monotonic() < deadline:
-            keys = pool.keys() & map(id, gc.get_referents(*map(pool.pop, keys)))
+            keys = suspects.keys() & map(id, gc.get_referents(*map(suspects.pop, keys)))
     return {}
 
 
@@ -74,21 +74,23 @@ def without_atoms(objects: list[Any]) -> Iterable[Any]:
     return compress(objects, map(not_, map(ATOMS.__contains__, map(id, map(type, objects)))))
 
 
-def held_from_outside(pool: dict[int, Any]) -> set[int]:
-    keys = list(pool)
-    pool[0] = object()  # Its count is that of an object with no references but ours.
+def held_from_outside(suspects: dict[int, Any]) -> set[int]:
+    keys = list(suspects)
+    suspects[0] = object()  # Its count is that of an object with no references but ours.
     frames: list[int] = []
     if sys.version_info >= (3, 14):
         # Frames show references that they have only borrowed, each of which repeats a real one.
         frames = [
-            k for k in keys if id(type(pool[k])) in SUSPENDED or type(pool[k]) is types.FrameType
+            k
+            for k in keys
+            if id(type(suspects[k])) in SUSPENDED or type(suspects[k]) is types.FrameType
         ]
-    others = pool.keys() - frames
-    singles = map(set, map(map, repeat(id), map(gc.get_referents, map(pool.get, frames))))
-    targets = map(id, chain.from_iterable(map(gc.get_referents, map(pool.get, others))))
-    counts = map(sys.getrefcount, pool.values())
+    others = suspects.keys() - frames
+    singles = map(set, map(map, repeat(id), map(gc.get_referents, map(suspects.get, frames))))
+    targets = map(id, chain.from_iterable(map(gc.get_referents, map(suspects.get, others))))
+    counts = map(sys.getrefcount, suspects.values())
     numbers = list(chain(counts, targets, chain.from_iterable(singles)))
-    del pool[0]
+    del suspects[0]
     ours = numbers[len(keys)]
     inside = Counter(numbers[len(keys) + 1 :])
     return {key for key, total in zip(keys, numbers) if total - ours != inside.get(key, 0)}

@@ -1,4 +1,4 @@
-"""Weighs the paths that lead to a leak's blocks, and picks the one to blame."""
+"""Ranks the reference paths that lead to a leak's blocks, and picks the one to report."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ ROUNDING_BYTES = 4096  # Allocators round up, which must not make a scalar look 
 MAX_PATH = 200
 
 
-def fit(path: str) -> str:
+def printable_path(path: str) -> str:
     if len(path) > MAX_PATH:
         path = f"{path[: MAX_PATH // 2 - 2]}...{path[1 - MAX_PATH // 2 :]}"
     return "".join([letter if letter.isprintable() else "?" for letter in path])
@@ -49,7 +49,7 @@ class Holder:
         self.bytes = 0
         self.visible = 0
 
-    def verdict(self) -> tuple[str, str]:
+    def answer(self) -> tuple[str, str]:
         ends = list(self.blocks.values())
         depth = min([end.depth for end in ends])
         # The highest index shows how far the container has grown.
@@ -97,10 +97,10 @@ class Group:
             return True
         return lead > self.bytes - self.claimed and cost > self.last_vote + QUIET_COST
 
-    def verdict(self, finished: bool) -> tuple[str, str] | None:
+    def answer(self, finished: bool) -> tuple[str, str] | None:
         if self.garbage:
             return "garbage", self.garbage
         # The variables of the last iteration hold a few blocks of any leak, and are not to blame.
         if 2 * self.claimed >= self.bytes or (not finished and len(self.leader.blocks) >= 16):
-            return self.leader.verdict()
+            return self.leader.answer()
         return None

@@ -16,8 +16,8 @@ from .edges import function_edges, named_edges, unnamed_edge
 from .frames import Locals, other_threads, stack
 from .garbage import SECONDS_PER_OBJECT, cycle_above, unreachable
 from .objects import ATOMS, attempt, c_field, class_vars, is_a, loaded, module_vars, mro, pairs
+from .paths import QUIET_COST, Group, Holder, Step, printable_path
 from .tensors import Torch
-from .verdicts import QUIET_COST, Group, Holder, Step, fit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ class Search:
         self.addresses = [row[0] for row in rows]
         self.sizes = [row[1] for row in rows]
         self.groups = {number: Group() for number in sorted({row[2] for row in rows})}
-        self.owners = [self.groups[row[2]] for row in rows]
-        for group, size in zip(self.owners, self.sizes):
+        self.group_of = [self.groups[row[2]] for row in rows]
+        for group, size in zip(self.group_of, self.sizes):
             group.bytes += size
         self.open = list(self.groups.values())
         self.claimed: set[int] = set()
@@ -78,9 +78,9 @@ class Search:
         self.walk(self.after(0.85))  # The remainder is for letting go of all that was seen.
         lines = []
         for number, group in self.groups.items():
-            verdict = attempt(group.verdict, not self.queue)
-            if verdict:
-                lines.append(f"{number}\t{verdict[0]}\t{fit(verdict[1])}\n")
+            answer = attempt(group.answer, not self.queue)
+            if answer:
+                lines.append(f"{number}\t{answer[0]}\t{printable_path(answer[1])}\n")
         return "".join(lines)
 
     def push(self, cost: float, parent: int, children: list[Any], offset: int = 0) -> None:
@@ -217,7 +217,7 @@ class Search:
 
     def vote(self, obj: Any, parent: int, cost: float) -> None:
         block, visible = self.arrays[id(obj)]
-        group = self.owners[block]
+        group = self.group_of[block]
         if group.settled or self.arrays.get(parent, (-1,))[0] == block:  # A view's base.
             return
         step = self.step_from(self.step_to(parent), parent, obj)
@@ -292,7 +292,7 @@ class Search:
                     origin[id(child)] = origin[id(obj)]
                     todo.append(child)
         for group in self.open:
-            blocks = [block for block in users if self.owners[block] is group]
+            blocks = [block for block in users if self.group_of[block] is group]
             blocks = [block for block in blocks if self.unshared(users[block], reached, links)]
             if 2 * sum([self.sizes[block] for block in blocks]) > group.bytes:
                 names = cycle_above(dead, origin[id(users[blocks[len(blocks) // 2]][0])])

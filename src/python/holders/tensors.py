@@ -29,11 +29,11 @@ def refuse_calls(frame: types.FrameType, event: str, argument: object) -> None:
 class Torch:
     """PyTorch's tensors and graphs, through the C classes that subclasses cannot alter."""
 
-    def __init__(self, patience: float) -> None:
+    def __init__(self, deadline: float) -> None:
         self.base = loaded("torch._C", "TensorBase") or loaded("torch._C", "_TensorBase")
         # data_ptr() would copy a copy-on-write tensor, and is 0 for an empty slice.
         self.address = loaded("torch._C", "_data_address")
-        self.patience = patience
+        self.deadline = deadline
         self.fields: dict[int, list[tuple[Any, Any]]] = {}
         saved = class_vars(loaded("torch._C._autograd", "SavedTensor") or object)
         self.raw = [saved[name].__get__ for name in ("data", "unpack_hook") if name in saved]
@@ -115,7 +115,7 @@ class Torch:
     def engine_is_idle(self) -> bool:
         # A backward pass releases saved tensors without holding the GIL.
         while any(id(top.f_code) in self.engine for top in other_threads().values()):
-            if monotonic() > self.patience:
+            if monotonic() > self.deadline:
                 return False
             sleep(0.001)
         return True
