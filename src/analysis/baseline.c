@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/diff.h"
+#include "analysis/common/diff.h"
 #include "base/units.h"
 
 /* What one process had under one key. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "analysis/diff.h"
+#include "analysis/common/diff.h"
 #include "base/map.h"
 #include "base/units.h"
 

@@ -1,8 +1,8 @@
 /* The processes of one run, and what shows only when they are seen together. */
 #pragma once
 
-#include "analysis/breakdown.h"
-#include "analysis/findings.h"
+#include "analysis/common/breakdown.h"
+#include "analysis/findings/finding.h"
 #include "analysis/suppress.h"
 #include "base/status.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 enum gmt_parsed { GMT_PARSED_FINE, GMT_PARSED_HELP, GMT_PARSED_BAD };
 

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include "cli/common/jobs.h"
 #include "cli/doctor/doctor.h"
-#include "cli/jobs.h"
 
 static int check(struct gmt_invocation *invocation)
 {

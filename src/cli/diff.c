@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "cli/jobs.h"
+#include "cli/common/jobs.h"
 
 static bool load_side(struct gmt_invocation *invocation, enum gmt_diff_side side,
 		      struct gmt_job *job, struct gmt_error *error)

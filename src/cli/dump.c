@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/jobs.h"
-#include "cli/running.h"
+#include "cli/common/jobs.h"
+#include "cli/common/running.h"
 
 enum { ANSWER_WAIT_MS = 60000, POLL_MS = 200 };
 

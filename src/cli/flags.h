@@ -1,7 +1,7 @@
 /* Each subcommand's flags: the command's own, and those that stand for the library's variables. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 enum { GMT_MAX_FLAGS = 64 };
 

@@ -1,8 +1,8 @@
 #include "cli/help.h"
 
+#include "cli/common/jobs.h"
 #include "cli/flags.h"
-#include "cli/jobs.h"
-#include "render/text_parts.h"
+#include "render/text/parts.h"
 
 #define ON_PATHS "A PATH is a snapshot, or a folder of them, which means its latest run."
 #define ON_DEFAULT ON_PATHS " The default is gpumemtrace-out."

@@ -1,7 +1,7 @@
 /* The table of subcommands, and what --help says of them. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
 
 /* What an operand is, for completion. */
 enum gmt_operand {

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
-#include "cli/completion/completion.h"
+#include "cli/common/launch.h"
+#include "cli/completion.h"
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/trial.h"
 #include "cli/help.h"
-#include "cli/launch.h"
-#include "render/text_style.h"
+#include "render/text/style.h"
 
 int gmt_refuse(const struct gmt_error *error)
 {

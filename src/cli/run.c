@@ -6,10 +6,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/common/inputs.h"
+#include "cli/common/jobs.h"
+#include "cli/common/launch.h"
 #include "cli/doctor/doctor.h"
-#include "cli/inputs.h"
-#include "cli/jobs.h"
-#include "cli/launch.h"
 
 /* A file server's clock may be behind ours. */
 #define CLOCK_SKEW_S 60.0

@@ -1,7 +1,7 @@
 /* What --format can name. */
 #pragma once
 
-#include "render/render.h"
+#include "render/common/render.h"
 
 enum gmt_medium {
 	GMT_MEDIUM_TEXT,

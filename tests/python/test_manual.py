@@ -74,7 +74,7 @@ def test_variables():
     )
 
 
-@pytest.mark.parametrize(("source", "page"), [("json.c", "report"), ("diff.c", "diff")])
+@pytest.mark.parametrize(("source", "page"), [("export/json.c", "report"), ("text/diff.c", "diff")])
 def test_json_fields(source, page):
     fields = find(r'\w\(\s*&?json,\s*"(\w+)"', read(f"src/render/{source}"))
     documented = words("gpumemtrace-report.1", "Va") | words(f"gpumemtrace-{page}.1", "Va")

@@ -1,4 +1,4 @@
-#include "analysis/blame.h"
+#include "analysis/common/blame.h"
 #include "support/stacks.h"
 #include "support/text.h"
 

@@ -1,5 +1,3 @@
-cli_sources += files('completion.c')
-
 # The command carries the scripts too, for installations that no shell looks into.
 foreach shell, path : {
   'bash': 'bash-completion/completions/gpumemtrace',

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/progress.h"
-#include "render/text_parts.h"
+#include "cli/common/progress.h"
+#include "render/text/parts.h"
 
 /* Starting the driver takes many seconds on a machine with eight GPUs. */
 enum { PATIENCE_MS = 90000, ROUND_MS = 20, TEXT_COLUMN = 20, COULD_NOT_RUN = 127 };

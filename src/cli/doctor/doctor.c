@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/common/commands.h"
+#include "cli/common/running.h"
 #include "cli/doctor/checkup.h"
-#include "cli/running.h"
-#include "render/text_parts.h"
+#include "render/text/parts.h"
 
 void gmt_doctor_suggest_for_command(struct gmt_arena *arena, char *const *arguments)
 {

@@ -6,13 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/breakdown.h"
+#include "analysis/common/breakdown.h"
 #include "base/units.h"
+#include "cli/common/inputs.h"
+#include "cli/common/launch.h"
+#include "cli/common/progress.h"
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/trial.h"
-#include "cli/inputs.h"
-#include "cli/launch.h"
-#include "cli/progress.h"
 #include "model/reader.h"
 
 /* The user's settings would have the trial gated, or write over their files. */

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "cli/common/running.h"
 #include "cli/doctor/checkup.h"
-#include "cli/running.h"
 
 enum { MAX_ENVIRONMENT_BYTES = 1 << 21, MAX_GENERATIONS = 64, MAX_WORKERS = 16 };
 

@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "analysis/blame.h"
+#include "analysis/common/blame.h"
 #include "base/file.h"
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/shell.h"

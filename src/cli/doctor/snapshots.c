@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/common/inputs.h"
 #include "cli/doctor/checkup.h"
-#include "cli/inputs.h"
 #include "model/reader.h"
-#include "render/text_parts.h"
+#include "render/text/parts.h"
 
 enum { MAX_PROCESSES = 16 };
 

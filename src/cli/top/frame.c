@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "render/text_parts.h"
+#include "render/text/parts.h"
 
 enum { MAX_GROWING = 5, MAX_FINDINGS = 2, MAX_BAR = 100, MAX_PRINTED = 10 };
 /* The screens from which each part is worth its room. */

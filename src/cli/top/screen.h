@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/out.h"
-#include "render/text_style.h"
+#include "render/text/style.h"
 
 struct gmt_screen {
 	struct gmt_out out;

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/jobs.h"
-#include "cli/progress.h"
+#include "cli/common/jobs.h"
+#include "cli/common/progress.h"
 #include "cli/top/frame.h"
 #include "cli/top/pager.h"
 #include "cli/top/terminal.h"

@@ -7,9 +7,9 @@
 
 #include "analysis/gate.h"
 #include "base/clock.h"
-#include "cli/naming.h"
+#include "cli/common/symbolize.h"
 #include "model/reader.h"
-#include "render/text_parts.h"
+#include "render/text/parts.h"
 
 /* Only the pages of a view that are written take memory. */
 enum { FIRST_VIEW_BYTES = 1 << 20, VIEW_GROWTH = 16, LARGEST_VIEW_BYTES = 1 << 28 };

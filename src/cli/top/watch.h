@@ -3,7 +3,7 @@
 
 #include "analysis/job.h"
 #include "base/view.h"
-#include "cli/running.h"
+#include "cli/common/running.h"
 #include "cli/top/trend.h"
 
 /* What one line of the user's holds, or one pool's reserve. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "render/text_style.h"
+#include "render/text/style.h"
 
 static const char *const passed_on[] = { "LD_LIBRARY_PATH",  "GITHUB_ACTIONS",
 					 "GITHUB_WORKSPACE", "TERM",

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/breakdown.h"
+#include "analysis/common/breakdown.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "tracer/core/memo.h"

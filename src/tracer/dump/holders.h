@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/findings/finding.h"
 
 /* Asks Python what holds the memory of each growing finding, and notes the answer on its sites.
  * The snapshot must have its buffers. */

@@ -8,7 +8,7 @@
 #include "analysis/gate.h"
 #include "base/file.h"
 #include "model/writer.h"
-#include "render/render.h"
+#include "render/common/render.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
 #include "tracer/dump/collect.h"

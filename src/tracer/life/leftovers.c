@@ -1,7 +1,7 @@
 #include "tracer/life/leftovers.h"
 
-#include "analysis/fixes.h"
 #include "analysis/gate.h"
+#include "analysis/tips.h"
 #include "base/map.h"
 #include "tracer/core/settings.h"
 #include "tracer/dump/holders.h"

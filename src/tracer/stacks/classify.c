@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "analysis/blame.h"
+#include "analysis/common/blame.h"
 #include "tracer/core/memo.h"
 #include "tracer/pools/adapter.h"
 

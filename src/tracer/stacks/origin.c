@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-#include "analysis/blame.h"
+#include "analysis/common/blame.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/hot.h"
 #include "tracer/core/memo.h"

@@ -2,7 +2,7 @@
  * One of its sites is watched, and the growth rule judges that site's history. */
 #pragma once
 
-#include "analysis/growth.h"
+#include "analysis/common/growth.h"
 #include "random.h"
 #include "tracer/ledger/accounts.h"
 

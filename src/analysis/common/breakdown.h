@@ -1,0 +1,54 @@
+/* A GPU's total, split up: total = live + reserve + context + unexplained. */
+#pragma once
+
+#include "analysis/common/blame.h"
+
+struct gmt_breakdown {
+	uint64_t total_bytes;
+	uint64_t live_bytes;
+	uint64_t reserve_bytes; /* with opaque_bytes */
+	uint64_t context_bytes;
+	int64_t unexplained_bytes;
+
+	uint64_t opaque_bytes;
+	uint64_t uncharged_bytes;
+};
+
+struct gmt_breakdown gmt_breakdown(const struct gmt_snapshot *snapshot, uint32_t device);
+
+/* The sum over all of a process's GPUs. */
+struct gmt_breakdown gmt_breakdown_all(const struct gmt_snapshot *snapshot);
+
+static inline uint64_t gmt_pool_reserve(const struct gmt_pool *pool)
+{
+	return gmt_excess(pool->reserved_bytes, pool->live_bytes);
+}
+
+/* The part of the reserve that lies between live blocks. */
+static inline uint64_t gmt_pool_pinned(const struct gmt_pool *pool)
+{
+	return gmt_excess(gmt_pool_reserve(pool), pool->releasable_bytes + pool->graph_bytes);
+}
+
+/* The sites of one kind that one line of the user's causes. */
+struct gmt_row {
+	const struct gmt_site *site; /* the largest */
+	struct gmt_place place;
+	const char *what; /* "50 tensors", "cuBLAS workspace", "thread stacks"... */
+	uint64_t bytes;
+	uint64_t count;
+	uint64_t largest_bytes;
+};
+
+struct gmt_rows {
+	struct gmt_row *items;
+	size_t count;
+};
+
+/* Largest first. With `at_peak`, for what was held when live memory was at its highest. */
+struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+				   uint32_t device, enum gmt_category category, bool at_peak);
+
+/* What `count` allocations of this site are, in words. */
+const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+				   const struct gmt_site *site, uint64_t count);

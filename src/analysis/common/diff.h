@@ -1,0 +1,49 @@
+/* What changed between two sets of snapshots, by the user's line and by pool. */
+#pragma once
+
+#include "analysis/common/breakdown.h"
+#include "base/map.h"
+
+enum gmt_diff_side { GMT_DIFF_BEFORE, GMT_DIFF_AFTER };
+
+struct gmt_change {
+	enum gmt_category category;
+	/* Where it is, on the later side if it is there. */
+	const struct gmt_snapshot *snapshot;
+	const struct gmt_site *site; /* NULL for a pool's reserve */
+	const struct gmt_pool *pool;
+	struct gmt_place place;
+	uint64_t largest_bytes;
+	uint64_t group; /* the lines of one group may be each other's counterparts */
+
+	uint64_t bytes[2];
+	uint64_t count[2];
+};
+
+struct gmt_diff {
+	/* Match by line number. Otherwise by function and operation, and among the lines that share
+	 * those by order and size, which survives edits. */
+	bool by_line;
+	bool at_peak;
+
+	size_t processes[2];
+	struct gmt_breakdown sums[2];
+	GMT_LIST(struct gmt_change) changes;
+	struct gmt_map indexes;
+};
+
+/* All of the earlier side comes first. */
+void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
+		  const struct gmt_snapshot *snapshot, enum gmt_diff_side side);
+
+/* Matches the sides, drops what did not change and puts the largest changes first. Nothing can be
+ * added after it. */
+void gmt_diff_finish(struct gmt_diff *diff);
+
+/* Of a finished diff, the site that rose, or fell, the most. NULL if none did. */
+const struct gmt_change *gmt_diff_largest(const struct gmt_diff *diff, bool rose);
+
+static inline int64_t gmt_change_bytes(const struct gmt_change *change)
+{
+	return (int64_t)(change->bytes[GMT_DIFF_AFTER] - change->bytes[GMT_DIFF_BEFORE]);
+}

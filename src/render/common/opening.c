@@ -1,0 +1,156 @@
+/* What a report with no failing finding opens with, for someone who has never heard of a context or
+ * a caching allocator. */
+#include "base/units.h"
+#include "render/text/parts.h"
+
+struct totals {
+	struct gmt_breakdown sum;
+	uint64_t usual_bytes;
+	size_t processes;
+	bool had_data;
+	bool is_guess; /* the total is not nvidia-smi's */
+	const struct gmt_pool *largest_pool;
+};
+
+/* Thread stacks count as far as ordinary kernels need them. */
+uint64_t gmt_text_unavoidable_bytes(const struct gmt_snapshot *snapshot)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(site, snapshot->sites) {
+		if (site->kind == GMT_KIND_CONTEXT ||
+		    (site->kind == GMT_KIND_LOCAL_MEMORY && site->bytes < GMT_GIB))
+			bytes += site->bytes;
+	}
+	return bytes;
+}
+
+static void add_member(struct totals *totals, const struct gmt_member *member)
+{
+	totals->usual_bytes += gmt_text_unavoidable_bytes(member->snapshot);
+	totals->processes += member->sum.context_bytes != 0;
+	totals->sum.total_bytes += member->sum.total_bytes;
+	totals->sum.live_bytes += member->sum.live_bytes;
+	totals->sum.reserve_bytes += member->sum.reserve_bytes - member->sum.opaque_bytes;
+	totals->sum.context_bytes += member->sum.context_bytes;
+	totals->sum.opaque_bytes += member->sum.opaque_bytes;
+	GMT_EACH(device, member->snapshot->devices) {
+		totals->had_data |= device->peak_live_bytes != 0;
+		totals->is_guess |= device->source > GMT_SOURCE_NVML;
+	}
+	GMT_EACH(pool, member->snapshot->pools) {
+		if (pool->kind != GMT_POOL_OPAQUE &&
+		    (!totals->largest_pool ||
+		     gmt_pool_reserve(pool) > gmt_pool_reserve(totals->largest_pool)))
+			totals->largest_pool = pool;
+	}
+}
+
+static const char *explain_data(struct gmt_arena *arena, const struct totals *totals)
+{
+	const struct gmt_breakdown *sum = &totals->sum;
+	const char *whole = gmt_arena_printf(
+		arena, totals->is_guess ? "Of an estimated %s" : "Of the %s that nvidia-smi shows",
+		gmt_size(sum->total_bytes).text);
+	if (!sum->live_bytes && totals->had_data && !sum->opaque_bytes)
+		return gmt_arena_printf(arena, "%s, none is your data, which has all been freed.",
+					whole);
+	return gmt_arena_printf(arena, "%s, %s is %syour data.", whole,
+				sum->live_bytes ? gmt_size(sum->live_bytes).text : "none",
+				sum->opaque_bytes ? "known to be " : "");
+}
+
+static const char *explain_context(struct gmt_arena *arena, const struct totals *totals)
+{
+	uint64_t bytes = totals->sum.context_bytes;
+	if (bytes < totals->sum.total_bytes / 10)
+		return "";
+	if (gmt_excess(bytes, totals->usual_bytes) > totals->usual_bytes / 2)
+		return gmt_arena_printf(
+			arena,
+			" %s is what CUDA and its libraries take, which is more than usual; the table says for what.",
+			gmt_size(bytes).text);
+	return gmt_arena_printf(
+		arena,
+		" %s is what CUDA itself takes, %s. That is normal, and does not grow with your data.",
+		gmt_size(bytes).text,
+		totals->processes > 1 ? gmt_arena_printf(arena, "about %s in each process",
+							 gmt_size(bytes / totals->processes).text)
+				      : "in every process that uses a GPU");
+}
+
+static const char *explain_reserve(struct gmt_arena *arena, const struct totals *totals)
+{
+	const struct gmt_pool *pool = totals->largest_pool;
+	struct gmt_amount size = gmt_size(totals->sum.reserve_bytes);
+	if (!pool || totals->sum.reserve_bytes < totals->sum.total_bytes / 10)
+		return "";
+	if (pool->kind == GMT_POOL_ARENA)
+		return gmt_arena_printf(
+			arena,
+			" %s is empty: %s reserved it for data to come, and keeps it until the process ends.",
+			size.text, pool->name);
+	if (pool->kind == GMT_POOL_DRIVER)
+		return gmt_arena_printf(
+			arena,
+			" %s is empty space around buffers, since the driver hands memory out in whole pages.",
+			size.text);
+	if (pool->kind == GMT_POOL_QUEUE)
+		return gmt_arena_printf(arena,
+					" %s is no longer used, and %s will free it in a batch.",
+					size.text, pool->name);
+	return gmt_arena_printf(
+		arena,
+		" %s is empty: an allocator keeps it to reuse, which is quicker than asking CUDA again.",
+		size.text);
+}
+
+/* The larger part comes first. */
+static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct totals totals = { 0 };
+	GMT_EACH(member, job->members)
+		add_member(&totals, member);
+	if (!totals.sum.total_bytes)
+		return "The program has given back all of its GPU memory.";
+
+	const char *parts[] = { explain_context(arena, &totals), explain_reserve(arena, &totals) };
+	bool is_swapped = totals.sum.reserve_bytes > totals.sum.context_bytes;
+	const char *opaque =
+		totals.sum.opaque_bytes
+			? gmt_arena_printf(
+				  arena,
+				  " %s is in a pool that cannot be seen into, where a leak would not show.",
+				  gmt_size(totals.sum.opaque_bytes).text)
+			: "";
+	return gmt_arena_printf(arena, "%s%s%s%s", explain_data(arena, &totals), parts[is_swapped],
+				parts[!is_swapped], opaque);
+}
+
+/* NULL if the findings speak for themselves. */
+static const char *headline(const struct gmt_job *job, const struct gmt_merged_list *findings)
+{
+	const char *text = job->gaps.count ? "No leak so far." : "No leak.";
+	GMT_EACH(member, job->members) {
+		if (member->sum.opaque_bytes)
+			text = "No leak in what can be seen.";
+	}
+	GMT_EACH(merged, *findings) {
+		const struct gmt_finding *finding = merged->finding;
+		if (finding->fails || finding->kind == GMT_FINDING_OUT_OF_MEMORY)
+			return NULL;
+		if (finding->excused_by && finding->kind != GMT_FINDING_INCONCLUSIVE &&
+		    finding->kind != GMT_FINDING_GC_LAG)
+			return "No leak, apart from what you have accepted.";
+		if (finding->kind == GMT_FINDING_GROWING)
+			text = "No leak of 1 MiB or more.";
+	}
+	return text;
+}
+
+const char *gmt_text_opening(struct gmt_arena *arena, const struct gmt_job *job,
+			     const struct gmt_merged_list *findings)
+{
+	const char *verdict = headline(job, findings);
+	return verdict ? gmt_arena_printf(arena, "%s %s", verdict, explain_total(arena, job))
+		       : NULL;
+}

@@ -1,0 +1,338 @@
+/* The JSON report. Its fields are a contract: add to them, and never change or remove one. */
+#include "render/common/render.h"
+#include "render/export/json_parts.h"
+
+void gmt_json_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
+{
+	if (!location) {
+		gmt_json_text(json, key, NULL);
+		return;
+	}
+	gmt_json_open(json, key, '{');
+	gmt_json_text(json, "function", location->function ? location->function : "?");
+	gmt_json_text(json, "file", location->file);
+	gmt_json_optional(json, "line", location->line ? location->line : GMT_NONE);
+	if (location->module) {
+		gmt_json_text(json, "module", location->module);
+		gmt_json_number(json, "offset", location->offset);
+	}
+	gmt_json_close(json, '}');
+}
+
+void gmt_json_stack(struct gmt_json *json, const char *key, const struct gmt_snapshot *snapshot,
+		    uint32_t stack)
+{
+	struct gmt_trace trace;
+	gmt_snapshot_trace(snapshot, stack, &trace);
+	gmt_json_open(json, key, '[');
+	for (size_t i = 0; i < trace.count; i++)
+		gmt_json_frame(json, NULL, trace.items[i]);
+	gmt_json_close(json, ']');
+}
+
+static void open_item(struct gmt_json *json)
+{
+	gmt_json_break(json);
+	gmt_json_open(json, NULL, '{');
+}
+
+static void close_with_stack(struct gmt_json *json, const struct gmt_snapshot *snapshot,
+			     uint32_t stack)
+{
+	gmt_json_frame(json, "user_frame", gmt_blame(snapshot, stack).location);
+	gmt_json_stack(json, "stack", snapshot, stack);
+	gmt_json_close(json, '}');
+}
+
+static void write_pool(struct gmt_json *json, const struct gmt_pool *pool)
+{
+	gmt_json_open(json, NULL, '{');
+	gmt_json_text(json, "name", pool->name);
+	gmt_json_text(json, "kind", gmt_pool_kind_names[pool->kind]);
+	gmt_json_number(json, "reserved_bytes", pool->reserved_bytes);
+	gmt_json_number(json, "live_bytes", pool->live_bytes);
+	gmt_json_number(json, "releasable_bytes", pool->releasable_bytes);
+	gmt_json_number(json, "pinned_bytes",
+			pool->kind == GMT_POOL_OPAQUE || pool->kind == GMT_POOL_ARENA
+				? 0
+				: gmt_pool_pinned(pool));
+	gmt_json_number(json, "graph_bytes", pool->graph_bytes);
+	gmt_json_number(json, "largest_hole_bytes", pool->largest_hole_bytes);
+	gmt_json_close(json, '}');
+}
+
+static void write_device(struct gmt_json *json, const struct gmt_snapshot *snapshot, uint32_t index)
+{
+	const struct gmt_device *device = &snapshot->devices.items[index];
+	struct gmt_breakdown sum = gmt_breakdown(snapshot, index);
+	open_item(json);
+	gmt_json_text(json, "uuid", device->uuid);
+	gmt_json_text(json, "name", device->name);
+	gmt_json_optional(json, "ordinal", device->ordinal);
+	gmt_json_text(json, "source", gmt_source_names[device->source]);
+	gmt_json_bool(json, "estimate", device->source != GMT_SOURCE_KERNEL);
+	gmt_json_number(json, "capacity_bytes", device->capacity_bytes);
+	gmt_json_number(json, "total_bytes", sum.total_bytes);
+	gmt_json_number(json, "live_bytes", sum.live_bytes);
+	gmt_json_number(json, "pool_reserve_bytes", sum.reserve_bytes);
+	gmt_json_number(json, "context_bytes", sum.context_bytes);
+	gmt_json_signed(json, "unexplained_bytes", sum.unexplained_bytes);
+	gmt_json_number(json, "uncharged_bytes", sum.uncharged_bytes);
+	gmt_json_number(json, "peak_total_bytes", device->peak_total_bytes);
+	gmt_json_number(json, "peak_live_bytes", device->peak_live_bytes);
+	gmt_json_number(json, "peak_context_bytes", device->peak_context_bytes);
+	gmt_json_stack(json, "peak_stack", snapshot, device->peak_stack);
+	gmt_json_open(json, "pools", '[');
+	GMT_EACH(pool, snapshot->pools) {
+		if (pool->device == index)
+			write_pool(json, pool);
+	}
+	gmt_json_close(json, ']');
+	gmt_json_close(json, '}');
+}
+
+static void write_site_fields(struct gmt_json *json, const struct gmt_snapshot *snapshot,
+			      const struct gmt_site *site)
+{
+	gmt_json_text(json, "category", gmt_category_names[gmt_kind_category(site->kind)]);
+	gmt_json_text(json, "kind",
+		      site->kind == GMT_KIND_SEGMENT ? "pool" : gmt_kind_names[site->kind]);
+	gmt_json_text(json, "label", site->label);
+	gmt_json_number(json, "device", site->device);
+	gmt_json_text(json, "pool",
+		      site->pool == GMT_NONE ? NULL : snapshot->pools.items[site->pool].name);
+}
+
+static void write_site(struct gmt_json *json, const struct gmt_snapshot *snapshot,
+		       const struct gmt_site *site, bool at_peak)
+{
+	open_item(json);
+	write_site_fields(json, snapshot, site);
+	gmt_json_number(json, "bytes", at_peak ? site->peak_bytes : site->bytes);
+	gmt_json_number(json, "count", at_peak ? site->peak_count : site->count);
+	close_with_stack(json, snapshot, site->stack);
+}
+
+static void write_sites(struct gmt_json *json, const struct gmt_snapshot *snapshot)
+{
+	gmt_json_open(json, "sites", '[');
+	GMT_EACH(site, snapshot->sites) {
+		if (site->bytes || site->count)
+			write_site(json, snapshot, site, false);
+	}
+	GMT_EACH(pool, snapshot->pools) {
+		struct gmt_site reserve = {
+			.kind = GMT_KIND_SEGMENT,
+			.device = pool->device,
+			.pool = (uint32_t)(pool - snapshot->pools.items),
+			.stack = pool->stack,
+			.bytes = gmt_pool_reserve(pool),
+			.count = 1,
+		};
+		if (reserve.bytes)
+			write_site(json, snapshot, &reserve, false);
+	}
+	gmt_json_close(json, ']');
+
+	gmt_json_open(json, "peak_sites", '[');
+	GMT_EACH(site, snapshot->sites) {
+		if (site->peak_bytes && gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
+			write_site(json, snapshot, site, true);
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_failure(struct gmt_json *json, const struct gmt_snapshot *snapshot,
+			  const struct gmt_failure *failure)
+{
+	gmt_json_open(json, "at_failure", '{');
+	gmt_json_number(json, "total_bytes", failure->total_bytes);
+	gmt_json_number(json, "live_bytes", failure->live_bytes);
+	gmt_json_number(json, "pool_reserve_bytes", failure->reserve_bytes);
+	gmt_json_number(json, "largest_hole_bytes", failure->largest_hole_bytes);
+	if (failure->device_read)
+		gmt_json_number(json, "device_free_bytes", failure->device_free_bytes);
+	else
+		gmt_json_text(json, "device_free_bytes", NULL);
+	gmt_json_open(json, "holders", '[');
+	GMT_EACH(share, failure->shares) {
+		open_item(json);
+		write_site_fields(json, snapshot, &snapshot->sites.items[share->site]);
+		gmt_json_number(json, "bytes", share->bytes);
+		gmt_json_number(json, "count", share->count);
+		gmt_json_number(json, "pinning_bytes", share->pinning_bytes);
+		close_with_stack(json, snapshot, snapshot->sites.items[share->site].stack);
+	}
+	gmt_json_close(json, ']');
+	gmt_json_open(json, "other_processes", '[');
+	GMT_EACH(other, failure->neighbours) {
+		open_item(json);
+		gmt_json_number(json, "pid", other->pid);
+		gmt_json_text(json, "name", other->name);
+		gmt_json_number(json, "bytes", other->bytes);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+	gmt_json_close(json, '}');
+}
+
+static void write_findings(struct gmt_json *json, const char *key,
+			   const struct gmt_snapshot *snapshot, const struct gmt_finding *findings,
+			   size_t count)
+{
+	gmt_json_open(json, key, '[');
+	for (size_t i = 0; i < count; i++) {
+		const struct gmt_finding *finding = &findings[i];
+		open_item(json);
+		gmt_json_text(json, "kind", gmt_finding_names[finding->kind]);
+		gmt_json_bool(json, "fails", finding->fails);
+		gmt_json_text(json, "excused_by", finding->excused_by);
+		gmt_json_number(json, "bytes", finding->bytes);
+		gmt_json_number(json, "count", finding->count);
+		gmt_json_optional(json, "device", finding->device);
+		gmt_json_text(json, "summary", finding->summary);
+		gmt_json_text(json, "held_by", finding->held_by);
+		gmt_json_text(json, "fix", finding->fix);
+		gmt_json_real(json, "bytes_per_second", finding->bytes_per_second);
+		gmt_json_real(json, "seconds_to_full", finding->seconds_to_full);
+		if (finding->bad_free) {
+			gmt_json_text(json, "misuse", gmt_misuse_names[finding->bad_free->misuse]);
+			gmt_json_number(json, "address", finding->bad_free->address);
+			gmt_json_stack(json, "allocation_stack", snapshot,
+				       finding->bad_free->allocation_stack);
+			gmt_json_stack(json, "first_free_stack", snapshot,
+				       finding->bad_free->first_free_stack);
+		}
+		if (finding->failure && finding->failure->examined)
+			write_failure(json, snapshot, finding->failure);
+		close_with_stack(json, snapshot, finding->stack);
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_buffers(struct gmt_json *json, const struct gmt_snapshot *snapshot)
+{
+	gmt_json_open(json, "buffers", '[');
+	GMT_EACH(buffer, snapshot->buffers) {
+		open_item(json);
+		gmt_json_number(json, "address", buffer->address);
+		gmt_json_number(json, "bytes", buffer->bytes);
+		gmt_json_real(json, "age_seconds", (double)buffer->age_ms / 1000);
+		write_site_fields(json, snapshot, &snapshot->sites.items[buffer->site]);
+		close_with_stack(json, snapshot, snapshot->sites.items[buffer->site].stack);
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_remarks(struct gmt_json *json, const struct gmt_snapshot *snapshot)
+{
+	gmt_json_open(json, "notes", '[');
+	GMT_EACH(note, snapshot->notes)
+		gmt_json_text(json, NULL, note->text);
+	gmt_json_close(json, ']');
+	gmt_json_open(json, "marks", '[');
+	GMT_EACH(mark, snapshot->marks) {
+		open_item(json);
+		gmt_json_text(json, "name", mark->name);
+		gmt_json_number(json, "count", mark->count);
+		gmt_json_number(json, "first_live_bytes", mark->first_live_bytes);
+		gmt_json_number(json, "last_live_bytes", mark->last_live_bytes);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_process(struct gmt_json *json, const struct gmt_member *member, bool with_buffers)
+{
+	const struct gmt_snapshot *snapshot = member->snapshot;
+	open_item(json);
+	gmt_json_number(json, "pid", snapshot->process.pid);
+	gmt_json_real(json, "time", snapshot->time);
+	gmt_json_text(json, "trigger", gmt_trigger_names[snapshot->trigger]);
+	gmt_json_text(json, "ending", snapshot->ending ? gmt_ending_names[snapshot->ending] : NULL);
+	gmt_json_text(json, "host", snapshot->process.host);
+	gmt_json_text(json, "run", snapshot->process.run);
+	gmt_json_optional(json, "rank", snapshot->process.rank);
+	gmt_json_text(json, "command", snapshot->process.command);
+	gmt_json_text(json, "language", snapshot->process.language);
+	gmt_json_bool(json, "simulated", snapshot->process.simulated);
+	gmt_json_text(json, "snapshot", snapshot->path);
+	gmt_json_number(json, "dropped", snapshot->dropped);
+	write_remarks(json, snapshot);
+	gmt_json_open(json, "devices", '[');
+	for (uint32_t i = 0; i < snapshot->devices.count; i++)
+		write_device(json, snapshot, i);
+	gmt_json_close(json, ']');
+	write_findings(json, "findings", snapshot, member->verdict.findings.items,
+		       member->verdict.findings.count);
+	write_findings(json, "inconclusive", snapshot, member->verdict.doubts.items,
+		       member->verdict.doubts.count);
+	write_sites(json, snapshot);
+	if (with_buffers)
+		write_buffers(json, snapshot);
+	gmt_json_close(json, '}');
+}
+
+static void write_merged(struct gmt_json *json, const char *key, const struct gmt_job *job,
+			 struct gmt_merged_list list)
+{
+	gmt_json_open(json, key, '[');
+	GMT_EACH(merged, list) {
+		if (merged->finding && merged->finding->kind == GMT_FINDING_INCONCLUSIVE)
+			continue;
+		open_item(json);
+		if (merged->finding) {
+			gmt_json_text(json, "kind", gmt_finding_names[merged->finding->kind]);
+			gmt_json_bool(json, "fails", merged->finding->fails);
+		}
+		gmt_json_number(json, "bytes", merged->bytes);
+		gmt_json_open(json, "processes", '[');
+		GMT_EACH(member, merged->members)
+			gmt_json_number(json, NULL, (uint64_t)(*member - job->members.items));
+		gmt_json_close(json, ']');
+		close_with_stack(json, merged->member->snapshot, merged->stack);
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_job(struct gmt_json *json, struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct gmt_oddities oddities = gmt_job_odd_ranks(arena, job);
+	gmt_json_open(json, "job", '{');
+	gmt_json_number(json, "status", job->status);
+	gmt_json_open(json, "incomplete", '[');
+	GMT_EACH(gap, job->gaps)
+		gmt_json_text(json, NULL, *gap);
+	gmt_json_close(json, ']');
+	write_merged(json, "findings", job, gmt_job_merge_findings(arena, job));
+	write_merged(json, "idle_contexts", job, gmt_job_idle_contexts(arena, job));
+	gmt_json_open(json, "odd_ranks", '[');
+	GMT_EACH(oddity, oddities)
+		gmt_json_number(json, NULL, oddity->member->snapshot->process.rank);
+	gmt_json_close(json, ']');
+	gmt_json_open(json, "suppressions", '[');
+	GMT_EACH(suppression, job->suppressions) {
+		open_item(json);
+		gmt_json_text(json, "pattern", suppression->pattern);
+		gmt_json_number(json, "line", suppression->line);
+		gmt_json_number(json, "count", suppression->used_count);
+		gmt_json_number(json, "bytes", suppression->used_bytes);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+	gmt_json_close(json, '}');
+}
+
+void gmt_render_json(const struct gmt_rendering *rendering)
+{
+	struct gmt_json json = { .out = rendering->out };
+	gmt_json_open(&json, NULL, '{');
+	gmt_json_open(&json, "processes", '[');
+	GMT_EACH(member, rendering->job->members)
+		write_process(&json, member, rendering->buffers);
+	gmt_json_close(&json, ']');
+	gmt_json_break(&json);
+	write_job(&json, rendering->arena, rendering->job);
+	gmt_json_close(&json, '}');
+	gmt_out_raw(rendering->out, "\n");
+}

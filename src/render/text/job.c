@@ -1,0 +1,113 @@
+/* One table for all the processes of a run. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "render/text/parts.h"
+
+enum { MAX_ROWS = 16, ROWS_WHEN_CUT = 4 };
+
+#define COLUMNS "%-9s %7s  %-6s %9s %9s %9s %9s %9s  %s"
+
+static bool fails(const struct gmt_member *member)
+{
+	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
+}
+
+static void write_member(const struct gmt_rendering *rendering, const struct gmt_member *member,
+			 bool with_host)
+{
+	struct gmt_arena *arena = rendering->arena;
+	const struct gmt_snapshot *snapshot = member->snapshot;
+	const char *name =
+		snapshot->process.rank == GMT_NONE
+			? ""
+			: gmt_arena_printf(arena, "rank %" PRIu32, snapshot->process.rank);
+	const char *remark = gmt_arena_printf(
+		arena, "%s%s%s", with_host ? snapshot->process.host : "", with_host ? "  " : "",
+		fails(member) ? gmt_finding_names[member->verdict.findings.items[0].kind] : "");
+	for (uint32_t i = 0; i < snapshot->devices.count; i++) {
+		const struct gmt_device *device = &snapshot->devices.items[i];
+		struct gmt_breakdown sum = gmt_breakdown(snapshot, i);
+		gmt_out_line(rendering->out, COLUMNS, name,
+			     gmt_arena_printf(arena, "%" PRIu32, snapshot->process.pid),
+			     gmt_text_gpu(arena, device), gmt_size(sum.total_bytes).text,
+			     gmt_size(sum.live_bytes).text, gmt_size(sum.reserve_bytes).text,
+			     gmt_size(sum.context_bytes).text,
+			     gmt_size(device->peak_total_bytes).text, remark);
+	}
+}
+
+static bool is_odd(const struct gmt_oddities *oddities, const struct gmt_member *member)
+{
+	GMT_EACH(oddity, *oddities) {
+		if (oddity->member == member)
+			return true;
+	}
+	return false;
+}
+
+void gmt_text_job_table(const struct gmt_rendering *rendering)
+{
+	const struct gmt_job *job = rendering->job;
+	struct gmt_oddities oddities = gmt_job_odd_ranks(rendering->arena, job);
+	struct gmt_breakdown sum = { 0 };
+	bool is_cut = job->members.count > MAX_ROWS && !rendering->all;
+	bool with_host = gmt_job_spans_hosts(job);
+	const char *missing = gmt_job_missing_ranks(rendering->arena, job);
+	size_t shown = 0;
+	gmt_out_line(rendering->out, COLUMNS, "", "pid", "", "total", "live", "reserve", "context",
+		     "peak", "");
+	GMT_EACH(member, job->members) {
+		sum.total_bytes += member->sum.total_bytes;
+		sum.live_bytes += member->sum.live_bytes;
+		sum.reserve_bytes += member->sum.reserve_bytes;
+		sum.context_bytes += member->sum.context_bytes;
+		if (!is_cut || shown < ROWS_WHEN_CUT || is_odd(&oddities, member) ||
+		    (fails(member) && shown < MAX_ROWS / 2)) {
+			write_member(rendering, member, with_host);
+			shown++;
+		}
+	}
+	if (is_cut)
+		gmt_out_line(rendering->out, "%zu more", job->members.count - shown);
+	gmt_out_line(rendering->out, COLUMNS, "all", "", "", gmt_size(sum.total_bytes).text,
+		     gmt_size(sum.live_bytes).text, gmt_size(sum.reserve_bytes).text,
+		     gmt_size(sum.context_bytes).text, "", "");
+	if (missing)
+		gmt_out_line(rendering->out, "%s", missing);
+	gmt_out_raw(rendering->out, "\n");
+
+	GMT_EACH(oddity, oddities)
+		gmt_text_wrap(rendering->out, GMT_STYLE_DOUBT, "odd one out  ", 6,
+			      gmt_arena_printf(rendering->arena, "%s %s", oddity->member->name,
+					       oddity->text));
+	if (oddities.count)
+		gmt_out_raw(rendering->out, "\n");
+}
+
+void gmt_text_idle_contexts(const struct gmt_rendering *rendering)
+{
+	struct gmt_arena *arena = rendering->arena;
+	/* A process that is alone on its only GPU has nowhere else to do its work. */
+	if (rendering->job->members.count == 1 &&
+	    rendering->job->members.items[0].snapshot->devices.count < 2 &&
+	    rendering->job->members.items[0].snapshot->process.rank == GMT_NONE)
+		return;
+	struct gmt_merged_list idle = gmt_job_idle_contexts(arena, rendering->job);
+	GMT_EACH(merged, idle) {
+		gmt_text_wrap(
+			rendering->out, GMT_STYLE_DOUBT, "idle  ", 6,
+			gmt_arena_printf(
+				arena,
+				"%s made %" PRIu64
+				" context%s that never held any data, costing %s in %s. Keep CUDA calls away from "
+				"processes and GPUs that do no work.",
+				gmt_blame_stack_text(arena, merged->member->snapshot,
+						     merged->stack),
+				merged->count, gmt_plural(merged->count),
+				gmt_size(merged->bytes).text,
+				gmt_job_name_members(arena, rendering->job, merged)));
+	}
+	if (idle.count)
+		gmt_out_raw(rendering->out, "\n");
+}

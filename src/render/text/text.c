@@ -1,0 +1,146 @@
+/* The text report: the verdict first, then where the memory is. */
+#include <inttypes.h>
+
+#include "analysis/tips.h"
+#include "base/units.h"
+#include "render/text/parts.h"
+
+enum { MAX_GAPS = 5, MAX_MARKS = 8 };
+
+const char *gmt_text_moment(const struct gmt_snapshot *snapshot)
+{
+	static const char *const moments[] = {
+		[GMT_TRIGGER_EXIT] = "at exit",
+		[GMT_TRIGGER_SIGNAL] = "on a signal",
+		[GMT_TRIGGER_REQUEST] = "on request",
+		[GMT_TRIGGER_OUT_OF_MEMORY] = "on running out of memory",
+		[GMT_TRIGGER_CHECKPOINT] = "at its last checkpoint",
+	};
+	return snapshot->ending == GMT_ENDING_SIGTERM ? "on SIGTERM" : moments[snapshot->trigger];
+}
+
+static void write_title(const struct gmt_rendering *rendering)
+{
+	struct gmt_arena *arena = rendering->arena;
+	const struct gmt_job *job = rendering->job;
+	const struct gmt_snapshot *first = job->members.items[0].snapshot;
+	const char *rank =
+		first->process.rank == GMT_NONE
+			? ""
+			: gmt_arena_printf(arena, "rank %" PRIu32 ", ", first->process.rank);
+	const char *which = job->members.count > 1
+				    ? gmt_arena_printf(arena, ", %zu processes", job->members.count)
+				    : gmt_arena_printf(arena, " (%spid %" PRIu32 ") %s", rank,
+						       first->process.pid, gmt_text_moment(first));
+	gmt_style_write(rendering->out, GMT_STYLE_STRONG, "gpumemtrace:");
+	gmt_out_line(rendering->out, " %s%s%s", gmt_text_command(arena, first->process.command),
+		     which, first->process.simulated ? ", on a simulated GPU" : "");
+	gmt_out_raw(rendering->out, "\n");
+}
+
+static void write_verdict(const struct gmt_rendering *rendering)
+{
+	const struct gmt_job *job = rendering->job;
+	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
+	const char *opening = gmt_text_opening(rendering->arena, job, &findings);
+	if (opening) {
+		int verdict_length = (int)strcspn(opening, ".") + 1;
+		gmt_text_wrap(rendering->out, GMT_STYLE_GOOD,
+			      gmt_arena_printf(rendering->arena, "%.*s", verdict_length, opening),
+			      0, opening + verdict_length);
+		gmt_out_raw(rendering->out, "\n");
+	}
+	gmt_text_findings(rendering, &findings);
+
+	bool is_printed_live = job->members.count == 1 &&
+			       job->members.items[0].snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY;
+	for (size_t i = 0;
+	     !is_printed_live && i < job->gaps.count && (i < MAX_GAPS || rendering->all); i++) {
+		bool is_cut = i + 1 == MAX_GAPS && job->gaps.count > MAX_GAPS && !rendering->all;
+		gmt_style_write(rendering->out, GMT_STYLE_DOUBT, "INCOMPLETE");
+		gmt_out_line(rendering->out, "  %s%s", job->gaps.items[i],
+			     is_cut ? ", and others" : "");
+	}
+	if (job->gaps.count && !is_printed_live)
+		gmt_out_raw(rendering->out, "\n");
+}
+
+static void write_remarks(const struct gmt_rendering *rendering, const struct gmt_member *member)
+{
+	const struct gmt_snapshot *snapshot = member->snapshot;
+	struct gmt_tips tips = gmt_fix_shrink(rendering->arena, snapshot);
+	for (size_t i = 0; i < snapshot->marks.count && (i < MAX_MARKS || rendering->all); i++) {
+		const struct gmt_mark *mark = &snapshot->marks.items[i];
+		gmt_text_remark(rendering, "mark",
+				gmt_arena_printf(rendering->arena,
+						 "%s, %" PRIu64
+						 " time%s: %s live at the first, %s at the last",
+						 mark->name, mark->count, gmt_plural(mark->count),
+						 gmt_size(mark->first_live_bytes).text,
+						 gmt_size(mark->last_live_bytes).text));
+	}
+	GMT_EACH(tip, tips)
+		gmt_text_remark(rendering, "tip", *tip);
+	if (!tips.count && !member->verdict.findings.count &&
+	    gmt_text_unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
+		gmt_text_remark(
+			rendering, "tip",
+			"Each process pays for a context of its own, so only fewer processes save it.");
+	GMT_EACH(note, snapshot->notes)
+		gmt_text_remark(rendering, "note", note->text);
+}
+
+/* Not wrapped, so that it can be copied. */
+static void write_next_step(const struct gmt_rendering *rendering, const char *path)
+{
+	size_t length = gmt_basename(path) > path + 1 ? (size_t)(gmt_basename(path) - path - 1)
+						      : strlen(path);
+	gmt_style_write(rendering->out, GMT_STYLE_STRONG, "more  ");
+	gmt_out_line(
+		rendering->out, "gpumemtrace report --format html %s",
+		gmt_text_shell_word(rendering->arena,
+				    gmt_arena_printf(rendering->arena, "%.*s", (int)length, path)));
+}
+
+static const struct gmt_member *largest_member(const struct gmt_job *job)
+{
+	const struct gmt_member *largest = job->members.items;
+	GMT_EACH(member, job->members) {
+		if (member->sum.total_bytes > largest->sum.total_bytes)
+			largest = member;
+	}
+	return largest;
+}
+
+void gmt_render_text(const struct gmt_rendering *rendering)
+{
+	const struct gmt_job *job = rendering->job;
+	if (!job->members.count)
+		return;
+	write_title(rendering);
+	write_verdict(rendering);
+	if (job->members.count > 1)
+		gmt_text_job_table(rendering);
+	gmt_text_idle_contexts(rendering);
+
+	const struct gmt_member *largest = largest_member(job);
+	GMT_EACH(member, job->members) {
+		if (member != largest && !rendering->all)
+			continue;
+		if (job->members.count > 1)
+			gmt_out_line(rendering->out,
+				     "%s%s, %s:", rendering->all ? "" : "The largest is ",
+				     member->name, gmt_text_moment(member->snapshot));
+		gmt_text_memory(rendering, member->snapshot);
+		write_remarks(rendering, member);
+	}
+	gmt_text_suppressions(rendering);
+
+	const char *path = largest->snapshot->path;
+	if (path && !rendering->all && !rendering->buffers)
+		write_next_step(rendering, path);
+	GMT_EACH(member, job->members) {
+		if (rendering->buffers)
+			gmt_text_buffers(rendering, member);
+	}
+}

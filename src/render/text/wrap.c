@@ -1,0 +1,104 @@
+/* Fitting text to the screen. */
+#include "render/text/parts.h"
+
+enum { NARROWEST = 50, WIDEST = 100, MAX_COMMAND_BYTES = 48 };
+
+static bool is_digit(char character)
+{
+	return character >= '0' && character <= '9';
+}
+
+/* The last space in the range that parts neither "4 MiB" nor "train.py:31 in validate". */
+static const char *last_break(const char *start, size_t length)
+{
+	for (const char *space; (space = memrchr(start, ' ', length));
+	     length = (size_t)(space - start)) {
+		const char *end =
+			space - start > 3 && gmt_starts_with(space - 3, " in") ? space - 3 : space;
+		if (end == start || !is_digit(end[-1]))
+			return space;
+	}
+	return NULL;
+}
+
+size_t gmt_text_width(const struct gmt_out *out)
+{
+	size_t columns = (size_t)gmt_style_columns(out->fd);
+	return columns ? gmt_max(columns, NARROWEST) : SIZE_MAX;
+}
+
+void gmt_text_wrap(struct gmt_out *out, enum gmt_style style, const char *lead, int indent,
+		   const char *text)
+{
+	size_t width = gmt_min(gmt_text_width(out), WIDEST);
+	size_t room = gmt_excess(width, strlen(lead));
+	int margin = 0;
+	gmt_style_write(out, style, "%s", lead);
+	do {
+		size_t length = strlen(text);
+		if (length > room) {
+			const char *space = last_break(text, room + 1);
+			length = space && space > text ? (size_t)(space - text)
+						       : strcspn(text + 1, " ") + 1;
+		}
+		gmt_out_line(out, "%*s%.*s", margin, "", (int)length, text);
+		text += length + strspn(text + length, " ");
+		margin = indent;
+		room = gmt_excess(width, (size_t)indent);
+	} while (*text);
+}
+
+void gmt_text_remark(const struct gmt_rendering *rendering, const char *name, const char *text)
+{
+	gmt_text_wrap(rendering->out, GMT_STYLE_STRONG,
+		      gmt_arena_printf(rendering->arena, "%-5s ", name), 6, text);
+}
+
+/* Of each word that is a path, only the last part. */
+static const char *without_folders(struct gmt_arena *arena, const char *command, size_t most_words)
+{
+	char *copy = gmt_arena_alloc(arena, strlen(command) + 1, 1);
+	char *end = copy;
+	if (!copy)
+		return command;
+	for (; *command && most_words; most_words--) {
+		size_t length = strcspn(command, " ");
+		const char *slash =
+			length > 1 && command[0] != '-' ? memrchr(command, '/', length - 1) : NULL;
+		const char *start = slash ? slash + 1 : command;
+		command += length + strspn(command + length, " ");
+		end = mempcpy(end, start, (size_t)(command - start));
+	}
+	memcpy(end, command, strlen(command) + 1);
+	return copy;
+}
+
+const char *gmt_text_command(struct gmt_arena *arena, const char *command)
+{
+	const char *text = without_folders(arena, command, 1);
+	if (strlen(text) > MAX_COMMAND_BYTES)
+		text = without_folders(arena, command, SIZE_MAX);
+	size_t length = strlen(text);
+	if (length <= MAX_COMMAND_BYTES)
+		return text;
+	/* The script comes early, and the arguments that tell runs apart mostly late. */
+	size_t head = MAX_COMMAND_BYTES * 2 / 3;
+	size_t tail = length - (MAX_COMMAND_BYTES - head - strlen("..."));
+	while (head && (text[head] & 0xC0) == 0x80)
+		head--;
+	while ((text[tail] & 0xC0) == 0x80)
+		tail++;
+	return gmt_arena_printf(arena, "%.*s...%s", (int)head, text, text + tail);
+}
+
+const char *gmt_text_shell_word(struct gmt_arena *arena, const char *text)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+	const char *quoted = "'";
+	if (*text && !text[strspn(text, plain)])
+		return text;
+	for (const char *quote; (quote = strchr(text, '\'')); text = quote + 1)
+		quoted = gmt_arena_printf(arena, "%s%.*s'\\''", quoted, (int)(quote - text), text);
+	return gmt_arena_printf(arena, "%s%s'", quoted, text);
+}
