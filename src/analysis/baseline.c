@@ -32,7 +32,7 @@ typedef uint64_t key_function(const struct gmt_finding *finding);
 
 static uint64_t by_operation(const struct gmt_finding *finding)
 {
-	return gmt_hash_word(finding->place.lasting_key, finding->kind);
+	return gmt_hash_text(finding->place.lasting_key, finding->kind->name);
 }
 
 static uint64_t by_function(const struct gmt_finding *finding)
@@ -40,7 +40,7 @@ static uint64_t by_function(const struct gmt_finding *finding)
 	const struct gmt_location *location = finding->place.location;
 	if (!location || !location->file)
 		return by_operation(finding);
-	return gmt_hash_text(gmt_hash_text(finding->kind, gmt_basename(location->file)),
+	return gmt_hash_text(gmt_hash_text((uintptr_t)finding->kind, gmt_basename(location->file)),
 			     location->function);
 }
 
@@ -74,10 +74,9 @@ static void remember(struct gmt_arena *arena, struct gmt_map *known,
 		     const struct gmt_verdict *verdict, const struct gmt_finding *finding,
 		     key_function *key_of)
 {
-	void **slot = gmt_map_slot(arena, known, key_of(finding));
-	if (!slot || (!*slot && !(*slot = gmt_arena_alloc(arena, 1, sizeof(struct tally)))))
+	struct tally *most = gmt_map_record(arena, known, key_of(finding), sizeof(*most));
+	if (!most)
 		return;
-	struct tally *most = *slot;
 	struct tally own = tally_of(verdict, key_of, key_of(finding));
 	most->bytes = gmt_max(most->bytes, own.bytes);
 	most->findings = gmt_max(most->findings, own.findings);
@@ -171,11 +170,11 @@ static bool compare(struct gmt_arena *arena, const struct gmt_job *job,
 	gmt_diff_finish(&diff);
 	const struct gmt_change *change = gmt_diff_largest(&diff, true);
 	struct gmt_finding *finding = gmt_findings_add(
-		arena, now->snapshot, &now->verdict, GMT_FINDING_OVER_BUDGET,
-		change ? change->site->stack : now->snapshot->devices.items[0].peak_stack);
+		arena, now->snapshot, &now->verdict, &gmt_finding_over_budget,
+		change ? change->site->stack : now->snapshot->devices.items[0].peak_stack,
+		now_bytes - before_bytes);
 	if (finding) {
-		finding->fails = true;
-		finding->bytes = now_bytes - before_bytes;
+		finding->limit = measure->name;
 		finding->summary = gmt_arena_printf(
 			arena, "adds the most to %s, which is %s against %s in the baseline",
 			measure->name, gmt_size(now_bytes).text, gmt_size(before_bytes).text);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "analysis/baseline.h"
+#include "analysis/findings/over_budget.h"
 #include "base/file.h"
-#include "base/units.h"
 
 enum { MAX_SUPPRESSIONS_BYTES = 16 << 20 };
 
@@ -37,83 +37,12 @@ static void suppress(struct gmt_arena *arena, struct gmt_job *job,
 {
 	struct gmt_suppression *suppression =
 		job->suppressions.count ? suppression_for(job, snapshot, finding) : NULL;
-	if (!suppression || finding->kind == GMT_FINDING_OUT_OF_MEMORY)
+	if (!suppression || finding->kind->severity == GMT_SEVERITY_FATAL)
 		return;
 	suppression->used_count++;
 	suppression->used_bytes += finding->bytes;
 	finding->fails = false;
 	finding->excused_by = gmt_arena_printf(arena, "leak:%s", suppression->pattern);
-}
-
-static void pass_limit(struct gmt_arena *arena, struct gmt_member *member, uint32_t stack,
-		       uint64_t bytes, uint64_t limit, const char *what, const char *flag)
-{
-	struct gmt_finding *finding =
-		bytes > limit ? gmt_findings_add(arena, member->snapshot, &member->verdict,
-						 GMT_FINDING_OVER_BUDGET, stack)
-			      : NULL;
-	if (!finding)
-		return;
-	finding->fails = true;
-	finding->bytes = bytes;
-	finding->summary = gmt_arena_printf(
-		arena, "is where %s reached %s, which is %s over the limit of %s", what,
-		gmt_size(bytes).text, gmt_size(bytes - limit).text, gmt_size(limit).text);
-	finding->fix = gmt_arena_printf(arena, "use less, or raise %s", flag);
-}
-
-static bool counts_as_growth(const struct gmt_finding *finding)
-{
-	return finding->kind == GMT_FINDING_GROWING && !finding->excused_by;
-}
-
-static void limit_growth(struct gmt_arena *arena, struct gmt_member *member, uint64_t limit)
-{
-	uint64_t bytes = 0;
-	uint32_t stack = GMT_NONE;
-	GMT_EACH(finding, member->verdict.findings) {
-		if (counts_as_growth(finding)) {
-			stack = bytes ? stack : finding->stack;
-			bytes += finding->bytes;
-		}
-	}
-	GMT_EACH(finding, member->verdict.findings) {
-		if (counts_as_growth(finding)) {
-			finding->excused_by =
-				finding->fails && bytes <= limit ? "--max-growth" : NULL;
-			finding->fails = bytes > limit;
-		}
-	}
-	pass_limit(arena, member, stack, bytes, limit, "growth", "--max-growth");
-}
-
-static uint32_t largest_overhead(const struct gmt_snapshot *snapshot, uint32_t device)
-{
-	const struct gmt_site *largest = NULL;
-	GMT_EACH(site, snapshot->sites) {
-		if (site->device == device &&
-		    gmt_kind_category(site->kind) == GMT_CATEGORY_CONTEXT &&
-		    (!largest || site->bytes > largest->bytes))
-			largest = site;
-	}
-	return largest ? largest->stack : GMT_NONE;
-}
-
-static void apply_limits(struct gmt_arena *arena, const struct gmt_options *options,
-			 struct gmt_member *member)
-{
-	const struct gmt_snapshot *snapshot = member->snapshot;
-	if (options->max_growth_bytes != GMT_NO_LIMIT)
-		limit_growth(arena, member, options->max_growth_bytes);
-	for (uint32_t i = 0; i < snapshot->devices.count; i++) {
-		const struct gmt_device *device = &snapshot->devices.items[i];
-		uint32_t overhead = largest_overhead(snapshot, i);
-		pass_limit(arena, member, device->peak_live_bytes ? device->peak_stack : overhead,
-			   device->peak_total_bytes, options->max_peak_bytes, "the peak",
-			   "--max-peak");
-		pass_limit(arena, member, overhead, device->peak_context_bytes,
-			   options->max_context_bytes, "context overhead", "--max-context");
-	}
 }
 
 static const char *gap_in(struct gmt_arena *arena, const struct gmt_job *job,
@@ -153,7 +82,10 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 	if (job->baseline)
 		gmt_baseline_apply(arena, job);
 	GMT_EACH(member, job->members) {
-		apply_limits(arena, &job->options, member);
+		struct gmt_search search = { .arena = arena,
+					     .snapshot = member->snapshot,
+					     .verdict = &member->verdict };
+		gmt_over_budget_find(&search, &job->options);
 		gmt_findings_sort(&member->verdict);
 		fails |= member->verdict.findings.count && member->verdict.findings.items[0].fails;
 		add_gap(arena, job, gap_in(arena, job, member));

@@ -107,11 +107,10 @@ static void merge(struct merger *merger, uint64_t key, const struct gmt_member *
 static void merge_finding(struct merger *merger, const struct gmt_member *member,
 			  const struct gmt_finding *finding)
 {
-	uint64_t key =
-		gmt_hash_word(gmt_hash_word(finding->place.key, finding->kind), finding->fails);
-	/* One line may pass several limits. */
-	key = gmt_hash_text(key, finding->kind == GMT_FINDING_OVER_BUDGET ? finding->fix : NULL);
-	merge(merger, key, member, finding, finding->stack, finding->bytes);
+	uint64_t key = gmt_hash_word(gmt_hash_text(finding->place.key, finding->kind->name),
+				     finding->fails);
+	merge(merger, gmt_hash_text(key, finding->limit), member, finding, finding->stack,
+	      finding->bytes);
 }
 
 static int by_finding(const void *a, const void *b)

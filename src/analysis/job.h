@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/common/breakdown.h"
-#include "analysis/findings/finding.h"
+#include "analysis/findings/verdict.h"
 #include "analysis/suppress.h"
 #include "base/status.h"
 

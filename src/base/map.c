@@ -38,3 +38,11 @@ void *gmt_map_get(const struct gmt_map *map, uint64_t key)
 	const struct gmt_map_entry *entry = find(map, key);
 	return entry ? entry->value : NULL;
 }
+
+void *gmt_map_record(struct gmt_arena *arena, struct gmt_map *map, uint64_t key, size_t size)
+{
+	void **slot = gmt_map_slot(arena, map, key);
+	if (slot && !*slot)
+		*slot = gmt_arena_alloc(arena, 1, size);
+	return slot ? *slot : NULL;
+}

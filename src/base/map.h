@@ -12,3 +12,6 @@ void **gmt_map_slot(struct gmt_arena *arena, struct gmt_map *map, uint64_t key);
 
 /* The key's value, or NULL. */
 void *gmt_map_get(const struct gmt_map *map, uint64_t key);
+
+/* The record that the key maps to, which starts as `size` zero bytes. NULL if memory ran out. */
+void *gmt_map_record(struct gmt_arena *arena, struct gmt_map *map, uint64_t key, size_t size);

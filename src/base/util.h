@@ -84,6 +84,17 @@ static inline bool gmt_same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+/* Whether one of the tests above holds for the text and any of the parts. */
+#define GMT_ANY_OF(test, text, ...) \
+	gmt_any_of(test, text, (const char *const[]){ __VA_ARGS__, NULL })
+static inline bool gmt_any_of(bool (*test)(const char *, const char *), const char *text,
+			      const char *const *parts)
+{
+	while (parts && *parts && !test(text, *parts))
+		parts++;
+	return parts && *parts;
+}
+
 static inline const char *gmt_basename(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -7,7 +7,7 @@
 #include "cli/common/running.h"
 #include "cli/flags.h"
 #include "cli/help.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
 
 extern const char gmt_completion_bash[], gmt_completion_zsh[], gmt_completion_fish[];
 
@@ -78,7 +78,7 @@ static void offer_processes(struct offer *offer)
 			if (!command[i])
 				command[i] = ' ';
 		offer_word(offer, gmt_arena_printf(&offer->arena, "%ld", process->pid),
-			   gmt_text_command(&offer->arena, command));
+			   gmt_words_command(&offer->arena, command));
 	}
 }
 

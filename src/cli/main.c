@@ -10,12 +10,6 @@
 #include "cli/help.h"
 #include "render/text/style.h"
 
-int gmt_refuse(const struct gmt_error *error)
-{
-	gmt_log("%s", error->text);
-	return GMT_STATUS_BAD_INPUT;
-}
-
 static int printed(int cause)
 {
 	if (cause)

@@ -12,7 +12,7 @@ enum { MAX_HEADER_BYTES = 16 << 10 };
 /* Every real number is a time. In microseconds it must still fit 63 bits. */
 #define MAX_SECONDS 9e12
 
-struct reader {
+struct snapshot_reader {
 	struct gmt_arena *arena;
 	struct gmt_snapshot *snapshot;
 	const struct gmt_document *document;
@@ -20,10 +20,10 @@ struct reader {
 	struct gmt_error cause;
 };
 
-static bool read_object(struct reader *reader, const struct gmt_record *record, const json_t *json,
-			char *base);
-static bool read_field(struct reader *reader, const struct gmt_field *field, const json_t *json,
-		       void *value);
+static bool read_object(struct snapshot_reader *reader, const struct gmt_record *record,
+			const json_t *json, char *base);
+static bool read_field(struct snapshot_reader *reader, const struct gmt_field *field,
+		       const json_t *json, void *value);
 
 static size_t field_count(const struct gmt_record *record)
 {
@@ -33,7 +33,7 @@ static size_t field_count(const struct gmt_record *record)
 	return count;
 }
 
-static size_t list_length(const struct reader *reader, const struct gmt_field *field,
+static size_t list_length(const struct snapshot_reader *reader, const struct gmt_field *field,
 			  const json_t *json)
 {
 	size_t width = field->type == GMT_FIELD_ROWS ? field_count(field->record) : 1;
@@ -45,7 +45,8 @@ static struct gmt_any_list *list_at(struct gmt_snapshot *snapshot, size_t offset
 	return (struct gmt_any_list *)((char *)snapshot + offset);
 }
 
-static bool read_number(struct reader *reader, const json_t *json, uint64_t limit, uint64_t *number)
+static bool read_number(struct snapshot_reader *reader, const json_t *json, uint64_t limit,
+			uint64_t *number)
 {
 	if (!json_is_integer(json) || json_integer_value(json) < 0)
 		return gmt_fail(&reader->cause, " is not a whole number from 0 up");
@@ -53,8 +54,8 @@ static bool read_number(struct reader *reader, const json_t *json, uint64_t limi
 	return *number < limit || gmt_fail(&reader->cause, " is out of range");
 }
 
-static bool read_small(struct reader *reader, const struct gmt_field *field, const json_t *json,
-		       uint32_t *value)
+static bool read_small(struct snapshot_reader *reader, const struct gmt_field *field,
+		       const json_t *json, uint32_t *value)
 {
 	uint64_t limit = field->type == GMT_FIELD_U32 ? UINT64_C(1) << 32 : GMT_NONE;
 	if (field->type == GMT_FIELD_INDEX)
@@ -65,7 +66,7 @@ static bool read_small(struct reader *reader, const struct gmt_field *field, con
 	return valid;
 }
 
-static bool read_text(struct reader *reader, const json_t *json, const char **value)
+static bool read_text(struct snapshot_reader *reader, const json_t *json, const char **value)
 {
 	if (!json_is_string(json))
 		return gmt_fail(&reader->cause, " is not a string");
@@ -78,7 +79,7 @@ static bool read_text(struct reader *reader, const json_t *json, const char **va
 	return true;
 }
 
-static bool read_name(struct reader *reader, const char *const *names, const json_t *json,
+static bool read_name(struct snapshot_reader *reader, const char *const *names, const json_t *json,
 		      uint32_t *value)
 {
 	for (*value = 0; names[*value]; ++*value)
@@ -88,7 +89,7 @@ static bool read_name(struct reader *reader, const char *const *names, const jso
 }
 
 /* Puts one step of the path to the faulty value in front of the message. */
-static bool within(struct reader *reader, const char *key, size_t index)
+static bool within(struct snapshot_reader *reader, const char *key, size_t index)
 {
 	struct gmt_error inner = reader->cause;
 	if (key)
@@ -96,8 +97,8 @@ static bool within(struct reader *reader, const char *key, size_t index)
 	return gmt_fail(&reader->cause, "[%zu]%s", index, inner.text);
 }
 
-static bool read_item(struct reader *reader, const struct gmt_field *list, const json_t *array,
-		      size_t index, char *item)
+static bool read_item(struct snapshot_reader *reader, const struct gmt_field *list,
+		      const json_t *array, size_t index, char *item)
 {
 	if (!list->record)
 		return read_number(reader, gmt_document_item(reader->document, array, index),
@@ -114,8 +115,8 @@ static bool read_item(struct reader *reader, const struct gmt_field *list, const
 	return true;
 }
 
-static bool read_list(struct reader *reader, const struct gmt_field *field, const json_t *json,
-		      struct gmt_any_list *list)
+static bool read_list(struct snapshot_reader *reader, const struct gmt_field *field,
+		      const json_t *json, struct gmt_any_list *list)
 {
 	if (!json_is_array(json))
 		return gmt_fail(&reader->cause, " is not an array");
@@ -138,8 +139,8 @@ static bool read_list(struct reader *reader, const struct gmt_field *field, cons
 	return true;
 }
 
-static bool read_field(struct reader *reader, const struct gmt_field *field, const json_t *json,
-		       void *value)
+static bool read_field(struct snapshot_reader *reader, const struct gmt_field *field,
+		       const json_t *json, void *value)
 {
 	if (!json || json_is_null(json)) {
 		if (field->type == GMT_FIELD_OPTIONAL || field->type == GMT_FIELD_INDEX)
@@ -173,8 +174,8 @@ static bool read_field(struct reader *reader, const struct gmt_field *field, con
 	}
 }
 
-static bool read_object(struct reader *reader, const struct gmt_record *record, const json_t *json,
-			char *base)
+static bool read_object(struct snapshot_reader *reader, const struct gmt_record *record,
+			const json_t *json, char *base)
 {
 	if (!json_is_object(json))
 		return gmt_fail(&reader->cause, " is not an object");
@@ -185,7 +186,7 @@ static bool read_object(struct reader *reader, const struct gmt_record *record, 
 	return true;
 }
 
-static bool check_history(struct reader *reader)
+static bool check_history(struct snapshot_reader *reader)
 {
 	const struct gmt_snapshot *snapshot = reader->snapshot;
 	GMT_EACH(site, snapshot->sites) {
@@ -207,7 +208,7 @@ static bool check_history(struct reader *reader)
 	       gmt_fail(&reader->cause, ".window_events is missing");
 }
 
-static bool read_body(struct reader *reader)
+static bool read_body(struct snapshot_reader *reader)
 {
 	/* Lengths first, so that an index can be checked before its list has been read. */
 	for (const struct gmt_field *field = gmt_schema_body.fields; field->key; field++)
@@ -226,7 +227,8 @@ static bool read_body(struct reader *reader)
 	return check_history(reader);
 }
 
-static bool read_root(struct reader *reader, const char *path, bool whole, struct gmt_error *error)
+static bool read_root(struct snapshot_reader *reader, const char *path, bool whole,
+		      struct gmt_error *error)
 {
 	const json_t *version = json_object_get(reader->root, "version");
 	if (!gmt_same_text(json_string_value(json_object_get(reader->root, "format")),
@@ -254,7 +256,7 @@ static bool read_root(struct reader *reader, const char *path, bool whole, struc
 static bool read_document(struct gmt_arena *arena, struct gmt_document *document, bool whole,
 			  struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	struct reader reader = {
+	struct snapshot_reader reader = {
 		.arena = arena, .snapshot = snapshot, .document = document, .root = document->root
 	};
 	bool valid = document->root ? read_root(&reader, document->path, whole, error)

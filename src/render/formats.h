@@ -1,7 +1,9 @@
 /* What --format can name. */
 #pragma once
 
-#include "render/common/render.h"
+#include "render/export/export.h"
+#include "render/html/html.h"
+#include "render/text/text.h"
 
 enum gmt_medium {
 	GMT_MEDIUM_TEXT,

@@ -1,6 +1,7 @@
 common_sources += files(
   'common/opening.c',
   'common/plain.c',
+  'common/words.c',
   'export/prometheus.c',
   'text/buffers.c',
   'text/findings.c',

@@ -15,7 +15,7 @@ from runtimes import said
         ),
         (
             "from numba.cuda.cudadrv.driver import Memory; Memory(200 * MIB)",
-            "deallocations.clear() would free the 200 MiB",
+            "deallocations.clear() would give 200 MiB",
         ),
         ("import simjax; simjax.start(); x = simjax.put(MIB)", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
     ],

@@ -74,9 +74,10 @@ def test_variables():
     )
 
 
-@pytest.mark.parametrize(("source", "page"), [("export/json.c", "report"), ("text/diff.c", "diff")])
-def test_json_fields(source, page):
-    fields = find(r'\w\(\s*&?json,\s*"(\w+)"', read(f"src/render/{source}"))
+@pytest.mark.parametrize(("part", "page"), [(0, "report"), (1, "diff")])
+def test_json_fields(part, page):
+    source = read("src/render/export/json.c").split("gmt_render_diff_json")[part]
+    fields = find(r'\w\(\s*&?json,\s*"(\w+)"', source)
     documented = words("gpumemtrace-report.1", "Va") | words(f"gpumemtrace-{page}.1", "Va")
     assert fields - documented == set()
 

@@ -1,5 +1,5 @@
 /* What the reader makes of files that the writer did not write. */
-#include "analysis/findings/finding.h"
+#include "analysis/findings/verdict.h"
 #include "model/reader.h"
 #include "support/random.h"
 #include "support/text.h"

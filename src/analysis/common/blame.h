@@ -21,17 +21,6 @@ const char *gmt_blame_text(struct gmt_arena *arena, const struct gmt_snapshot *s
 const char *gmt_blame_stack_text(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				 uint32_t stack);
 
-enum gmt_language_id {
-	GMT_LANGUAGE_NATIVE,
-	GMT_LANGUAGE_PYTHON,
-	GMT_LANGUAGE_JULIA,
-	GMT_LANGUAGE_R,
-	GMT_LANGUAGE_OTHER,
-};
-
-/* The process's, unless the stack is in a Python that it embeds. GMT_NONE asks for the first. */
-enum gmt_language_id gmt_blame_language(const struct gmt_snapshot *snapshot, uint32_t stack);
-
 /* Whether any frame's function has this in its name. */
 bool gmt_blame_passes_through(const struct gmt_snapshot *snapshot, uint32_t stack,
 			      const char *part);

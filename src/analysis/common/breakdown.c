@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/frameworks/table.h"
 #include "base/map.h"
 
 static struct gmt_breakdown add_up(const struct gmt_snapshot *snapshot, uint32_t only)
@@ -39,14 +40,15 @@ struct gmt_breakdown gmt_breakdown_all(const struct gmt_snapshot *snapshot)
 	return add_up(snapshot, GMT_NONE);
 }
 
-/* PyTorch takes these from its own pool, so they count as tensors that nobody remembers making. */
+/* A framework takes these from its own pool, so they count as tensors that nobody remembers making.
+ */
 static bool is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
-	static const char *const makers[] = { "getCurrentCUDABlasHandle", "getCUDABlasLtWorkspace",
-					      "cuda::getNewWorkspace", "setWorkspaceForHandle" };
-	for (size_t i = 0; site->kind == GMT_KIND_TENSOR && i < GMT_LENGTH(makers); i++)
-		if (gmt_blame_passes_through(snapshot, site->stack, makers[i]))
-			return true;
+	for (size_t i = 0; site->kind == GMT_KIND_TENSOR && gmt_frameworks[i]; i++)
+		for (const char *const *maker = gmt_frameworks[i]->workspace_makers;
+		     maker && *maker; maker++)
+			if (gmt_blame_passes_through(snapshot, site->stack, *maker))
+				return true;
 	return false;
 }
 
@@ -144,4 +146,11 @@ struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_sna
 	GMT_EACH(row, rows)
 		row->what = gmt_breakdown_describe(arena, snapshot, row->site, row->count);
 	return rows;
+}
+
+const char *gmt_device_label(struct gmt_arena *arena, const struct gmt_device *device)
+{
+	return device->ordinal == GMT_NONE
+		       ? device->uuid
+		       : gmt_arena_printf(arena, "GPU %" PRIu32, device->ordinal);
 }

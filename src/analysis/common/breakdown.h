@@ -25,7 +25,7 @@ static inline uint64_t gmt_pool_reserve(const struct gmt_pool *pool)
 }
 
 /* The part of the reserve that lies between live blocks. */
-static inline uint64_t gmt_pool_pinned(const struct gmt_pool *pool)
+static inline uint64_t gmt_pool_fragmented(const struct gmt_pool *pool)
 {
 	return gmt_excess(gmt_pool_reserve(pool), pool->releasable_bytes + pool->graph_bytes);
 }
@@ -52,3 +52,6 @@ struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_sna
 /* What `count` allocations of this site are, in words. */
 const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   const struct gmt_site *site, uint64_t count);
+
+/* "GPU 0" */
+const char *gmt_device_label(struct gmt_arena *arena, const struct gmt_device *device);

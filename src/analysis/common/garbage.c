@@ -1,11 +1,5 @@
 #include "analysis/common/garbage.h"
 
-bool gmt_garbage_lingers(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
-{
-	enum gmt_language_id language = gmt_blame_language(snapshot, site->stack);
-	return language != GMT_LANGUAGE_NATIVE && language != GMT_LANGUAGE_PYTHON;
-}
-
 /* Finalizers may run late, so it is the lowest that the site has been since. */
 static uint64_t kept_since(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
 			   uint64_t events)

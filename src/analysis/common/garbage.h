@@ -3,10 +3,7 @@
  * one passes over old objects, dead or not. */
 #pragma once
 
-#include "analysis/common/blame.h"
-
-/* Whether what the site drops stays allocated until a collection. */
-bool gmt_garbage_lingers(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
+#include "model/snapshot.h"
 
 /* The most that the site is known to have kept through a full collection. */
 uint64_t gmt_garbage_survivors(const struct gmt_snapshot *snapshot, const struct gmt_site *site);

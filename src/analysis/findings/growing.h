@@ -1,8 +1,8 @@
+/* Memory that keeps rising, by the rule in analysis/common/growth.h. */
 #pragma once
 
 #include "analysis/findings/finding.h"
 
-/* Adds what the sites show: growing, unfreed, gc-lag, and the doubts. Sites that one line of the
- * user's causes make one finding. */
-void gmt_leaks_find(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-		    struct gmt_verdict *verdict);
+/* The usual fix for a leak at this site, given what holds it. */
+const char *gmt_growing_fix(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			    const struct gmt_site *site);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "base/status.h"
 
@@ -55,4 +56,8 @@ extern const struct gmt_command gmt_command_run, gmt_command_report, gmt_command
 	gmt_command_completion;
 
 /* Prints the error and returns the status for bad input. */
-int gmt_refuse(const struct gmt_error *error);
+static inline int gmt_refuse(const struct gmt_error *error)
+{
+	gmt_log("%s", error->text);
+	return GMT_STATUS_BAD_INPUT;
+}

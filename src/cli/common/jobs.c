@@ -81,7 +81,7 @@ static void store_names(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	/* A checkpoint's process may be replacing it at this moment. */
 	if (snapshot->trigger != GMT_TRIGGER_CHECKPOINT &&
-	    gmt_naming_resolve(arena, snapshot, GMT_NAMES_OWN))
+	    gmt_symbolize(arena, snapshot, GMT_SYMBOLIZE_OWN))
 		gmt_snapshot_save(snapshot, snapshot->path);
 }
 
@@ -101,8 +101,8 @@ static bool add_snapshot(struct gmt_invocation *invocation, struct gmt_readahead
 			    (invocation->format && strcmp(invocation->format, "text") != 0);
 	size_t note_count = snapshot ? snapshot->notes.count : 0;
 	if (snapshot)
-		gmt_naming_resolve(arena, snapshot,
-				   shows_stacks ? GMT_NAMES_ALL_LINES : GMT_NAMES_ALL);
+		gmt_symbolize(arena, snapshot,
+			      shows_stacks ? GMT_SYMBOLIZE_ALL_LINES : GMT_SYMBOLIZE_ALL);
 	if (snapshot && is_baseline && snapshot->notes.count > note_count && !job->members.count)
 		gmt_log("warning: the baseline's findings may not be recognized: %s. Before a rebuild, "
 			"use gpumemtrace report --store-names on it.",

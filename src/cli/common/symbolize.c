@@ -96,12 +96,13 @@ static void admit_rebuilt(struct gmt_arena *arena, struct gmt_snapshot *snapshot
 
 static bool resolve_module(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 			   const struct gmt_module *module, struct gmt_frame *const *frames,
-			   size_t count, enum gmt_names wanted)
+			   size_t count, enum gmt_symbolize_scope wanted)
 {
 	bool is_own = !gmt_blame_is_installed(module->path);
-	struct binary *binary =
-		count && (is_own || wanted != GMT_NAMES_OWN) ? binary_for(snapshot, module) : NULL;
-	if (binary && binary->was_rebuilt && is_own && wanted != GMT_NAMES_OWN)
+	struct binary *binary = count && (is_own || wanted != GMT_SYMBOLIZE_OWN)
+					? binary_for(snapshot, module)
+					: NULL;
+	if (binary && binary->was_rebuilt && is_own && wanted != GMT_SYMBOLIZE_OWN)
 		admit_rebuilt(arena, snapshot, module->path);
 	if (!binary || !binary->module)
 		return false;
@@ -115,7 +116,7 @@ static bool resolve_module(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 	}
 	GMT_EACH(address, binary->unnamed)
 		gmt_debuginfo_locate(&cache, binary->module, *address,
-				     is_own || wanted == GMT_NAMES_ALL_LINES);
+				     is_own || wanted == GMT_SYMBOLIZE_ALL_LINES);
 	binary->unnamed.count = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -127,8 +128,8 @@ static bool resolve_module(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 	return true;
 }
 
-bool gmt_naming_resolve(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
-			enum gmt_names wanted)
+bool gmt_symbolize(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
+		   enum gmt_symbolize_scope wanted)
 {
 	/* With this set, as Ubuntu has it, libdw asks a server about each library. */
 	unsetenv("DEBUGINFOD_URLS");

@@ -8,7 +8,7 @@
 #include "cli/common/inputs.h"
 #include "cli/doctor/checkup.h"
 #include "model/reader.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
 
 enum { MAX_PROCESSES = 16 };
 
@@ -40,7 +40,7 @@ static void check_snapshot(struct gmt_checkup *checkup, const char *path)
 	if (snapshot.trigger != GMT_TRIGGER_EXIT)
 		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "process",
 				"%s was last seen %s: it is still running, was killed or crashed",
-				name, gmt_text_moment(&snapshot));
+				name, gmt_words_moment(&snapshot));
 	if (!snapshot.devices.count)
 		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "process",
 				"%s called CUDA, but was not seen to use a GPU", name);
@@ -52,7 +52,7 @@ static void check_snapshot(struct gmt_checkup *checkup, const char *path)
 		if (device->source != GMT_SOURCE_KERNEL)
 			gmt_checkup_say(checkup, GMT_HEALTH_NOTE, "process",
 					"%s's total on %s is %s", name,
-					gmt_text_gpu(&arena, device), gmt_text_source(device));
+					gmt_device_label(&arena, device), gmt_words_source(device));
 	}
 	GMT_EACH(note, snapshot.notes)
 		gmt_checkup_say(checkup, GMT_HEALTH_NOTE, "process", "%s: %s", name, note->text);
@@ -82,7 +82,7 @@ void gmt_checkup_snapshots(struct gmt_checkup *checkup, const char *path)
 		latest = header->time > latest ? header->time : latest;
 	gmt_checkup_say(checkup, GMT_HEALTH_FINE, "snapshots",
 			"the latest run is %s, with %zu process%s, written %s ago",
-			gmt_text_command(checkup->arena, inputs.items[0].process.command),
+			gmt_words_command(checkup->arena, inputs.items[0].process.command),
 			inputs.count, inputs.count == 1 ? "" : "es",
 			gmt_duration(gmt_clock_date() - latest).text);
 	if (inputs.earlier_count)

@@ -88,8 +88,9 @@ static void draw_state(struct frame *frame, const struct gmt_watched *watched)
 				watched->trouble ? watched->trouble : "asked");
 	else if (finding)
 		gmt_screen_cell(frame->screen, gmt_text_tone(finding), 9,
-				finding->kind == GMT_FINDING_OUT_OF_MEMORY ? "OOM"
-									   : gmt_text_tag(finding));
+				finding->kind->short_tag && !finding->excused_by
+					? finding->kind->short_tag
+					: gmt_words_tag(finding));
 	else
 		gmt_screen_cell(frame->screen, GMT_STYLE_GOOD, 9, "ok");
 }
@@ -97,7 +98,7 @@ static void draw_state(struct frame *frame, const struct gmt_watched *watched)
 /* Where it does not fit, the script says more than its interpreter. */
 static const char *fit_command(struct frame *frame, const char *command)
 {
-	const char *text = gmt_text_command(&frame->arena, command);
+	const char *text = gmt_words_command(&frame->arena, command);
 	const char *rest = text + strcspn(text, " ");
 	bool has_script = *rest && rest[1] != '-' && memchr(rest, '.', 1 + strcspn(rest + 1, " "));
 	return has_script && gmt_screen_width(text) > frame->screen->columns - frame->screen->column
@@ -168,7 +169,7 @@ static void draw_gpu(struct frame *frame, const struct gmt_member *member)
 	gmt_screen_put(frame->screen, GMT_STYLE_STRONG, "%s", member->name);
 	if (snapshot->devices.count == 1)
 		gmt_screen_put(frame->screen, GMT_STYLE_PLAIN, " on %s, %s: %s of %s%s, peak %s",
-			       gmt_text_gpu(&frame->arena, device),
+			       gmt_device_label(&frame->arena, device),
 			       device->name ? device->name : "unnamed",
 			       gmt_size(device->total_bytes).text,
 			       gmt_size(device->capacity_bytes).text,
@@ -178,7 +179,7 @@ static void draw_gpu(struct frame *frame, const struct gmt_member *member)
 		GMT_EACH(each, snapshot->devices)
 			gmt_screen_put(frame->screen, GMT_STYLE_PLAIN, "%s %s %s",
 				       each == device ? " on" : ",",
-				       gmt_text_gpu(&frame->arena, each),
+				       gmt_device_label(&frame->arena, each),
 				       gmt_size(each->total_bytes).text);
 	gmt_screen_end_line(frame->screen);
 }
@@ -214,9 +215,9 @@ static void draw_findings(struct frame *frame, const struct gmt_member *member)
 	for (size_t i = 0; i < count && rows_left(frame) > 0; i++) {
 		const struct gmt_finding *finding = &member->verdict.findings.items[i];
 		struct gmt_merged merged = { .member = member, .finding = finding };
-		gmt_screen_put(frame->screen, gmt_text_tone(finding), "%s", gmt_text_tag(finding));
+		gmt_screen_put(frame->screen, gmt_text_tone(finding), "%s", gmt_words_tag(finding));
 		gmt_screen_put(frame->screen, GMT_STYLE_PLAIN, "  %s",
-			       gmt_text_sentence(&frame->arena, &merged));
+			       gmt_words_sentence(&frame->arena, &merged));
 		gmt_screen_end_line(frame->screen);
 	}
 	if (count)
@@ -232,7 +233,7 @@ static const char *spell_rate(struct gmt_arena *arena, double bytes_per_second)
 }
 
 static void draw_holdings(struct frame *frame, const struct gmt_snapshot *snapshot,
-			  const struct gmt_holding *const *holdings, int count, bool with_rates)
+			  const struct gmt_top_row *const *holdings, int count, bool with_rates)
 {
 	struct gmt_screen *screen = frame->screen;
 	int where_width = 0;
@@ -243,7 +244,7 @@ static void draw_holdings(struct frame *frame, const struct gmt_snapshot *snapsh
 	if (where_width > screen->columns * 2 / 5)
 		where_width = screen->columns * 2 / 5;
 	for (int i = 0; i < count; i++) {
-		const struct gmt_holding *holding = holdings[i];
+		const struct gmt_top_row *holding = holdings[i];
 		if (with_rates)
 			gmt_screen_put(
 				screen,
@@ -254,9 +255,10 @@ static void draw_holdings(struct frame *frame, const struct gmt_snapshot *snapsh
 			gmt_screen_cell(screen, parts[holding->category].style, 9,
 					parts[holding->category].name);
 		if (snapshot->devices.count > 1)
-			gmt_screen_cell(screen, GMT_STYLE_PLAIN, 7,
-					gmt_text_gpu(&frame->arena,
-						     &snapshot->devices.items[holding->device]));
+			gmt_screen_cell(
+				screen, GMT_STYLE_PLAIN, 7,
+				gmt_device_label(&frame->arena,
+						 &snapshot->devices.items[holding->device]));
 		gmt_screen_cell(screen, GMT_STYLE_PLAIN, where_width, holding->where);
 		gmt_screen_put(screen, GMT_STYLE_PLAIN, "  %s", holding->what);
 		gmt_screen_end_line(screen);
@@ -264,7 +266,7 @@ static void draw_holdings(struct frame *frame, const struct gmt_snapshot *snapsh
 }
 
 /* A pool's reserve rises whenever live memory falls, so it is left out. */
-static int choose_fastest(const struct gmt_watched *watched, const struct gmt_holding **fastest,
+static int choose_fastest(const struct gmt_watched *watched, const struct gmt_top_row **fastest,
 			  int room)
 {
 	int count = 0;
@@ -286,7 +288,7 @@ static int choose_fastest(const struct gmt_watched *watched, const struct gmt_ho
 
 static void draw_growing(struct frame *frame, const struct gmt_watched *watched)
 {
-	const struct gmt_holding *fastest[MAX_GROWING];
+	const struct gmt_top_row *fastest[MAX_GROWING];
 	int room = (rows_left(frame) - 2) / 2;
 	int count = choose_fastest(watched, fastest, room < MAX_GROWING ? room : MAX_GROWING);
 	double seconds = gmt_trends_span(&watched->trends);
@@ -307,7 +309,7 @@ static void draw_largest(struct frame *frame, const struct gmt_watched *watched)
 {
 	int room = frame->screen->is_full ? rows_left(frame) - 1 : MAX_PRINTED;
 	size_t count = gmt_min(watched->holdings.count, room > 0 ? (size_t)room : 0);
-	const struct gmt_holding **largest = gmt_arena_alloc(&frame->arena, count, sizeof(void *));
+	const struct gmt_top_row **largest = gmt_arena_alloc(&frame->arena, count, sizeof(void *));
 	if (!count || !largest)
 		return;
 	for (size_t i = 0; i < count; i++)

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "cli/common/symbolize.h"
 #include "model/reader.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
 
 /* Only the pages of a view that are written take memory. */
 enum { FIRST_VIEW_BYTES = 1 << 20, VIEW_GROWTH = 16, LARGEST_VIEW_BYTES = 1 << 28 };
@@ -52,7 +52,7 @@ static const struct gmt_finding *growth_at(const struct gmt_member *member,
 					   const struct gmt_row *row)
 {
 	GMT_EACH(finding, member->verdict.findings) {
-		if (finding->kind == GMT_FINDING_GROWING && finding->place.key == row->place.key &&
+		if (finding->kind == &gmt_finding_growing && finding->place.key == row->place.key &&
 		    finding->device == row->site->device &&
 		    member->snapshot->sites.items[finding->site].kind == row->site->kind)
 			return finding;
@@ -60,9 +60,9 @@ static const struct gmt_finding *growth_at(const struct gmt_member *member,
 	return NULL;
 }
 
-static void add_holding(struct gmt_watched *watched, struct gmt_holding holding)
+static void add_holding(struct gmt_watched *watched, struct gmt_top_row holding)
 {
-	struct gmt_holding *added =
+	struct gmt_top_row *added =
 		holding.bytes ? GMT_APPEND(&watched->arena, watched->holdings) : NULL;
 	holding.key = gmt_hash_word(holding.key, holding.device);
 	if (added)
@@ -79,7 +79,7 @@ static void add_lines(struct gmt_watched *watched, uint32_t device, enum gmt_cat
 		uint64_t key = gmt_hash_word(row->place.key, row->site->kind);
 		bool is_counted = row->what[0] >= '0' && row->what[0] <= '9';
 		add_holding(watched,
-			    (struct gmt_holding){
+			    (struct gmt_top_row){
 				    .key = gmt_hash_text(key, is_counted ? NULL : row->what),
 				    .category = category,
 				    .device = device,
@@ -94,8 +94,8 @@ static void add_lines(struct gmt_watched *watched, uint32_t device, enum gmt_cat
 
 static int largest_first(const void *a, const void *b)
 {
-	const struct gmt_holding *first = a;
-	const struct gmt_holding *second = b;
+	const struct gmt_top_row *first = a;
+	const struct gmt_top_row *second = b;
 	int order = gmt_order(second->bytes, first->bytes);
 	return order ? order : gmt_order(first->key, second->key);
 }
@@ -111,18 +111,18 @@ static void list_holdings(struct gmt_watched *watched)
 		add_lines(watched, device, GMT_CATEGORY_UNCHARGED);
 	}
 	GMT_EACH(pool, snapshot->pools) {
-		const char *where = gmt_text_pool_place(&watched->arena, snapshot, pool);
-		add_holding(watched, (struct gmt_holding){
+		const char *where = gmt_words_pool_place(&watched->arena, snapshot, pool);
+		add_holding(watched, (struct gmt_top_row){
 					     .key = gmt_hash_text(pool->kind, pool->name),
 					     .category = GMT_CATEGORY_POOL_RESERVE,
 					     .device = pool->device,
 					     .bytes = gmt_pool_reserve(pool),
-					     .what = gmt_text_pool(&watched->arena, pool),
+					     .what = gmt_words_pool(&watched->arena, pool),
 					     .where = where ? where : "",
 				     });
 	}
 	if (watched->holdings.count)
-		qsort(watched->holdings.items, watched->holdings.count, sizeof(struct gmt_holding),
+		qsort(watched->holdings.items, watched->holdings.count, sizeof(struct gmt_top_row),
 		      largest_first);
 }
 
@@ -137,8 +137,8 @@ static bool read_picture(const struct gmt_watch *watch, struct gmt_watched *watc
 	bool is_read = snapshot && gmt_snapshot_parse(&arena, "", watched->view->text, length,
 						      snapshot, &error);
 	if (is_read)
-		gmt_naming_resolve(&arena, snapshot,
-				   job.suppressions.count ? GMT_NAMES_ALL_LINES : GMT_NAMES_ALL);
+		gmt_symbolize(&arena, snapshot,
+			      job.suppressions.count ? GMT_SYMBOLIZE_ALL_LINES : GMT_SYMBOLIZE_ALL);
 	if (!is_read || !gmt_snapshot_locate(&arena, snapshot) ||
 	    !gmt_job_add(&arena, &job, snapshot) || !gmt_gate_judge(&arena, &job)) {
 		gmt_arena_finish(&arena);

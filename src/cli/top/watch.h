@@ -7,7 +7,7 @@
 #include "cli/top/trend.h"
 
 /* What one line of the user's holds, or one pool's reserve. */
-struct gmt_holding {
+struct gmt_top_row {
 	uint64_t key;
 	enum gmt_category category;
 	uint32_t device;
@@ -26,7 +26,7 @@ struct gmt_watched {
 	/* The latest picture. `member` is NULL until there is one. */
 	struct gmt_arena arena;
 	const struct gmt_member *member;
-	GMT_LIST(struct gmt_holding) holdings; /* largest first */
+	GMT_LIST(struct gmt_top_row) holdings; /* largest first */
 	struct gmt_trends trends;
 
 	struct gmt_view *view;

@@ -46,7 +46,7 @@ uint32_t gmt_calls_blame(struct gmt_calls *calls, const struct gmt_snapshot *sna
 	return place;
 }
 
-static uint32_t add_call(struct gmt_calls *calls, struct gmt_call call)
+static uint32_t add_call(struct gmt_calls *calls, struct gmt_call_node call)
 {
 	void **slot = gmt_map_slot(calls->arena, &calls->call_indexes,
 				   gmt_hash_word(0, (uint64_t)call.place << 32 | call.caller));
@@ -77,7 +77,7 @@ static void add_stacks(struct gmt_calls *calls, const struct gmt_snapshot *snaps
 			if (is_new)
 				(*own)[at] =
 					add_place(calls, snapshot, &frame->locations.items[at]);
-			call = add_call(calls, (struct gmt_call){ (*own)[at], call });
+			call = add_call(calls, (struct gmt_call_node){ (*own)[at], call });
 		}
 		calls->known[i] = call + 1;
 	}

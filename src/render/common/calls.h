@@ -12,7 +12,7 @@ struct gmt_call_place {
 	bool is_blamed;			     /* the user's line in some stack */
 };
 
-struct gmt_call {
+struct gmt_call_node {
 	uint32_t place;
 	uint32_t caller; /* an earlier call, or GMT_NONE */
 };
@@ -22,7 +22,7 @@ struct gmt_calls {
 	struct gmt_arena *arena;
 	GMT_LIST(const char *) texts; /* the first is "" */
 	GMT_LIST(struct gmt_call_place) places;
-	GMT_LIST(struct gmt_call) calls;
+	GMT_LIST(struct gmt_call_node) calls;
 
 	struct gmt_map text_indexes;
 	struct gmt_map place_indexes;

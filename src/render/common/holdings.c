@@ -103,9 +103,3 @@ const char *gmt_holding_category(const struct gmt_holding *holding)
 		       ? "unexplained"
 		       : gmt_category_names[holding->category];
 }
-
-bool gmt_finding_is_leak(const struct gmt_finding *finding)
-{
-	return finding && finding->fails &&
-	       (finding->kind == GMT_FINDING_GROWING || finding->kind == GMT_FINDING_UNFREED);
-}

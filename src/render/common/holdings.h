@@ -35,6 +35,3 @@ struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt
 struct gmt_holding gmt_holding_of_pool(struct gmt_arena *arena, const struct gmt_pool *pool);
 
 const char *gmt_holding_category(const struct gmt_holding *holding);
-
-/* Whether the finding says that its sites leak, and the user has not accepted that. */
-bool gmt_finding_is_leak(const struct gmt_finding *finding);

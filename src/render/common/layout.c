@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct entry {
+struct placed_buffer {
 	uint32_t pool;
 	struct gmt_buffer buffer;
 };
@@ -14,8 +14,8 @@ static int order_of(uint32_t pool, uint64_t address, uint32_t other_pool, uint64
 
 static int entries_in_order(const void *a, const void *b)
 {
-	const struct entry *first = a;
-	const struct entry *second = b;
+	const struct placed_buffer *first = a;
+	const struct placed_buffer *second = b;
 	return order_of(first->pool, first->buffer.address, second->pool, second->buffer.address);
 }
 
@@ -26,13 +26,13 @@ static int segments_in_order(const void *a, const void *b)
 	return order_of(first->pool, first->address, second->pool, second->address);
 }
 
-static bool ends_before(const struct gmt_extent *extent, const struct entry *entry)
+static bool ends_before(const struct gmt_extent *extent, const struct placed_buffer *entry)
 {
 	return order_of(extent->pool, extent->address + extent->bytes, entry->pool,
 			entry->buffer.address) <= 0;
 }
 
-static bool fits(const struct gmt_laid_segment *segment, const struct entry *entry)
+static bool fits(const struct gmt_laid_segment *segment, const struct placed_buffer *entry)
 {
 	const struct gmt_extent *extent = &segment->extent;
 	uint64_t start = extent->address;
@@ -47,7 +47,7 @@ static bool fits(const struct gmt_laid_segment *segment, const struct entry *ent
 struct gmt_layout gmt_layout(struct gmt_arena *arena, const struct gmt_snapshot *snapshot)
 {
 	struct gmt_layout layout = { 0 };
-	GMT_LIST(struct entry) entries;
+	GMT_LIST(struct placed_buffer) entries;
 	struct gmt_buffer *next = gmt_arena_alloc(arena, snapshot->buffers.count, sizeof(*next));
 	if (!next || !GMT_RESERVE(arena, entries, snapshot->buffers.count) ||
 	    !GMT_RESERVE(arena, layout.loose, snapshot->buffers.count) ||
@@ -58,7 +58,8 @@ struct gmt_layout gmt_layout(struct gmt_arena *arena, const struct gmt_snapshot 
 	GMT_EACH(buffer, snapshot->buffers) {
 		const struct gmt_site *site = &snapshot->sites.items[buffer->site];
 		if (gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
-			entries.items[entries.count++] = (struct entry){ site->pool, *buffer };
+			entries.items[entries.count++] =
+				(struct placed_buffer){ site->pool, *buffer };
 	}
 	qsort(entries.items, entries.count, sizeof(*entries.items), entries_in_order);
 	qsort(layout.segments.items, layout.segments.count, sizeof(*layout.segments.items),

@@ -1,7 +1,7 @@
 /* What a report with no failing finding opens with, for someone who has never heard of a context or
  * a caching allocator. */
 #include "base/units.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
 
 struct totals {
 	struct gmt_breakdown sum;
@@ -13,7 +13,7 @@ struct totals {
 };
 
 /* Thread stacks count as far as ordinary kernels need them. */
-uint64_t gmt_text_unavoidable_bytes(const struct gmt_snapshot *snapshot)
+uint64_t gmt_unavoidable_bytes(const struct gmt_snapshot *snapshot)
 {
 	uint64_t bytes = 0;
 	GMT_EACH(site, snapshot->sites) {
@@ -26,7 +26,7 @@ uint64_t gmt_text_unavoidable_bytes(const struct gmt_snapshot *snapshot)
 
 static void add_member(struct totals *totals, const struct gmt_member *member)
 {
-	totals->usual_bytes += gmt_text_unavoidable_bytes(member->snapshot);
+	totals->usual_bytes += gmt_unavoidable_bytes(member->snapshot);
 	totals->processes += member->sum.context_bytes != 0;
 	totals->sum.total_bytes += member->sum.total_bytes;
 	totals->sum.live_bytes += member->sum.live_bytes;
@@ -136,19 +136,18 @@ static const char *headline(const struct gmt_job *job, const struct gmt_merged_l
 	}
 	GMT_EACH(merged, *findings) {
 		const struct gmt_finding *finding = merged->finding;
-		if (finding->fails || finding->kind == GMT_FINDING_OUT_OF_MEMORY)
+		if (gmt_finding_is_bad(finding))
 			return NULL;
-		if (finding->excused_by && finding->kind != GMT_FINDING_INCONCLUSIVE &&
-		    finding->kind != GMT_FINDING_GC_LAG)
+		if (finding->excused_by && finding->kind->severity == GMT_SEVERITY_FAILING)
 			return "No leak, apart from what you have accepted.";
-		if (finding->kind == GMT_FINDING_GROWING)
+		if (gmt_finding_is_small(finding))
 			text = "No leak of 1 MiB or more.";
 	}
 	return text;
 }
 
-const char *gmt_text_opening(struct gmt_arena *arena, const struct gmt_job *job,
-			     const struct gmt_merged_list *findings)
+const char *gmt_words_opening(struct gmt_arena *arena, const struct gmt_job *job,
+			      const struct gmt_merged_list *findings)
 {
 	const char *verdict = headline(job, findings);
 	return verdict ? gmt_arena_printf(arena, "%s %s", verdict, explain_total(arena, job))

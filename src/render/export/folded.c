@@ -1,8 +1,8 @@
 /* Folded stacks, for flamegraph.pl and the tools that copy it: a line for each site, outermost
  * frame first. The format has no escapes, so a semicolon is spelt like a control character. */
 #include "render/common/holdings.h"
-#include "render/common/render.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
+#include "render/export/export.h"
 
 static void write_name(struct gmt_out *out, const char *name, const char *after)
 {
@@ -21,7 +21,7 @@ static void write_holding(const struct gmt_rendering *rendering, const struct gm
 	gmt_snapshot_trace(snapshot, holding->stack, &trace);
 	if (rendering->job->members.count > 1)
 		write_name(out, member->name, ";");
-	write_name(out, gmt_text_gpu(&scratch, &snapshot->devices.items[holding->device]), ";");
+	write_name(out, gmt_device_label(&scratch, &snapshot->devices.items[holding->device]), ";");
 	write_name(out, gmt_holding_category(holding), ";");
 	for (size_t i = trace.count; i-- > 0;)
 		write_name(out, gmt_blame_text(&scratch, snapshot, trace.items[i]), ";");

@@ -1,5 +1,6 @@
 /* Annotations for GitHub Actions. */
-#include "render/text/parts.h"
+#include "render/common/words.h"
+#include "render/export/export.h"
 
 static const char *const escapes[] = { "%25", "%0D", "%0A", "%3A", "%2C" };
 
@@ -49,8 +50,8 @@ static void annotate(const struct gmt_rendering *rendering, const struct gmt_mer
 		gmt_out_number(out, location->line);
 		gmt_out_raw(out, ",");
 	}
-	write_message(out, "title=gpumemtrace ", gmt_finding_names[finding->kind]);
-	write_message(out, "::", gmt_text_sentence(rendering->arena, merged));
+	write_message(out, "title=gpumemtrace ", finding->kind->name);
+	write_message(out, "::", gmt_words_sentence(rendering->arena, merged));
 	if (rendering->job->members.count > 1)
 		write_message(out, "%0Ain: ",
 			      gmt_job_name_members(rendering->arena, rendering->job, merged));
@@ -63,8 +64,7 @@ void gmt_render_github(const struct gmt_rendering *rendering, const char *worksp
 {
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, rendering->job);
 	GMT_EACH(merged, findings) {
-		if (!merged->finding->excused_by &&
-		    merged->finding->kind != GMT_FINDING_INCONCLUSIVE)
+		if (!merged->finding->excused_by && !gmt_finding_is_doubt(merged->finding))
 			annotate(rendering, merged, workspace);
 	}
 	if (rendering->job->gaps.count) {

@@ -1,8 +1,8 @@
 /* The JSON report. Its fields are a contract: add to them, and never change or remove one. */
-#include "render/common/render.h"
-#include "render/export/json_parts.h"
+#include "base/json.h"
+#include "render/export/export.h"
 
-void gmt_json_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
+static void write_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
 {
 	if (!location) {
 		gmt_json_text(json, key, NULL);
@@ -19,14 +19,14 @@ void gmt_json_frame(struct gmt_json *json, const char *key, const struct gmt_loc
 	gmt_json_close(json, '}');
 }
 
-void gmt_json_stack(struct gmt_json *json, const char *key, const struct gmt_snapshot *snapshot,
-		    uint32_t stack)
+static void write_stack(struct gmt_json *json, const char *key, const struct gmt_snapshot *snapshot,
+			uint32_t stack)
 {
 	struct gmt_trace trace;
 	gmt_snapshot_trace(snapshot, stack, &trace);
 	gmt_json_open(json, key, '[');
 	for (size_t i = 0; i < trace.count; i++)
-		gmt_json_frame(json, NULL, trace.items[i]);
+		write_frame(json, NULL, trace.items[i]);
 	gmt_json_close(json, ']');
 }
 
@@ -39,8 +39,8 @@ static void open_item(struct gmt_json *json)
 static void close_with_stack(struct gmt_json *json, const struct gmt_snapshot *snapshot,
 			     uint32_t stack)
 {
-	gmt_json_frame(json, "user_frame", gmt_blame(snapshot, stack).location);
-	gmt_json_stack(json, "stack", snapshot, stack);
+	write_frame(json, "user_frame", gmt_blame(snapshot, stack).location);
+	write_stack(json, "stack", snapshot, stack);
 	gmt_json_close(json, '}');
 }
 
@@ -55,7 +55,7 @@ static void write_pool(struct gmt_json *json, const struct gmt_pool *pool)
 	gmt_json_number(json, "pinned_bytes",
 			pool->kind == GMT_POOL_OPAQUE || pool->kind == GMT_POOL_ARENA
 				? 0
-				: gmt_pool_pinned(pool));
+				: gmt_pool_fragmented(pool));
 	gmt_json_number(json, "graph_bytes", pool->graph_bytes);
 	gmt_json_number(json, "largest_hole_bytes", pool->largest_hole_bytes);
 	gmt_json_close(json, '}');
@@ -81,7 +81,7 @@ static void write_device(struct gmt_json *json, const struct gmt_snapshot *snaps
 	gmt_json_number(json, "peak_total_bytes", device->peak_total_bytes);
 	gmt_json_number(json, "peak_live_bytes", device->peak_live_bytes);
 	gmt_json_number(json, "peak_context_bytes", device->peak_context_bytes);
-	gmt_json_stack(json, "peak_stack", snapshot, device->peak_stack);
+	write_stack(json, "peak_stack", snapshot, device->peak_stack);
 	gmt_json_open(json, "pools", '[');
 	GMT_EACH(pool, snapshot->pools) {
 		if (pool->device == index)
@@ -184,7 +184,7 @@ static void write_findings(struct gmt_json *json, const char *key,
 	for (size_t i = 0; i < count; i++) {
 		const struct gmt_finding *finding = &findings[i];
 		open_item(json);
-		gmt_json_text(json, "kind", gmt_finding_names[finding->kind]);
+		gmt_json_text(json, "kind", finding->kind->name);
 		gmt_json_bool(json, "fails", finding->fails);
 		gmt_json_text(json, "excused_by", finding->excused_by);
 		gmt_json_number(json, "bytes", finding->bytes);
@@ -198,10 +198,10 @@ static void write_findings(struct gmt_json *json, const char *key,
 		if (finding->bad_free) {
 			gmt_json_text(json, "misuse", gmt_misuse_names[finding->bad_free->misuse]);
 			gmt_json_number(json, "address", finding->bad_free->address);
-			gmt_json_stack(json, "allocation_stack", snapshot,
-				       finding->bad_free->allocation_stack);
-			gmt_json_stack(json, "first_free_stack", snapshot,
-				       finding->bad_free->first_free_stack);
+			write_stack(json, "allocation_stack", snapshot,
+				    finding->bad_free->allocation_stack);
+			write_stack(json, "first_free_stack", snapshot,
+				    finding->bad_free->first_free_stack);
 		}
 		if (finding->failure && finding->failure->examined)
 			write_failure(json, snapshot, finding->failure);
@@ -278,11 +278,11 @@ static void write_merged(struct gmt_json *json, const char *key, const struct gm
 {
 	gmt_json_open(json, key, '[');
 	GMT_EACH(merged, list) {
-		if (merged->finding && merged->finding->kind == GMT_FINDING_INCONCLUSIVE)
+		if (merged->finding && gmt_finding_is_doubt(merged->finding))
 			continue;
 		open_item(json);
 		if (merged->finding) {
-			gmt_json_text(json, "kind", gmt_finding_names[merged->finding->kind]);
+			gmt_json_text(json, "kind", merged->finding->kind->name);
 			gmt_json_bool(json, "fails", merged->finding->fails);
 		}
 		gmt_json_number(json, "bytes", merged->bytes);
@@ -333,6 +333,42 @@ void gmt_render_json(const struct gmt_rendering *rendering)
 	gmt_json_close(&json, ']');
 	gmt_json_break(&json);
 	write_job(&json, rendering->arena, rendering->job);
+	gmt_json_close(&json, '}');
+	gmt_out_raw(rendering->out, "\n");
+}
+
+void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
+{
+	struct gmt_json json = { .out = rendering->out };
+	gmt_json_open(&json, NULL, '{');
+	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++) {
+		gmt_json_open(&json, side == GMT_DIFF_BEFORE ? "before" : "after", '{');
+		gmt_json_number(&json, "processes", diff->processes[side]);
+		gmt_json_number(&json, "total_bytes", diff->sums[side].total_bytes);
+		gmt_json_number(&json, "live_bytes", diff->sums[side].live_bytes);
+		gmt_json_number(&json, "pool_reserve_bytes", diff->sums[side].reserve_bytes);
+		gmt_json_number(&json, "context_bytes", diff->sums[side].context_bytes);
+		gmt_json_close(&json, '}');
+	}
+	gmt_json_open(&json, "changes", '[');
+	GMT_EACH(change, diff->changes) {
+		open_item(&json);
+		gmt_json_text(&json, "category", gmt_category_names[change->category]);
+		gmt_json_text(&json, "kind",
+			      change->site ? gmt_kind_names[change->site->kind] : "pool");
+		gmt_json_text(&json, "label",
+			      change->site ? change->site->label : change->pool->name);
+		gmt_json_signed(&json, "change_bytes", gmt_change_bytes(change));
+		gmt_json_number(&json, "before_bytes", change->bytes[GMT_DIFF_BEFORE]);
+		gmt_json_number(&json, "after_bytes", change->bytes[GMT_DIFF_AFTER]);
+		gmt_json_number(&json, "before_count", change->count[GMT_DIFF_BEFORE]);
+		gmt_json_number(&json, "after_count", change->count[GMT_DIFF_AFTER]);
+		write_frame(&json, "user_frame", change->place.location);
+		write_stack(&json, "stack", change->snapshot,
+			    change->site ? change->site->stack : change->pool->stack);
+		gmt_json_close(&json, '}');
+	}
+	gmt_json_close(&json, ']');
 	gmt_json_close(&json, '}');
 	gmt_out_raw(rendering->out, "\n");
 }

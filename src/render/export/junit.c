@@ -2,7 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "render/text/parts.h"
+#include "render/common/words.h"
+#include "render/export/export.h"
 
 static void write_text(struct gmt_out *out, const char *text)
 {
@@ -30,14 +31,14 @@ static void write_line(struct gmt_out *out, const char *label, const char *text)
 
 static bool is_skipped(const struct gmt_finding *finding)
 {
-	return finding->excused_by || finding->kind == GMT_FINDING_INCONCLUSIVE;
+	return finding->excused_by || gmt_finding_is_doubt(finding);
 }
 
 static void write_body(const struct gmt_rendering *rendering, const struct gmt_merged *merged)
 {
 	struct gmt_trace trace;
 	gmt_snapshot_trace(merged->member->snapshot, merged->stack, &trace);
-	write_line(rendering->out, "", gmt_text_sentence(rendering->arena, merged));
+	write_line(rendering->out, "", gmt_words_sentence(rendering->arena, merged));
 	write_line(rendering->out,
 		   "in: ", gmt_job_name_members(rendering->arena, rendering->job, merged));
 	write_line(rendering->out, "held by: ", merged->finding->held_by);
@@ -45,7 +46,7 @@ static void write_body(const struct gmt_rendering *rendering, const struct gmt_m
 	write_line(rendering->out, "allowed by: ", merged->finding->excused_by);
 	for (size_t i = 0; i < trace.count; i++)
 		write_line(rendering->out, "    ",
-			   gmt_text_location(rendering->arena, trace.items[i]));
+			   gmt_words_location(rendering->arena, trace.items[i]));
 }
 
 /* CI systems follow a case by its name, and drop a second one of the same name. So the name has no
@@ -57,10 +58,9 @@ static const char *name_case(struct gmt_arena *arena, struct gmt_map *repeats,
 	const char *path = location && location->file ? location->file
 			   : location		      ? location->module
 						      : NULL;
-	const char *name =
-		gmt_arena_printf(arena, "%s in %s %.200s", gmt_finding_names[finding->kind],
-				 path ? gmt_basename(path) : "?",
-				 location && location->function ? location->function : "?");
+	const char *name = gmt_arena_printf(
+		arena, "%s in %s %.200s", finding->kind->name, path ? gmt_basename(path) : "?",
+		location && location->function ? location->function : "?");
 	void **seen = gmt_map_slot(arena, repeats, gmt_hash_text(0, name));
 	if (!seen)
 		return name;
@@ -96,7 +96,7 @@ static void write_case(const struct gmt_rendering *rendering, struct gmt_map *re
 	gmt_out_raw(out, "><");
 	gmt_out_raw(out, element);
 	if (finding->fails || is_skipped(finding))
-		write_attribute(out, "message", gmt_text_sentence(rendering->arena, merged));
+		write_attribute(out, "message", gmt_words_sentence(rendering->arena, merged));
 	gmt_out_raw(out, ">");
 	write_body(rendering, merged);
 	gmt_out_line(out, "</%s></testcase>", element);

@@ -2,9 +2,9 @@
  * split and for each line that grows, and instants for the peak and for failures. */
 #include "base/json.h"
 #include "render/common/plain.h"
-#include "render/common/render.h"
 #include "render/common/timeline.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
+#include "render/export/export.h"
 
 struct track {
 	struct gmt_json *json;
@@ -69,7 +69,7 @@ static void write_split(const struct track *track, const char *name, size_t wind
 static void write_device(const struct track *track, uint32_t index)
 {
 	const struct gmt_device *device = &track->snapshot->devices.items[index];
-	const char *name = gmt_text_gpu(track->arena, device);
+	const char *name = gmt_device_label(track->arena, device);
 	struct gmt_timeline timeline;
 	size_t peak = 0;
 	gmt_timeline_read(track->snapshot, index, &timeline);
@@ -93,21 +93,22 @@ static void write_finding(const struct track *track, const struct gmt_finding *f
 {
 	const struct gmt_snapshot *snapshot = track->snapshot;
 	const char *place = gmt_blame_text(track->arena, snapshot, finding->place.location);
-	const char *name = gmt_arena_printf(track->arena, "%s %s", gmt_text_tag(finding), place);
+	const char *name = gmt_arena_printf(track->arena, "%s %s", gmt_words_tag(finding), place);
 	open_event(track, "i", name,
 		   finding->failure ? gmt_timeline_window(snapshot, finding->failure) : GMT_NONE);
 	gmt_json_text(track->json, "summary", gmt_plain(track->arena, finding->summary));
 	gmt_json_number(track->json, "bytes", finding->bytes);
 	close_event(track);
-	if (finding->kind != GMT_FINDING_GROWING)
+	if (finding->kind != &gmt_finding_growing)
 		return;
 
 	/* One line may have several findings, and each needs a track of its own. */
 	const struct gmt_site *site = &snapshot->sites.items[finding->site];
 	uint64_t floors[GMT_MAX_WINDOWS];
 	gmt_timeline_of_finding(snapshot, finding, floors);
-	name = gmt_arena_printf(track->arena, "%s, %s", name,
-				gmt_text_gpu(track->arena, &snapshot->devices.items[site->device]));
+	name = gmt_arena_printf(
+		track->arena, "%s, %s", name,
+		gmt_device_label(track->arena, &snapshot->devices.items[site->device]));
 	for (size_t i = 0; i < snapshot->window_ms.count; i++) {
 		open_event(track, "C", name, i);
 		gmt_json_number(track->json, gmt_kind_names[site->kind], floors[i]);
@@ -117,7 +118,7 @@ static void write_finding(const struct track *track, const struct gmt_finding *f
 
 static void write_process(const struct track *track, const struct gmt_member *member)
 {
-	const char *command = gmt_text_command(track->arena, member->snapshot->process.command);
+	const char *command = gmt_words_command(track->arena, member->snapshot->process.command);
 	open_event(track, "M", "process_name", 0);
 	gmt_json_text(track->json, "name",
 		      gmt_plain(track->arena,

@@ -3,8 +3,8 @@
 #include "render/common/calls.h"
 #include "render/common/gzip.h"
 #include "render/common/holdings.h"
-#include "render/common/render.h"
-#include "render/text/parts.h"
+#include "render/common/words.h"
+#include "render/export/export.h"
 
 enum profile_field {
 	SAMPLE_TYPE = 1,
@@ -104,9 +104,9 @@ static void write_sample(struct profile *profile, const struct gmt_member *membe
 	put_label(profile, &sample, "what", holding->what);
 	put_label(profile, &sample, "process", member->name);
 	put_label(profile, &sample, "device",
-		  gmt_text_gpu(calls->arena, &snapshot->devices.items[holding->device]));
+		  gmt_device_label(calls->arena, &snapshot->devices.items[holding->device]));
 	put_label(profile, &sample, "finding",
-		  holding->finding ? gmt_finding_names[holding->finding->kind] : NULL);
+		  holding->finding ? holding->finding->kind->name : NULL);
 	write_message(profile, SAMPLE, &sample);
 }
 

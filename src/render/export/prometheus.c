@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "render/common/plain.h"
-#include "render/common/render.h"
+#include "render/export/export.h"
 
 enum { MAX_LINES = 10 };
 
@@ -74,19 +74,19 @@ static void write_stranded(const struct scope *scope)
 	GMT_EACH(pool, scope->member->snapshot->pools) {
 		if (pool->device == scope->device && pool->kind != GMT_POOL_OPAQUE &&
 		    pool->kind != GMT_POOL_ARENA && pool->kind != GMT_POOL_QUEUE)
-			bytes += gmt_pool_pinned(pool);
+			bytes += gmt_pool_fragmented(pool);
 	}
 	write_sample(scope, NULL, NULL, bytes);
 }
 
 /* The first few lines that it is given. Two that read the same must be one series. */
-struct tally {
+struct line_tally {
 	size_t count;
 	const char *lines[MAX_LINES];
 	uint64_t bytes[MAX_LINES];
 };
 
-static void add_line(const struct scope *scope, struct tally *tally, struct gmt_place place,
+static void add_line(const struct scope *scope, struct line_tally *tally, struct gmt_place place,
 		     uint64_t bytes)
 {
 	const char *line =
@@ -102,7 +102,7 @@ static void add_line(const struct scope *scope, struct tally *tally, struct gmt_
 	tally->bytes[at] += bytes;
 }
 
-static void write_tally(const struct scope *scope, const struct tally *tally)
+static void write_tally(const struct scope *scope, const struct line_tally *tally)
 {
 	for (size_t i = 0; i < tally->count; i++)
 		write_sample(scope, "line", tally->lines[i], tally->bytes[i]);
@@ -110,7 +110,7 @@ static void write_tally(const struct scope *scope, const struct tally *tally)
 
 static void write_lines(const struct scope *scope)
 {
-	struct tally tally = { 0 };
+	struct line_tally tally = { 0 };
 	struct gmt_rows rows = gmt_breakdown_rows(scope->arena, scope->member->snapshot,
 						  scope->device, GMT_CATEGORY_LIVE, false);
 	GMT_EACH(row, rows)
@@ -120,9 +120,9 @@ static void write_lines(const struct scope *scope)
 
 static void write_growth(const struct scope *scope)
 {
-	struct tally tally = { 0 };
+	struct line_tally tally = { 0 };
 	GMT_EACH(finding, scope->member->verdict.findings) {
-		if (finding->kind == GMT_FINDING_GROWING && finding->fails)
+		if (finding->kind == &gmt_finding_growing && finding->fails)
 			add_line(scope, &tally, finding->place, finding->bytes);
 	}
 	write_tally(scope, &tally);
@@ -131,12 +131,14 @@ static void write_growth(const struct scope *scope)
 /* Every kind has a series from the start, so that an alert has something to compare. */
 static void write_findings(const struct scope *scope)
 {
-	uint64_t counts[GMT_FINDING_INCONCLUSIVE + 1] = { 0 };
-	GMT_EACH(finding, scope->member->verdict.findings)
-		counts[finding->kind] += !finding->excused_by &&
-					 (finding->fails || finding->kind != GMT_FINDING_GROWING);
-	for (size_t kind = 0; kind < GMT_FINDING_INCONCLUSIVE; kind++)
-		write_sample(scope, "kind", gmt_finding_names[kind], counts[kind]);
+	for (const struct gmt_finding_kind *const *kind = gmt_finding_kinds; *kind; kind++) {
+		uint64_t count = 0;
+		GMT_EACH(finding, scope->member->verdict.findings)
+			count += finding->kind == *kind && !finding->excused_by &&
+				 !gmt_finding_is_small(finding);
+		if ((*kind)->severity != GMT_SEVERITY_DOUBT)
+			write_sample(scope, "kind", (*kind)->name, count);
+	}
 }
 
 static void write_time(const struct scope *scope)

@@ -5,14 +5,14 @@
 #include "base/map.h"
 #include "render/common/layout.h"
 #include "render/common/plain.h"
-#include "render/common/render.h"
+#include "render/export/export.h"
 #include "render/export/pickle.h"
 
 #define SMALL_SEGMENT_BYTES (2 * GMT_MIB)
 
 enum { MAX_ORDINAL = 1023 };
 
-struct writer {
+struct torch_writer {
 	struct gmt_pickle pickle;
 	struct gmt_arena *arena;
 	struct gmt_map tickets; /* of frames and of stacks, by their addresses */
@@ -26,7 +26,7 @@ struct device {
 };
 
 /* Writes the thing again if it has been written, and says whether it has. */
-static bool repeat(struct writer *writer, const char *key, const void *thing)
+static bool repeat(struct torch_writer *writer, const char *key, const void *thing)
 {
 	void *ticket = gmt_map_get(&writer->tickets, (uintptr_t)thing);
 	if (ticket)
@@ -34,14 +34,14 @@ static bool repeat(struct writer *writer, const char *key, const void *thing)
 	return ticket != NULL;
 }
 
-static void keep(struct writer *writer, const void *thing)
+static void keep(struct torch_writer *writer, const void *thing)
 {
 	void **slot = gmt_map_slot(writer->arena, &writer->tickets, (uintptr_t)thing);
 	if (slot)
 		*slot = (void *)(size_t)gmt_pickle_keep(&writer->pickle);
 }
 
-static void write_frame(struct writer *writer, const struct gmt_snapshot *snapshot,
+static void write_frame(struct torch_writer *writer, const struct gmt_snapshot *snapshot,
 			const struct gmt_location *location)
 {
 	struct gmt_pickle *pickle = &writer->pickle;
@@ -58,7 +58,8 @@ static void write_frame(struct writer *writer, const struct gmt_snapshot *snapsh
 	keep(writer, location);
 }
 
-static void write_frames(struct writer *writer, const struct gmt_snapshot *snapshot, uint32_t stack)
+static void write_frames(struct torch_writer *writer, const struct gmt_snapshot *snapshot,
+			 uint32_t stack)
 {
 	struct gmt_trace trace;
 	if (stack != GMT_NONE && repeat(writer, "frames", &snapshot->stacks.items[stack]))
@@ -73,7 +74,7 @@ static void write_frames(struct writer *writer, const struct gmt_snapshot *snaps
 }
 
 /* A block whose site is GMT_NONE is free. */
-static void write_block(struct writer *writer, const struct gmt_snapshot *snapshot,
+static void write_block(struct torch_writer *writer, const struct gmt_snapshot *snapshot,
 			struct gmt_buffer block)
 {
 	struct gmt_pickle *pickle = &writer->pickle;
@@ -90,7 +91,7 @@ static void write_block(struct writer *writer, const struct gmt_snapshot *snapsh
 	gmt_pickle_close(pickle, GMT_PICKLE_DICT);
 }
 
-static void write_segment(struct writer *writer, const struct gmt_snapshot *snapshot,
+static void write_segment(struct torch_writer *writer, const struct gmt_snapshot *snapshot,
 			  size_t device_number, const struct gmt_laid_segment *segment)
 {
 	struct gmt_pickle *pickle = &writer->pickle;
@@ -128,7 +129,7 @@ static bool is_on(const struct device *device, const struct gmt_buffer *buffer)
 }
 
 /* A buffer that lies in no segment is given one of its own. */
-static void write_segments(struct writer *writer, const struct device *device, size_t number)
+static void write_segments(struct torch_writer *writer, const struct device *device, size_t number)
 {
 	const struct gmt_snapshot *snapshot = device->snapshot;
 	GMT_EACH(segment, device->layout.segments) {
@@ -153,7 +154,7 @@ static int oldest_first(const void *a, const void *b)
 	return order ? order : gmt_order(first->address, second->address);
 }
 
-static void open_event(struct writer *writer, const struct gmt_snapshot *snapshot,
+static void open_event(struct torch_writer *writer, const struct gmt_snapshot *snapshot,
 		       const char *action, uint64_t bytes, uint64_t age_ms, uint32_t stack)
 {
 	double time_us = snapshot->time * 1e6 - (double)age_ms * 1e3;
@@ -166,7 +167,7 @@ static void open_event(struct writer *writer, const struct gmt_snapshot *snapsho
 	write_frames(writer, snapshot, stack);
 }
 
-static void write_trace(struct writer *writer, const struct device *device)
+static void write_trace(struct torch_writer *writer, const struct device *device)
 {
 	struct gmt_pickle *pickle = &writer->pickle;
 	const struct gmt_snapshot *snapshot = device->snapshot;
@@ -219,7 +220,7 @@ static void add_devices(struct gmt_arena *arena, struct devices *devices,
 
 void gmt_render_torch(const struct gmt_rendering *rendering)
 {
-	struct writer writer = { .arena = rendering->arena };
+	struct torch_writer writer = { .arena = rendering->arena };
 	struct gmt_pickle *pickle = &writer.pickle;
 	struct devices devices = { 0 };
 	GMT_EACH(member, rendering->job->members)

@@ -3,12 +3,12 @@
  * unpacks one process of a thousand. The last block has what they share. */
 #include "render/common/gzip.h"
 #include "render/common/plain.h"
+#include "render/common/words.h"
 #include "render/html/parts.h"
-#include "render/text/parts.h"
 
 extern const char gmt_page_source[];
 
-struct writer {
+struct page_writer {
 	struct gmt_page page;
 	struct gmt_out *out;
 	struct gmt_out spool;
@@ -37,14 +37,14 @@ void gmt_html_sum(struct gmt_page *page, const struct gmt_breakdown *sum)
 	gmt_json_signed(&page->json, "unexplained", sum->unexplained_bytes);
 }
 
-static void open_block(struct writer *writer)
+static void open_block(struct page_writer *writer)
 {
 	gmt_gzip_open(&writer->spool);
 	writer->page.json = (struct gmt_json){ .out = &writer->spool };
 	gmt_json_open(&writer->page.json, NULL, '{');
 }
 
-static void close_block(struct writer *writer, const char *id)
+static void close_block(struct page_writer *writer, const char *id)
 {
 	gmt_json_close(&writer->page.json, '}');
 	gmt_out_raw(writer->out, "<script type=\"application/octet-stream\" id=\"");
@@ -54,12 +54,12 @@ static void close_block(struct writer *writer, const char *id)
 	gmt_out_raw(writer->out, "</script>\n");
 }
 
-static void close_view(struct writer *writer)
+static void close_view(struct page_writer *writer)
 {
 	close_block(writer, gmt_arena_printf(writer->page.arena, "data-%zu", writer->view_count++));
 }
 
-static void write_processes(struct writer *writer, const struct gmt_job *job)
+static void write_processes(struct page_writer *writer, const struct gmt_job *job)
 {
 	GMT_EACH(member, job->members) {
 		open_block(writer);
@@ -72,12 +72,11 @@ static void list_processes(struct gmt_page *page, const struct gmt_job *job, con
 {
 	GMT_EACH(member, job->members) {
 		const struct gmt_finding *first = member->verdict.findings.items;
-		bool is_bad =
-			member->verdict.findings.count && strcmp(gmt_html_tone(first), "bad") == 0;
+		bool is_bad = member->verdict.findings.count && gmt_finding_is_bad(first);
 		gmt_json_open(&page->json, NULL, '{');
 		gmt_html_text(page, "name", member->name);
 		gmt_json_text(&page->json, "side", side);
-		gmt_json_text(&page->json, "tag", is_bad ? gmt_text_tag(first) : NULL);
+		gmt_json_text(&page->json, "tag", is_bad ? gmt_words_tag(first) : NULL);
 		gmt_html_sum(page, &member->sum);
 		gmt_json_close(&page->json, '}');
 	}
@@ -119,7 +118,7 @@ static void write_calls(struct gmt_page *page)
 	gmt_json_close(json, ']');
 }
 
-static void write_shared(struct writer *writer, const struct gmt_rendering *rendering)
+static void write_shared(struct page_writer *writer, const struct gmt_rendering *rendering)
 {
 	struct gmt_page *page = &writer->page;
 	struct gmt_json *json = &page->json;
@@ -148,7 +147,7 @@ static void write_shared(struct writer *writer, const struct gmt_rendering *rend
 
 static void write_page(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
 {
-	struct writer writer = {
+	struct page_writer writer = {
 		.page = { .arena = rendering->arena, .calls.arena = rendering->arena },
 		.out = rendering->out,
 	};

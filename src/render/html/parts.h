@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "render/common/calls.h"
-#include "render/common/render.h"
+#include "render/html/html.h"
 
 struct gmt_page {
 	struct gmt_arena *arena;

@@ -8,7 +8,7 @@
 
 enum { LINES_AROUND = 3, MAX_LINE_BYTES = 200, MAX_FILE_BYTES = 8 << 20, BUDGET_BYTES = 8 << 20 };
 
-struct wanted {
+struct wanted_line {
 	uint32_t file; /* among the page's texts */
 	const struct gmt_call_place *place;
 };
@@ -28,8 +28,8 @@ bool gmt_html_is_own(const struct gmt_call_place *place)
 
 static int by_file_and_line(const void *a, const void *b)
 {
-	const struct wanted *first = a;
-	const struct wanted *second = b;
+	const struct wanted_line *first = a;
+	const struct wanted_line *second = b;
 	int order = gmt_order(first->file, second->file);
 	return order ? order
 		     : gmt_order(first->place->location->line, second->place->location->line);
@@ -72,7 +72,8 @@ static void write_line(struct gmt_page *page, uint64_t number, const char *line,
 }
 
 /* Returns about how many bytes that took. */
-static size_t write_file(struct gmt_page *page, const struct wanted *next, const struct wanted *end)
+static size_t write_file(struct gmt_page *page, const struct wanted_line *next,
+			 const struct wanted_line *end)
 {
 	struct gmt_arena scratch = { 0 };
 	const char *line = read_source(&scratch, next->place);
@@ -95,12 +96,12 @@ static size_t write_file(struct gmt_page *page, const struct wanted *next, const
 
 void gmt_html_sources(struct gmt_page *page)
 {
-	GMT_LIST(struct wanted) list;
+	GMT_LIST(struct wanted_line) list;
 	if (!GMT_RESERVE(page->arena, list, page->calls.places.count))
 		return;
 	GMT_EACH(place, page->calls.places) {
 		if (place->location->file && place->location->line && gmt_html_is_own(place))
-			list.items[list.count++] = (struct wanted){
+			list.items[list.count++] = (struct wanted_line){
 				gmt_calls_text(&page->calls, place->location->file), place
 			};
 	}

@@ -6,8 +6,8 @@
 #include "render/common/holdings.h"
 #include "render/common/layout.h"
 #include "render/common/timeline.h"
+#include "render/common/words.h"
 #include "render/html/parts.h"
-#include "render/text/parts.h"
 
 /* "window,step,window,step..." for the windows where the floor moves. As one text, it costs a
  * browser next to nothing until it is drawn. */
@@ -46,8 +46,8 @@ static void write_holding(struct gmt_page *page, const struct gmt_snapshot *snap
 	gmt_json_number(json, NULL, holding->peak_count);
 	gmt_json_number(json, NULL, site ? site->allocations : 0);
 	gmt_json_number(json, NULL, site ? site->pinning_bytes : 0);
-	gmt_json_number(json, NULL, gmt_calls_text(calls, finding ? gmt_text_tag(finding) : NULL));
-	gmt_json_number(json, NULL, gmt_finding_is_leak(finding));
+	gmt_json_number(json, NULL, gmt_calls_text(calls, finding ? gmt_words_tag(finding) : NULL));
+	gmt_json_number(json, NULL, finding && finding->fails && finding->kind->is_leak);
 	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? site->held_by : NULL));
 	write_floors(json, site);
 	gmt_json_close(json, ']');
@@ -88,7 +88,7 @@ static void write_pools(struct gmt_page *page, const struct gmt_snapshot *snapsh
 		gmt_json_open(json, NULL, '{');
 		gmt_html_text(page, "name", pool->name);
 		gmt_json_text(json, "kind", gmt_pool_kind_names[pool->kind]);
-		gmt_html_text(page, "summary", gmt_text_pool(page->arena, pool));
+		gmt_html_text(page, "summary", gmt_words_pool(page->arena, pool));
 		gmt_json_number(json, "device", pool->device);
 		gmt_json_number(json, "reserved", pool->reserved_bytes);
 		gmt_json_number(json, "live", pool->live_bytes);
@@ -138,9 +138,9 @@ static void write_devices(struct gmt_page *page, const struct gmt_snapshot *snap
 		const struct gmt_device *device = &snapshot->devices.items[i];
 		struct gmt_breakdown sum = gmt_breakdown(snapshot, i);
 		gmt_json_open(json, NULL, '{');
-		gmt_html_text(page, "label", gmt_text_gpu(page->arena, device));
+		gmt_html_text(page, "label", gmt_device_label(page->arena, device));
 		gmt_html_text(page, "name", device->name);
-		gmt_json_text(json, "source", gmt_text_source(device));
+		gmt_json_text(json, "source", gmt_words_source(device));
 		gmt_html_sum(page, &sum);
 		gmt_json_number(json, "capacity", device->capacity_bytes);
 		gmt_json_number(json, "peakTotal", device->peak_total_bytes);
@@ -156,7 +156,7 @@ static void write_devices(struct gmt_page *page, const struct gmt_snapshot *snap
 static void write_remarks(struct gmt_page *page, const struct gmt_snapshot *snapshot)
 {
 	struct gmt_json *json = &page->json;
-	struct gmt_tips tips = gmt_fix_shrink(page->arena, snapshot);
+	struct gmt_tips tips = gmt_tips_find(page->arena, snapshot);
 	gmt_json_open(json, "tips", '[');
 	GMT_EACH(tip, tips)
 		gmt_html_text(page, NULL, *tip);
@@ -184,7 +184,7 @@ void gmt_html_process(struct gmt_page *page, const struct gmt_member *member)
 	struct gmt_holdings holdings = gmt_holdings(page->arena, member);
 	gmt_html_text(page, "command", snapshot->process.command);
 	gmt_html_text(page, "host", snapshot->process.host);
-	gmt_json_text(json, "moment", gmt_text_moment(snapshot));
+	gmt_json_text(json, "moment", gmt_words_moment(snapshot));
 	gmt_json_real(json, "time", snapshot->time);
 	gmt_json_bool(json, "isCheckpoint", snapshot->trigger == GMT_TRIGGER_CHECKPOINT);
 	gmt_html_numbers(page, "windowMs", snapshot->window_ms.items, snapshot->window_ms.count);

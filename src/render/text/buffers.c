@@ -5,31 +5,15 @@
 #include "base/units.h"
 #include "render/text/parts.h"
 
-enum { MAX_FUNCTION_BYTES = 200 };
-
-const char *gmt_text_location(struct gmt_arena *arena, const struct gmt_location *location)
-{
-	const char *function = location->function ? location->function : "?";
-	const char *cut = strlen(function) > MAX_FUNCTION_BYTES ? "..." : "";
-	if (location->file)
-		return gmt_arena_printf(arena, "%.*s%s  %s:%" PRIu32, MAX_FUNCTION_BYTES, function,
-					cut, location->file, location->line);
-	if (location->module)
-		return gmt_arena_printf(arena, "%.*s%s  %s+0x%" PRIx64, MAX_FUNCTION_BYTES,
-					function, cut, gmt_basename(location->module),
-					location->offset);
-	return function;
-}
-
-struct entry {
+struct listed_buffer {
 	const struct gmt_site *site;
 	const struct gmt_buffer *buffer;
 };
 
 static int by_site_then_age(const void *a, const void *b)
 {
-	const struct entry *first = a;
-	const struct entry *second = b;
+	const struct listed_buffer *first = a;
+	const struct listed_buffer *second = b;
 	int order = gmt_order(second->site->bytes, first->site->bytes);
 	if (!order)
 		order = gmt_order(first->buffer->site, second->buffer->site);
@@ -45,7 +29,7 @@ static void write_stack(const struct gmt_rendering *rendering, const struct gmt_
 	gmt_snapshot_trace(snapshot, stack, &trace);
 	for (size_t i = 0; i < trace.count; i++)
 		gmt_out_line(rendering->out, "      #%-2zu %s", i,
-			     gmt_text_location(rendering->arena, trace.items[i]));
+			     gmt_words_location(rendering->arena, trace.items[i]));
 }
 
 void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_member *member)
@@ -63,13 +47,14 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 		gmt_out_line(rendering->out, "%s has %zu live buffer%s", member->name, count,
 			     gmt_plural(count));
 
-	struct entry *entries = gmt_arena_alloc(arena, count, sizeof(*entries));
+	struct listed_buffer *entries = gmt_arena_alloc(arena, count, sizeof(*entries));
 	if (!entries)
 		return;
 	for (size_t i = 0; i < count; i++)
-		entries[i] =
-			(struct entry){ &snapshot->sites.items[snapshot->buffers.items[i].site],
-					&snapshot->buffers.items[i] };
+		entries[i] = (struct listed_buffer){
+			&snapshot->sites.items[snapshot->buffers.items[i].site],
+			&snapshot->buffers.items[i]
+		};
 	qsort(entries, count, sizeof(*entries), by_site_then_age);
 
 	for (size_t i = 0; i < count; i++) {
@@ -77,11 +62,11 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 		const struct gmt_buffer *buffer = entries[i].buffer;
 		if (!i || site != entries[i - 1].site) {
 			gmt_out_raw(rendering->out, "\n");
-			gmt_out_line(rendering->out, "%s in %s on %s, %s",
-				     gmt_size(site->bytes).text,
-				     gmt_breakdown_describe(arena, snapshot, site, site->count),
-				     gmt_text_gpu(arena, &snapshot->devices.items[site->device]),
-				     gmt_blame_stack_text(arena, snapshot, site->stack));
+			gmt_out_line(
+				rendering->out, "%s in %s on %s, %s", gmt_size(site->bytes).text,
+				gmt_breakdown_describe(arena, snapshot, site, site->count),
+				gmt_device_label(arena, &snapshot->devices.items[site->device]),
+				gmt_blame_stack_text(arena, snapshot, site->stack));
 		}
 		gmt_out_line(rendering->out, "  0x%012" PRIx64 " %12" PRIu64 " bytes %10s   age %s",
 			     buffer->address, buffer->bytes, gmt_size(buffer->bytes).text,

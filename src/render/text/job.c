@@ -24,13 +24,13 @@ static void write_member(const struct gmt_rendering *rendering, const struct gmt
 			: gmt_arena_printf(arena, "rank %" PRIu32, snapshot->process.rank);
 	const char *remark = gmt_arena_printf(
 		arena, "%s%s%s", with_host ? snapshot->process.host : "", with_host ? "  " : "",
-		fails(member) ? gmt_finding_names[member->verdict.findings.items[0].kind] : "");
+		fails(member) ? member->verdict.findings.items[0].kind->name : "");
 	for (uint32_t i = 0; i < snapshot->devices.count; i++) {
 		const struct gmt_device *device = &snapshot->devices.items[i];
 		struct gmt_breakdown sum = gmt_breakdown(snapshot, i);
 		gmt_out_line(rendering->out, COLUMNS, name,
 			     gmt_arena_printf(arena, "%" PRIu32, snapshot->process.pid),
-			     gmt_text_gpu(arena, device), gmt_size(sum.total_bytes).text,
+			     gmt_device_label(arena, device), gmt_size(sum.total_bytes).text,
 			     gmt_size(sum.live_bytes).text, gmt_size(sum.reserve_bytes).text,
 			     gmt_size(sum.context_bytes).text,
 			     gmt_size(device->peak_total_bytes).text, remark);
@@ -94,20 +94,13 @@ void gmt_text_idle_contexts(const struct gmt_rendering *rendering)
 	    rendering->job->members.items[0].snapshot->process.rank == GMT_NONE)
 		return;
 	struct gmt_merged_list idle = gmt_job_idle_contexts(arena, rendering->job);
-	GMT_EACH(merged, idle) {
+	GMT_EACH(merged, idle)
 		gmt_text_wrap(
 			rendering->out, GMT_STYLE_DOUBT, "idle  ", 6,
 			gmt_arena_printf(
 				arena,
-				"%s made %" PRIu64
-				" context%s that never held any data, costing %s in %s. Keep CUDA calls away from "
-				"processes and GPUs that do no work.",
-				gmt_blame_stack_text(arena, merged->member->snapshot,
-						     merged->stack),
-				merged->count, gmt_plural(merged->count),
-				gmt_size(merged->bytes).text,
-				gmt_job_name_members(arena, rendering->job, merged)));
-	}
+				"%s. Avoid CUDA calls in processes, and on GPUs, that do no work.",
+				gmt_words_idle_context(arena, rendering->job, merged)));
 	if (idle.count)
 		gmt_out_raw(rendering->out, "\n");
 }

@@ -9,13 +9,6 @@ enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 3, NAME_COLUMNS = 28, ROW_INDENT = 16 };
 /* Overhead below this share of the total is not worth a line of its own. */
 enum { TRIFLE_SHARE = 100 };
 
-const char *gmt_text_gpu(struct gmt_arena *arena, const struct gmt_device *device)
-{
-	return device->ordinal == GMT_NONE
-		       ? device->uuid
-		       : gmt_arena_printf(arena, "GPU %" PRIu32, device->ordinal);
-}
-
 /* What is the same for all the lines about one GPU. */
 struct table {
 	const struct gmt_rendering *rendering;
@@ -89,51 +82,6 @@ static void write_rows(const struct table *table, enum gmt_category category, bo
 			  gmt_arena_printf(rendering->arena, "%zu more", rows.count - shown), NULL);
 }
 
-const char *gmt_text_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
-{
-	if (pool->kind == GMT_POOL_DRIVER)
-		return "the driver's rounding to whole pages";
-	if (pool->kind == GMT_POOL_OPAQUE)
-		return gmt_arena_printf(
-			arena, "%s: a pool that cannot be seen into, so part of it may be in use",
-			pool->name);
-	if (pool->kind == GMT_POOL_ARENA)
-		return gmt_arena_printf(arena, "%s: empty, in a pool that never shrinks",
-					pool->name);
-	if (pool->kind == GMT_POOL_QUEUE)
-		return gmt_arena_printf(arena, "%s: dropped, and waiting in its queue of frees",
-					pool->name);
-	const char *gaps = strcmp(pool->name, "torch") == 0 ? "gaps between live tensors"
-							    : "gaps between live buffers";
-	const struct {
-		uint64_t bytes;
-		const char *text;
-		const char *alone;
-	} parts[] = {
-		{ pool->releasable_bytes, "releasable", "a cache, all of it releasable" },
-		{ gmt_pool_pinned(pool), gaps + strlen("gaps "), gaps },
-		{ pool->graph_bytes, "kept for CUDA graphs", "kept for CUDA graphs" },
-	};
-	const char *text = NULL;
-	for (size_t i = 0; i < GMT_LENGTH(parts); i++) {
-		if (parts[i].bytes == gmt_pool_reserve(pool))
-			return gmt_arena_printf(arena, "%s: %s", pool->name, parts[i].alone);
-		if (parts[i].bytes)
-			text = gmt_arena_printf(arena, "%s%s %s %s", text ? text : pool->name,
-						text ? "," : ":", gmt_size(parts[i].bytes).text,
-						parts[i].text);
-	}
-	return text ? text : pool->name;
-}
-
-const char *gmt_text_pool_place(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				const struct gmt_pool *pool)
-{
-	bool has_line =
-		pool->stack != GMT_NONE && snapshot->stacks.items[pool->stack].caller != GMT_NONE;
-	return has_line ? gmt_blame_stack_text(arena, snapshot, pool->stack) : NULL;
-}
-
 static int most_reserve_first(const void *a, const void *b)
 {
 	const struct gmt_pool *first = *(const struct gmt_pool *const *)a;
@@ -154,8 +102,8 @@ static void write_pools(const struct table *table)
 	}
 	qsort(pools.items, pools.count, sizeof(*pools.items), most_reserve_first);
 	GMT_EACH(pool, pools)
-		write_row(table->rendering, gmt_pool_reserve(*pool), gmt_text_pool(arena, *pool),
-			  gmt_text_pool_place(arena, table->snapshot, *pool));
+		write_row(table->rendering, gmt_pool_reserve(*pool), gmt_words_pool(arena, *pool),
+			  gmt_words_pool_place(arena, table->snapshot, *pool));
 }
 
 static bool has_tensors(const struct gmt_snapshot *snapshot)
@@ -186,18 +134,6 @@ static void write_peak(const struct table *table)
 		write_rows(table, GMT_CATEGORY_LIVE, true, MAX_PEAK_ROWS);
 }
 
-const char *gmt_text_source(const struct gmt_device *device)
-{
-	static const char *const sources[] = {
-		[GMT_SOURCE_KERNEL] = "the figure that nvidia-smi shows",
-		[GMT_SOURCE_NVML] = "from NVML; the split is an estimate",
-		[GMT_SOURCE_FREE_MEMORY] =
-			"an estimate from free-memory readings, which count other processes too",
-		[GMT_SOURCE_CALLS] = "an estimate from CUDA calls alone, without the context",
-	};
-	return sources[device->source];
-}
-
 static void write_remainder(const struct table *table)
 {
 	int64_t bytes = table->sum.unexplained_bytes;
@@ -225,13 +161,13 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 {
 	const struct gmt_device *device = &snapshot->devices.items[index];
 	const char *name = gmt_arena_printf(rendering->arena, "%.40s  %.40s",
-					    gmt_text_gpu(rendering->arena, device),
+					    gmt_device_label(rendering->arena, device),
 					    device->name ? device->name : "");
 	struct table table = { rendering, snapshot, index, gmt_breakdown(snapshot, index),
 			       (int)gmt_max(strlen(name), NAME_COLUMNS) };
 
 	write_heading(&table, GMT_STYLE_STRONG, name, gmt_size(table.sum.total_bytes).text,
-		      gmt_text_source(device));
+		      gmt_words_source(device));
 	write_heading(&table, GMT_STYLE_LIVE,
 		      has_tensors(snapshot) ? "  live tensors" : "  live buffers",
 		      gmt_size(table.sum.live_bytes).text, "your data");

@@ -7,18 +7,6 @@
 
 enum { MAX_GAPS = 5, MAX_MARKS = 8 };
 
-const char *gmt_text_moment(const struct gmt_snapshot *snapshot)
-{
-	static const char *const moments[] = {
-		[GMT_TRIGGER_EXIT] = "at exit",
-		[GMT_TRIGGER_SIGNAL] = "on a signal",
-		[GMT_TRIGGER_REQUEST] = "on request",
-		[GMT_TRIGGER_OUT_OF_MEMORY] = "on running out of memory",
-		[GMT_TRIGGER_CHECKPOINT] = "at its last checkpoint",
-	};
-	return snapshot->ending == GMT_ENDING_SIGTERM ? "on SIGTERM" : moments[snapshot->trigger];
-}
-
 static void write_title(const struct gmt_rendering *rendering)
 {
 	struct gmt_arena *arena = rendering->arena;
@@ -31,9 +19,9 @@ static void write_title(const struct gmt_rendering *rendering)
 	const char *which = job->members.count > 1
 				    ? gmt_arena_printf(arena, ", %zu processes", job->members.count)
 				    : gmt_arena_printf(arena, " (%spid %" PRIu32 ") %s", rank,
-						       first->process.pid, gmt_text_moment(first));
+						       first->process.pid, gmt_words_moment(first));
 	gmt_style_write(rendering->out, GMT_STYLE_STRONG, "gpumemtrace:");
-	gmt_out_line(rendering->out, " %s%s%s", gmt_text_command(arena, first->process.command),
+	gmt_out_line(rendering->out, " %s%s%s", gmt_words_command(arena, first->process.command),
 		     which, first->process.simulated ? ", on a simulated GPU" : "");
 	gmt_out_raw(rendering->out, "\n");
 }
@@ -42,7 +30,7 @@ static void write_verdict(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
-	const char *opening = gmt_text_opening(rendering->arena, job, &findings);
+	const char *opening = gmt_words_opening(rendering->arena, job, &findings);
 	if (opening) {
 		int verdict_length = (int)strcspn(opening, ".") + 1;
 		gmt_text_wrap(rendering->out, GMT_STYLE_GOOD,
@@ -68,7 +56,7 @@ static void write_verdict(const struct gmt_rendering *rendering)
 static void write_remarks(const struct gmt_rendering *rendering, const struct gmt_member *member)
 {
 	const struct gmt_snapshot *snapshot = member->snapshot;
-	struct gmt_tips tips = gmt_fix_shrink(rendering->arena, snapshot);
+	struct gmt_tips tips = gmt_tips_find(rendering->arena, snapshot);
 	for (size_t i = 0; i < snapshot->marks.count && (i < MAX_MARKS || rendering->all); i++) {
 		const struct gmt_mark *mark = &snapshot->marks.items[i];
 		gmt_text_remark(rendering, "mark",
@@ -82,7 +70,7 @@ static void write_remarks(const struct gmt_rendering *rendering, const struct gm
 	GMT_EACH(tip, tips)
 		gmt_text_remark(rendering, "tip", *tip);
 	if (!tips.count && !member->verdict.findings.count &&
-	    gmt_text_unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
+	    gmt_unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
 		gmt_text_remark(
 			rendering, "tip",
 			"Each process pays for a context of its own, so only fewer processes save it.");
@@ -130,7 +118,7 @@ void gmt_render_text(const struct gmt_rendering *rendering)
 		if (job->members.count > 1)
 			gmt_out_line(rendering->out,
 				     "%s%s, %s:", rendering->all ? "" : "The largest is ",
-				     member->name, gmt_text_moment(member->snapshot));
+				     member->name, gmt_words_moment(member->snapshot));
 		gmt_text_memory(rendering, member->snapshot);
 		write_remarks(rendering, member);
 	}

@@ -1,7 +1,7 @@
 /* Fitting text to the screen. */
 #include "render/text/parts.h"
 
-enum { NARROWEST = 50, WIDEST = 100, MAX_COMMAND_BYTES = 48 };
+enum { NARROWEST = 50, WIDEST = 100 };
 
 static bool is_digit(char character)
 {
@@ -52,43 +52,6 @@ void gmt_text_remark(const struct gmt_rendering *rendering, const char *name, co
 {
 	gmt_text_wrap(rendering->out, GMT_STYLE_STRONG,
 		      gmt_arena_printf(rendering->arena, "%-5s ", name), 6, text);
-}
-
-/* Of each word that is a path, only the last part. */
-static const char *without_folders(struct gmt_arena *arena, const char *command, size_t most_words)
-{
-	char *copy = gmt_arena_alloc(arena, strlen(command) + 1, 1);
-	char *end = copy;
-	if (!copy)
-		return command;
-	for (; *command && most_words; most_words--) {
-		size_t length = strcspn(command, " ");
-		const char *slash =
-			length > 1 && command[0] != '-' ? memrchr(command, '/', length - 1) : NULL;
-		const char *start = slash ? slash + 1 : command;
-		command += length + strspn(command + length, " ");
-		end = mempcpy(end, start, (size_t)(command - start));
-	}
-	memcpy(end, command, strlen(command) + 1);
-	return copy;
-}
-
-const char *gmt_text_command(struct gmt_arena *arena, const char *command)
-{
-	const char *text = without_folders(arena, command, 1);
-	if (strlen(text) > MAX_COMMAND_BYTES)
-		text = without_folders(arena, command, SIZE_MAX);
-	size_t length = strlen(text);
-	if (length <= MAX_COMMAND_BYTES)
-		return text;
-	/* The script comes early, and the arguments that tell runs apart mostly late. */
-	size_t head = MAX_COMMAND_BYTES * 2 / 3;
-	size_t tail = length - (MAX_COMMAND_BYTES - head - strlen("..."));
-	while (head && (text[head] & 0xC0) == 0x80)
-		head--;
-	while ((text[tail] & 0xC0) == 0x80)
-		tail++;
-	return gmt_arena_printf(arena, "%.*s...%s", (int)head, text, text + tail);
 }
 
 const char *gmt_text_shell_word(struct gmt_arena *arena, const char *text)

@@ -18,7 +18,7 @@ struct wanted {
 
 static bool can_be_held(const struct gmt_snapshot *snapshot, const struct gmt_finding *finding)
 {
-	return finding->kind == GMT_FINDING_GROWING &&
+	return finding->kind == &gmt_finding_growing &&
 	       gmt_kind_category(snapshot->sites.items[finding->site].kind) != GMT_CATEGORY_CONTEXT;
 }
 

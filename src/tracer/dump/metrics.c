@@ -6,7 +6,7 @@
 #include "analysis/gate.h"
 #include "base/file.h"
 #include "model/writer.h"
-#include "render/common/render.h"
+#include "render/export/export.h"
 #include "tracer/core/settings.h"
 
 /* Made of the labels that tell processes apart. So no two files have the same series, even where

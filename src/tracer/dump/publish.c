@@ -8,7 +8,7 @@
 #include "analysis/gate.h"
 #include "base/file.h"
 #include "model/writer.h"
-#include "render/common/render.h"
+#include "render/text/text.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
 #include "tracer/dump/collect.h"

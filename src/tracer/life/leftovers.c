@@ -1,7 +1,7 @@
 #include "tracer/life/leftovers.h"
 
+#include "analysis/findings/growing.h"
 #include "analysis/gate.h"
-#include "analysis/tips.h"
 #include "base/map.h"
 #include "tracer/core/settings.h"
 #include "tracer/dump/holders.h"
@@ -123,7 +123,7 @@ static void group_by_line(struct excerpt *excerpt, const struct gmt_suppressions
 		void **slot = gmt_map_slot(excerpt->arena, &by_line,
 					   gmt_blame(snapshot, site->stack).key);
 		if (!slot || (!*slot && !gmt_findings_add(excerpt->arena, snapshot, verdict,
-							  GMT_FINDING_GROWING, site->stack)))
+							  &gmt_finding_growing, site->stack, 0)))
 			return;
 		if (!*slot)
 			*slot = (void *)verdict->findings.count;
@@ -153,7 +153,8 @@ static void visit_rows(struct excerpt *excerpt, const struct gmt_verdict *verdic
 			.file = location ? location->file : NULL,
 			.line = location ? location->line : 0,
 			.held_by = site->held_by,
-			.fix = site->held_by ? gmt_fix_growth(snapshot, site) : NULL,
+			.fix = site->held_by ? gmt_growing_fix(excerpt->arena, snapshot, site)
+					     : NULL,
 		});
 	}
 }

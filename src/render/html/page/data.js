@@ -69,7 +69,7 @@ function readSite(row, windows) {
 		otherBytes: row[8],
 		otherCount: row[9],
 		allocations: row[10],
-		pinning: row[11],
+		stranded: row[11],
 		tag: texts[row[12]],
 		isLeak: row[13] === 1,
 		heldBy: texts[row[14]],

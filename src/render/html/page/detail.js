@@ -18,7 +18,7 @@ function selectionFigures(sites, isDiff) {
 		(site) => site.otherBytes,
 		(site) => site.otherCount,
 	);
-	const pinning = total(sites, (site) => site.pinning);
+	const stranded = total(sites, (site) => site.stranded);
 	const change = total(sites, (site) => site.bytes - site.otherBytes);
 	if (isDiff)
 		return definitions([
@@ -29,7 +29,7 @@ function selectionFigures(sites, isDiff) {
 	return definitions([
 		["now", sites.some((site) => site.bytes || site.allocations) && now],
 		["at the peak", sites.some((site) => site.otherBytes) && other],
-		["pins", pinning > 0 && `${size(pinning)} of free space in its segments`],
+		["strands", stranded > 0 && `${size(stranded)} of free space in its segments`],
 	]);
 }
 

@@ -19,7 +19,7 @@ function readSegment([address, bytes, numbers], view) {
 	return { address, bytes, runs, used, stranded: used > 0 ? bytes - used : 0 };
 }
 
-// A colour for each pixel. The smallest block gets one, since that is what pins a segment.
+// A colour for each pixel. The smallest block gets one, since that is what keeps a segment from being released.
 function paint(segment, width) {
 	const free = segment.used ? "var(--reserve)" : "var(--releasable)";
 	const pixels = new Array(width).fill(free);

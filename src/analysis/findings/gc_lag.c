@@ -1,0 +1,92 @@
+#include "analysis/findings/gc_lag.h"
+
+#include <inttypes.h>
+
+#include "analysis/common/garbage.h"
+#include "analysis/languages/table.h"
+
+static void explain_garbage(struct gmt_search *search, const struct gmt_evidence *evidence,
+			    struct gmt_finding *finding)
+{
+	const struct gmt_site *site = evidence->site;
+	struct gmt_amount size = gmt_size(evidence->bytes);
+	if (gmt_same_text(site->held_as, "garbage"))
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"has left %s of garbage that the collector has not freed yet", size.text);
+	else
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"piles up as much as %s before the garbage collector frees it (%" PRIu64
+			" time%s)",
+			size.text, site->collections, gmt_plural(site->collections));
+	finding->fix = gmt_language_of(search->snapshot, site->stack)->fixes.garbage;
+}
+
+static void explain_uncollected(struct gmt_search *search, const struct gmt_evidence *evidence,
+				struct gmt_finding *finding)
+{
+	struct gmt_amount size = gmt_size(evidence->bytes);
+	if (evidence->survived_bytes < GMT_FAILING_GROWTH_BYTES)
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"grew by %s, which may be garbage: no full collection has run since",
+			size.text);
+	else
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"grew by %s, of which %s outlived a full collection; the rest may be garbage",
+			size.text, gmt_size(evidence->survived_bytes).text);
+	finding->fix = gmt_language_of(search->snapshot, evidence->site->stack)->fixes.uncollected;
+}
+
+const struct gmt_symptom gmt_symptom_garbage = { &gmt_finding_gc_lag, GMT_MIB, explain_garbage };
+static const struct gmt_symptom uncollected = { &gmt_finding_inconclusive, GMT_MIB,
+						explain_uncollected };
+
+/* Where every free is the collector's, one burst is just a list that was dropped. */
+static bool lags(const struct gmt_site *site, uint64_t fewest_collections)
+{
+	return site->allocations && site->collections >= fewest_collections &&
+	       site->max_collected_bytes / 2 >= site->allocated_bytes / site->allocations &&
+	       !gmt_same_text(site->held_as, "garbage");
+}
+
+/* True unless a full collection has shown most of a rise to `top` to be kept. A buffer that has
+ * filled and holds goes on rising with what it drops, so a smaller share would not do. */
+bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site, uint64_t bytes,
+		       uint64_t top)
+{
+	if (!gmt_language_of(search->snapshot, site->stack)->frees_late)
+		return false;
+	uint64_t unproven = gmt_excess(top, gmt_garbage_survivors(search->snapshot, site));
+	if (unproven <= bytes / 4)
+		return false;
+
+	bool was_freed = site->max_collected_bytes >= unproven / 2;
+	if (was_freed && !lags(site, 2) && lags(site, 1) && site->bytes < unproven / 2) {
+		gmt_evidence_add(search, &gmt_symptom_garbage, site, site->max_collected_bytes, 0);
+	} else if (!was_freed || !lags(site, 2)) {
+		struct gmt_evidence *evidence =
+			gmt_evidence_add(search, &uncollected, site, bytes, site->count);
+		if (evidence)
+			evidence->survived_bytes += gmt_excess(bytes, unproven);
+	}
+	return true;
+}
+
+static void find(struct gmt_search *search)
+{
+	GMT_EACH(site, search->snapshot->sites) {
+		if (lags(site, 2))
+			gmt_evidence_add(search, &gmt_symptom_garbage, site,
+					 site->max_collected_bytes, 0);
+	}
+}
+
+const struct gmt_finding_kind gmt_finding_gc_lag = {
+	.name = "gc-lag",
+	.tag = "GC LAG",
+	.severity = GMT_SEVERITY_ADVICE,
+	.find = find,
+};

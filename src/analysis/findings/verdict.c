@@ -1,0 +1,57 @@
+#include "analysis/findings/verdict.h"
+
+#include <stdlib.h>
+
+#include "analysis/findings/evidence.h"
+
+const struct gmt_finding_kind *const gmt_finding_kinds[] = {
+#define GMT_FINDING(id) &gmt_finding_##id,
+#include "analysis/findings/kinds.def"
+	NULL,
+};
+
+static size_t row_of(const struct gmt_finding *finding)
+{
+	size_t row = 0;
+	while (gmt_finding_kinds[row] != finding->kind)
+		row++;
+	return row;
+}
+
+int gmt_findings_order(const struct gmt_finding *first, const struct gmt_finding *second)
+{
+	int order = gmt_order(second->fails, first->fails);
+	if (!order)
+		order = gmt_order(row_of(first), row_of(second));
+	if (!order)
+		order = gmt_order(second->bytes, first->bytes);
+	return order ? order : gmt_order(first->place.key, second->place.key);
+}
+
+static int compare(const void *a, const void *b)
+{
+	return gmt_findings_order(a, b);
+}
+
+void gmt_findings_sort(struct gmt_verdict *verdict)
+{
+	if (verdict->findings.count)
+		qsort(verdict->findings.items, verdict->findings.count, sizeof(struct gmt_finding),
+		      compare);
+	if (verdict->doubts.count)
+		qsort(verdict->doubts.items, verdict->doubts.count, sizeof(struct gmt_finding),
+		      compare);
+}
+
+bool gmt_findings_judge(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			struct gmt_verdict *verdict)
+{
+	struct gmt_search search = { .arena = arena, .snapshot = snapshot, .verdict = verdict };
+	*verdict = (struct gmt_verdict){ 0 };
+	for (size_t i = 0; gmt_finding_kinds[i]; i++)
+		if (gmt_finding_kinds[i]->find)
+			gmt_finding_kinds[i]->find(&search);
+	gmt_evidence_conclude(&search);
+	gmt_findings_sort(verdict);
+	return !arena->failed;
+}

@@ -1,0 +1,10 @@
+#include "analysis/frameworks/framework.h"
+
+const struct gmt_framework gmt_framework_cupy = {
+	.pool = "cupy",
+	.python_folder = "/cupy",
+	.host_copy = ".item() or .get() of it",
+	.releases = { { .call = "cupy.get_default_memory_pool().free_all_blocks()",
+			.remark = "CuPy itself can reuse it without that.",
+			.is_for_cache = true } },
+};

@@ -1,0 +1,9 @@
+#include "analysis/frameworks/framework.h"
+
+const struct gmt_framework gmt_framework_numba = {
+	.pool = "numba",
+	.python_folder = "/numba",
+	.releases = { { .call = "cuda.current_context().deallocations.clear()",
+			.remark =
+				"NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0 keeps Numba's queue of frees empty." } },
+};

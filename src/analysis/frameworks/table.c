@@ -1,0 +1,25 @@
+#include "analysis/frameworks/table.h"
+
+const struct gmt_framework *const gmt_frameworks[] = {
+#define GMT_FRAMEWORK(id) &gmt_framework_##id,
+#include "analysis/frameworks/frameworks.def"
+	NULL,
+};
+
+const struct gmt_framework *gmt_framework_of(const struct gmt_pool *pool)
+{
+	static const struct gmt_framework unknown;
+	for (size_t i = 0; pool && gmt_frameworks[i]; i++)
+		if (gmt_same_text(gmt_frameworks[i]->pool, pool->name))
+			return gmt_frameworks[i];
+	return &unknown;
+}
+
+bool gmt_framework_owns(const char *path)
+{
+	for (size_t i = 0; gmt_frameworks[i]; i++)
+		if (gmt_frameworks[i]->python_folder &&
+		    strstr(path, gmt_frameworks[i]->python_folder))
+			return gmt_contains(path, "-packages/");
+	return false;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analysis/frameworks/framework.h"
+
+/* Ends with NULL. */
+extern const struct gmt_framework *const gmt_frameworks[];
+
+/* For no pool, and for one that no row describes, a framework whose members are all NULL. */
+const struct gmt_framework *gmt_framework_of(const struct gmt_pool *pool);
+
+/* Whether this is a file of a framework's installed Python package. */
+bool gmt_framework_owns(const char *path);

@@ -1,0 +1,44 @@
+#include "analysis/languages/language.h"
+
+static enum gmt_code classify(const char *path)
+{
+	if (GMT_ANY_OF(gmt_contains, path, "site-packages/", "dist-packages/"))
+		return gmt_contains(path, "/triton/") ? GMT_CODE_RUNTIME : GMT_CODE_PACKAGE;
+	if (GMT_ANY_OF(gmt_contains, path, "/lib/python3", "/lib64/python3", "/torchinductor_") ||
+	    gmt_starts_with(gmt_basename(path), "libpython3"))
+		return GMT_CODE_RUNTIME;
+	return GMT_CODE_UNKNOWN;
+}
+
+static enum gmt_rank limit_rank(const struct gmt_trace *trace, size_t index)
+{
+	const struct gmt_location *at = trace->items[index];
+	if ((at->module && gmt_starts_with(gmt_basename(at->module), "python3")) ||
+	    (at->file && GMT_ANY_OF(gmt_starts_with, gmt_basename(at->file), "<frozen",
+				    "<eval_with_key", "<__array_function__", "<attrs generated")))
+		return GMT_RANK_NOT_USERS;
+	if (at->module || !gmt_same_text(at->file, "<string>"))
+		return GMT_RANK_USERS;
+	/* Source that was given as text: that of "python -c", but also the line that starts a
+	 * spawned worker, and the methods that dataclasses and named tuples write. */
+	if (index && gmt_same_text(trace->items[index - 1]->function, "spawn_main"))
+		return GMT_RANK_NOT_USERS;
+	return gmt_starts_with(at->function, "__") ? GMT_RANK_MAYBE_GENERATED : GMT_RANK_FILELESS;
+}
+
+static const char *short_path(struct gmt_arena *arena, const char *path)
+{
+	(void)arena;
+	const char *packages = strstr(path, "-packages/");
+	return packages ? packages + strlen("-packages/") : NULL;
+}
+
+const struct gmt_language gmt_language_python = {
+	.name = "python",
+	.executable = "/bin/python",
+	.top_level = (const char *const[]){ "<module>", NULL },
+	.classify = classify,
+	.limit_rank = limit_rank,
+	.short_path = short_path,
+	.fixes.garbage = "break the reference cycle that holds it, or call gc.collect() more often",
+};
