@@ -174,6 +174,7 @@ class Lab:
     def environment(self, library: Path | None, kernel: bool, old_driver: bool) -> dict[str, str]:
         ours = ("GPUMEMTRACE_", "SIMGPU_", "CUDA_", "PYTORCH_", "LD_PRELOAD", "PYTHON")
         env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        env.pop("COLUMNS", None)  # Reports wrap at it, and pytest's workers inherit one.
         folders = [SIMULATOR / "cuda-11.8"] * old_driver + [SIMULATOR]
         preloads = [library] * bool(library) + [SIMULATOR / "libsimkernel.so"] * kernel
         return env | {
