@@ -62,13 +62,6 @@ static const char *gap_in(struct gmt_arena *arena, const struct gmt_job *job,
 	return NULL;
 }
 
-static void add_gap(struct gmt_arena *arena, struct gmt_job *job, const char *text)
-{
-	const char **gap = text ? GMT_APPEND(arena, job->gaps) : NULL;
-	if (gap)
-		*gap = text;
-}
-
 bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 {
 	bool fails = false;
@@ -87,12 +80,14 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 					     .verdict = &member->verdict };
 		gmt_over_budget_find(&search, &job->options);
 		gmt_findings_sort(&member->verdict);
-		fails |= member->verdict.findings.count && member->verdict.findings.items[0].fails;
-		add_gap(arena, job, gap_in(arena, job, member));
+		fails |= gmt_member_fails(member);
+		const char *gap = gap_in(arena, job, member);
+		if (gap)
+			GMT_PUSH(arena, job->gaps, gap);
 	}
 	if (!job->members.count)
-		add_gap(arena, job,
-			"nothing was traced: no process used CUDA with the library preloaded");
+		GMT_PUSH(arena, job->gaps,
+			 "nothing was traced: no process used CUDA with the library preloaded");
 
 	if (fails)
 		job->status = GMT_STATUS_FAILED;

@@ -1,7 +1,6 @@
 #include "analysis/job.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "analysis/common/diff.h"
 #include "base/map.h"
@@ -97,11 +96,8 @@ static void merge(struct merger *merger, uint64_t key, const struct gmt_member *
 	}
 	merged->bytes += bytes;
 	merged->count++;
-	if (merged->members.count && merged->members.items[merged->members.count - 1] == member)
-		return;
-	const struct gmt_member **added = GMT_APPEND(merger->arena, merged->members);
-	if (added)
-		*added = member;
+	if (!merged->members.count || merged->members.items[merged->members.count - 1] != member)
+		GMT_PUSH(merger->arena, merged->members, member);
 }
 
 static void merge_finding(struct merger *merger, const struct gmt_member *member,
@@ -128,8 +124,7 @@ struct gmt_merged_list gmt_job_merge_findings(struct gmt_arena *arena, const str
 		GMT_EACH(doubt, member->verdict.doubts)
 			merge_finding(&merger, member, doubt);
 	}
-	if (merger.list.count)
-		qsort(merger.list.items, merger.list.count, sizeof(struct gmt_merged), by_finding);
+	GMT_SORT(merger.list, by_finding);
 	return merger.list;
 }
 
@@ -244,7 +239,7 @@ struct gmt_oddities gmt_job_odd_ranks(struct gmt_arena *arena, const struct gmt_
 	if (ranks.count < FEWEST_TO_COMPARE)
 		return oddities;
 
-	qsort(ranks.items, ranks.count, sizeof(void *), by_held);
+	GMT_SORT(ranks, by_held);
 	const struct gmt_member *usual = ranks.items[(ranks.count - 1) / 2];
 	uint64_t margin = gmt_max(ODD_BYTES, usual->sum.live_bytes / 5);
 	size_t odd_count = 0;
@@ -253,11 +248,10 @@ struct gmt_oddities gmt_job_odd_ranks(struct gmt_arena *arena, const struct gmt_
 		if (held_bytes(member) <= held_bytes(usual) + margin &&
 		    held_bytes(member) + margin >= held_bytes(usual))
 			continue;
-		struct gmt_oddity *oddity =
-			odd_count++ < MAX_NAMED_RANGES ? GMT_APPEND(arena, oddities) : NULL;
-		if (oddity)
-			*oddity =
-				(struct gmt_oddity){ member, explain_oddity(arena, member, usual) };
+		if (odd_count++ < MAX_NAMED_RANGES)
+			GMT_PUSH(arena, oddities,
+				 (struct gmt_oddity){ member,
+						      explain_oddity(arena, member, usual) });
 	}
 	/* Where half of them differ, as the stages of a pipeline do, none is the odd one. */
 	if (odd_count * 2 >= ranks.count)

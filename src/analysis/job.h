@@ -13,6 +13,11 @@ struct gmt_member {
 	const char *name; /* "rank 3", "pid 4121", "pid 4121 of rank 3" or "pid 4121 on node7" */
 };
 
+static inline bool gmt_member_fails(const struct gmt_member *member)
+{
+	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
+}
+
 /* A zeroed job with options is empty. */
 struct gmt_job {
 	struct gmt_options options;

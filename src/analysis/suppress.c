@@ -101,9 +101,9 @@ bool gmt_suppress_parse(struct gmt_arena *arena, const char *path, const char *t
 		if (fault)
 			return gmt_fail(error, "%s:%zu: line %zu, '%s', is not leak:PATTERN: %s",
 					path, number, number, shown, fault);
-		struct gmt_suppression *added = pattern ? GMT_APPEND(arena, *suppressions) : NULL;
-		if (added)
-			*added = (struct gmt_suppression){ .pattern = pattern, .line = number };
+		if (pattern)
+			GMT_PUSH(arena, *suppressions,
+				 (struct gmt_suppression){ .pattern = pattern, .line = number });
 	}
 	return !arena->failed || gmt_fail(error, "%s: does not fit in memory", path);
 }

@@ -10,15 +10,10 @@
 /* A new context has about 400 MiB of local memory on the largest GPUs. */
 #define LARGE_STACKS_BYTES GMT_GIB
 
-static void add_tip(struct gmt_arena *arena, struct gmt_tips *tips, const char *text)
-{
-	const char **tip = text ? GMT_APPEND(arena, *tips) : NULL;
-	if (tip)
-		*tip = text;
-}
+#define ADD_TIP(arena, tips, ...) GMT_PUSH(arena, tips, gmt_arena_printf(arena, __VA_ARGS__))
 
-static const char *release_tip(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-			       const struct gmt_pool *pool)
+static void add_release_tip(struct gmt_arena *arena, struct gmt_tips *tips,
+			    const struct gmt_snapshot *snapshot, const struct gmt_pool *pool)
 {
 	struct gmt_amount size = gmt_size(pool->releasable_bytes);
 	const struct gmt_framework *framework = gmt_framework_of(pool);
@@ -26,25 +21,22 @@ static const char *release_tip(struct gmt_arena *arena, const struct gmt_snapsho
 	for (size_t i = 0; i < GMT_LENGTH(framework->releases); i++) {
 		const struct gmt_release *way = &framework->releases[i];
 		if (way->call && (!way->language || way->language == language) &&
-		    (!way->is_for_cache || pool->kind == GMT_POOL_CACHE))
-			return gmt_arena_printf(arena,
-						"%s would give %s back to other programs. %s",
-						way->call, size.text, way->remark);
+		    (!way->is_for_cache || pool->kind == GMT_POOL_CACHE)) {
+			ADD_TIP(arena, *tips, "%s would give %s back to other programs. %s",
+				way->call, size.text, way->remark);
+			return;
+		}
 	}
 	if (pool->kind == GMT_POOL_GRAPH)
-		return gmt_arena_printf(arena, "cudaDeviceGraphMemTrim() would give %s back.",
-					size.text);
+		ADD_TIP(arena, *tips, "cudaDeviceGraphMemTrim() would give %s back.", size.text);
 	if (pool->kind == GMT_POOL_STREAM_ORDERED)
-		return gmt_arena_printf(
-			arena,
+		ADD_TIP(arena, *tips,
 			"cudaMemPoolTrimTo(), or a lower release threshold, would give %s back.",
 			size.text);
 	if (pool->kind == GMT_POOL_CACHE)
-		return gmt_arena_printf(
-			arena,
+		ADD_TIP(arena, *tips,
 			"The pool %s could give %s back: it has segments with no block in use.",
 			pool->name, size.text);
-	return NULL;
 }
 
 static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
@@ -53,14 +45,13 @@ static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
 {
 	const struct gmt_framework *framework = gmt_framework_of(pool);
 	if (pool->releasable_bytes >= noticeable)
-		add_tip(arena, tips, release_tip(arena, snapshot, pool));
+		add_release_tip(arena, tips, snapshot, pool);
 	if (framework->defragment_setting && pool->kind == GMT_POOL_CACHE &&
 	    gmt_pool_fragmented(pool) >= 2 * noticeable)
-		add_tip(arena, tips,
-			gmt_arena_printf(arena, "%s would shrink the gaps between live tensors.",
-					 framework->defragment_setting));
-	if (gmt_pool_reserve(pool) >= noticeable)
-		add_tip(arena, tips, framework->reserve_tip);
+		ADD_TIP(arena, *tips, "%s would shrink the gaps between live tensors.",
+			framework->defragment_setting);
+	if (framework->reserve_tip && gmt_pool_reserve(pool) >= noticeable)
+		GMT_PUSH(arena, *tips, framework->reserve_tip);
 }
 
 struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot *snapshot)
@@ -76,28 +67,22 @@ struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot
 			eager_bytes += site->bytes;
 		if (site->kind == GMT_KIND_LOCAL_MEMORY && site->label &&
 		    site->bytes >= LARGE_STACKS_BYTES)
-			add_tip(arena, &tips,
-				gmt_arena_printf(
-					arena,
-					"%.60s needs a large stack. Shrink its local arrays, or lower cudaLimitStackSize after it has run.",
-					gmt_blame_kernel_name(arena, site->label)));
+			ADD_TIP(arena, tips,
+				"%.60s needs a large stack. Shrink its local arrays, or lower cudaLimitStackSize after it has run.",
+				gmt_blame_kernel_name(arena, site->label));
 	}
 	if (eager_bytes >= noticeable)
-		add_tip(arena, &tips,
-			gmt_arena_printf(
-				arena,
-				"CUDA_MODULE_LOADING=LAZY would load only the kernels that run, not %s of them up front.",
-				gmt_size(eager_bytes).text));
+		ADD_TIP(arena, tips,
+			"CUDA_MODULE_LOADING=LAZY would load only the kernels that run, not %s of them up front.",
+			gmt_size(eager_bytes).text);
 	GMT_EACH(pool, snapshot->pools)
 		add_pool_tips(arena, &tips, snapshot, pool, noticeable);
 
 	const char *collect = gmt_language_of(snapshot, GMT_NONE)->collect_call;
 	if (collect && gmt_breakdown_all(snapshot).live_bytes >= noticeable &&
 	    !gmt_garbage_is_collected(snapshot))
-		add_tip(arena, &tips,
-			gmt_arena_printf(
-				arena,
-				"Live memory includes what was dropped but not yet collected. %s leaves only what is kept.",
-				collect));
+		ADD_TIP(arena, tips,
+			"Live memory includes what was dropped but not yet collected. %s leaves only what is kept.",
+			collect);
 	return tips;
 }

@@ -37,4 +37,8 @@ const char *gmt_arena_printf(struct gmt_arena *arena, const char *format, ...) G
 						    sizeof(*(list).items)))
 void *gmt_arena_append(struct gmt_arena *arena, void *items_pointer, size_t *count, size_t size);
 
+/* Appends a value in the same way. False when memory runs out. */
+#define GMT_PUSH(arena, list, ...) \
+	(GMT_APPEND(arena, list) && ((list).items[(list).count - 1] = (__VA_ARGS__), true))
+
 void gmt_arena_finish(struct gmt_arena *arena);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define GMT_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -18,6 +19,10 @@
 #define GMT_EACH(item, list) \
 	for (__auto_type item = (list).items; (list).count && item < (list).items + (list).count; \
 	     item++)
+#define GMT_SORT(list, compare) \
+	((list).count \
+		 ? qsort((list).items, (list).count, sizeof(__typeof__(*(list).items)), compare) \
+		 : (void)0)
 
 #define GMT_KIB (UINT64_C(1) << 10)
 #define GMT_MIB (UINT64_C(1) << 20)

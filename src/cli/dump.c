@@ -24,9 +24,9 @@ static void add_target(struct gmt_arena *arena, struct targets *targets,
 		       const struct gmt_running *process)
 {
 	struct gmt_mailbox *mailbox = process->has_mailbox ? gmt_running_attach(process) : NULL;
-	struct target *added = mailbox ? GMT_APPEND(arena, *targets) : NULL;
-	if (added)
-		*added = (struct target){ process->pid, mailbox, process->mailbox_id, 0 };
+	if (mailbox)
+		GMT_PUSH(arena, *targets,
+			 (struct target){ process->pid, mailbox, process->mailbox_id, 0 });
 }
 
 /* The pid at hand is often a launcher's: that of `gpumemtrace run`, torchrun or a shell. */

@@ -2,7 +2,7 @@
 
 #include "cli/common/jobs.h"
 #include "cli/flags.h"
-#include "render/text/parts.h"
+#include "render/text/wrap.h"
 
 #define ON_PATHS "A PATH is a snapshot, or a folder of them, which means its latest run."
 #define ON_DEFAULT ON_PATHS " The default is gpumemtrace-out."

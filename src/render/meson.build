@@ -28,6 +28,7 @@ offline_sources += files(
   'export/torch.c',
   'formats.c',
   'html/html.c',
+  'html/parts.c',
   'html/sources.c',
   'html/verdict.c',
   'html/views.c',

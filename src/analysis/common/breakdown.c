@@ -1,7 +1,6 @@
 #include "analysis/common/breakdown.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "analysis/frameworks/table.h"
 #include "base/map.h"
@@ -142,7 +141,7 @@ struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_sna
 		    (at_peak ? site->peak_bytes : site->bytes))
 			add_site(arena, snapshot, &rows, &by_key, site, at_peak);
 	}
-	qsort(rows.items, rows.count, sizeof(*rows.items), largest_first);
+	GMT_SORT(rows, largest_first);
 	GMT_EACH(row, rows)
 		row->what = gmt_breakdown_describe(arena, snapshot, row->site, row->count);
 	return rows;

@@ -56,15 +56,12 @@ static void find(struct gmt_search *search)
 static void describe(struct gmt_details *details, const struct gmt_snapshot *snapshot,
 		     const struct gmt_finding *finding)
 {
-	const struct gmt_bad_free *bad_free = finding->bad_free;
-	if (bad_free->allocation_stack != GMT_NONE)
-		gmt_details_add(
-			details, "allocated", 0,
-			gmt_blame_stack_text(details->arena, snapshot, bad_free->allocation_stack));
-	if (bad_free->first_free_stack != GMT_NONE)
-		gmt_details_add(
-			details, "first free", 0,
-			gmt_blame_stack_text(details->arena, snapshot, bad_free->first_free_stack));
+	uint32_t stacks[] = { finding->bad_free->allocation_stack,
+			      finding->bad_free->first_free_stack };
+	for (size_t i = 0; i < GMT_LENGTH(stacks); i++)
+		if (stacks[i] != GMT_NONE)
+			GMT_ADD_DETAIL(details, i ? "first free" : "allocated", 0, "%s",
+				       gmt_blame_stack_text(details->arena, snapshot, stacks[i]));
 }
 
 const struct gmt_finding_kind gmt_finding_bad_free = {

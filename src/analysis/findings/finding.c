@@ -30,11 +30,3 @@ const char *gmt_finding_times(struct gmt_arena *arena, uint64_t count)
 {
 	return count > 1 ? gmt_arena_printf(arena, " (%" PRIu64 " times)", count) : "";
 }
-
-void gmt_details_add(struct gmt_details *details, const char *name, uint64_t bytes,
-		     const char *text)
-{
-	struct gmt_detail *added = text ? GMT_APPEND(details->arena, *details) : NULL;
-	if (added)
-		*added = (struct gmt_detail){ name, text, bytes };
-}

@@ -90,9 +90,10 @@ struct gmt_finding *gmt_findings_add(struct gmt_arena *arena, const struct gmt_s
 				     const struct gmt_finding_kind *kind, uint32_t stack,
 				     uint64_t bytes);
 
-/* Does nothing if the text is NULL. */
-void gmt_details_add(struct gmt_details *details, const char *name, uint64_t bytes,
-		     const char *text);
+#define GMT_ADD_DETAIL(details, name, bytes, ...) \
+	GMT_PUSH((details)->arena, *(details), \
+		 (struct gmt_detail){ name, gmt_arena_printf((details)->arena, __VA_ARGS__), \
+				      bytes })
 
 /* " (3 times)", or "" for once. */
 const char *gmt_finding_times(struct gmt_arena *arena, uint64_t count);

@@ -225,11 +225,8 @@ static void find(struct gmt_search *search)
 			continue;
 		struct line *line = gmt_map_record(search->arena, &by_key,
 						   gmt_evidence_key(search, site), sizeof(*line));
-		const struct gmt_site **member =
-			line ? GMT_APPEND(search->arena, line->sites) : NULL;
-		if (!member)
+		if (!line || !GMT_PUSH(search->arena, line->sites, site))
 			return;
-		*member = site;
 		if (line->sites.count == MANY_CALLERS) {
 			line->next = lines;
 			lines = line;

@@ -66,11 +66,9 @@ static void describe_shares(struct gmt_details *details, const struct gmt_snapsh
 	for (size_t i = 0; i < failure->shares.count && (i < MAX_SHARES || details->all); i++) {
 		const struct gmt_share *share = &failure->shares.items[i];
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
-		gmt_details_add(details, i ? "" : "holders", share->bytes,
-				gmt_arena_printf(
-					arena, "%s, %s",
-					gmt_breakdown_describe(arena, snapshot, site, share->count),
-					gmt_blame_stack_text(arena, snapshot, site->stack)));
+		GMT_ADD_DETAIL(details, i ? "" : "holders", share->bytes, "%s, %s",
+			       gmt_breakdown_describe(arena, snapshot, site, share->count),
+			       gmt_blame_stack_text(arena, snapshot, site->stack));
 	}
 	const char *name = "stranded";
 	GMT_EACH(share, failure->shares) {
@@ -78,12 +76,10 @@ static void describe_shares(struct gmt_details *details, const struct gmt_snapsh
 		uint64_t bytes = share->pinning_bytes;
 		if (!bytes || bytes < share->bytes || bytes < failure->reserve_bytes / 20)
 			continue;
-		gmt_details_add(details, name, bytes,
-				gmt_arena_printf(
-					arena, "of the pool, in gaps around %s (%s), %s",
-					gmt_breakdown_describe(arena, snapshot, site, share->count),
-					gmt_size(share->bytes).text,
-					gmt_blame_stack_text(arena, snapshot, site->stack)));
+		GMT_ADD_DETAIL(details, name, bytes, "of the pool, in gaps around %s (%s), %s",
+			       gmt_breakdown_describe(arena, snapshot, site, share->count),
+			       gmt_size(share->bytes).text,
+			       gmt_blame_stack_text(arena, snapshot, site->stack));
 		name = "";
 	}
 }
@@ -95,12 +91,10 @@ static void describe(struct gmt_details *details, const struct gmt_snapshot *sna
 	const struct gmt_failure *failure = finding->failure;
 	if (!failure->examined)
 		return;
-	gmt_details_add(
-		details, "in use", 0,
-		gmt_arena_printf(arena, "%s by this process on %s, of which %s was live",
-				 gmt_size(failure->total_bytes).text,
-				 gmt_device_label(arena, &snapshot->devices.items[failure->device]),
-				 gmt_size(failure->live_bytes).text));
+	GMT_ADD_DETAIL(details, "in use", 0, "%s by this process on %s, of which %s was live",
+		       gmt_size(failure->total_bytes).text,
+		       gmt_device_label(arena, &snapshot->devices.items[failure->device]),
+		       gmt_size(failure->live_bytes).text);
 	const char *room =
 		gmt_arena_printf(arena, "%s on the GPU",
 				 failure->device_read ? gmt_size(failure->device_free_bytes).text
@@ -109,13 +103,12 @@ static void describe(struct gmt_details *details, const struct gmt_snapshot *sna
 		room = gmt_arena_printf(arena, "%s, and %s in pools, in pieces of at most %s", room,
 					gmt_size(failure->reserve_bytes).text,
 					gmt_size(failure->largest_hole_bytes).text);
-	gmt_details_add(details, "free", 0, room);
+	GMT_ADD_DETAIL(details, "free", 0, "%s", room);
 	describe_shares(details, snapshot, failure);
 	for (size_t i = 0; i < failure->neighbours.count && (i < MAX_OTHERS || details->all); i++) {
 		const struct gmt_neighbour *other = &failure->neighbours.items[i];
-		gmt_details_add(details, i ? "" : "others", other->bytes,
-				gmt_arena_printf(arena, "pid %" PRIu32 " %s", other->pid,
-						 other->name ? other->name : ""));
+		GMT_ADD_DETAIL(details, i ? "" : "others", other->bytes, "pid %" PRIu32 " %s",
+			       other->pid, other->name ? other->name : "");
 	}
 }
 

@@ -1,7 +1,5 @@
 #include "analysis/findings/verdict.h"
 
-#include <stdlib.h>
-
 #include "analysis/findings/evidence.h"
 
 const struct gmt_finding_kind *const gmt_finding_kinds[] = {
@@ -35,12 +33,8 @@ static int compare(const void *a, const void *b)
 
 void gmt_findings_sort(struct gmt_verdict *verdict)
 {
-	if (verdict->findings.count)
-		qsort(verdict->findings.items, verdict->findings.count, sizeof(struct gmt_finding),
-		      compare);
-	if (verdict->doubts.count)
-		qsort(verdict->doubts.items, verdict->doubts.count, sizeof(struct gmt_finding),
-		      compare);
+	GMT_SORT(verdict->findings, compare);
+	GMT_SORT(verdict->doubts, compare);
 }
 
 bool gmt_findings_judge(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,

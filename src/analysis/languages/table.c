@@ -6,7 +6,7 @@ const struct gmt_language *const gmt_languages[] = {
 	NULL,
 };
 
-/* For a snapshot from a later version. */
+/* For a runtime whose stacks are not read, such as Java. */
 static const struct gmt_language unknown = {
 	.frees_late = true,
 	.fixes.growth = "free each buffer after its last use, or limit how many are kept",

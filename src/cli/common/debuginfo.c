@@ -100,9 +100,7 @@ static const char *full_path(struct gmt_arena *arena, Dwarf_Die *unit, const cha
 static void add_location(struct gmt_arena *arena, struct gmt_address *address,
 			 struct gmt_location location)
 {
-	struct gmt_location *added = GMT_APPEND(arena, address->locations);
-	if (added)
-		*added = location;
+	GMT_PUSH(arena, address->locations, location);
 }
 
 /* Adds a location for each inlined function, and leaves in `at` where the outermost was called. */

@@ -30,10 +30,7 @@ struct runs {
 static bool add(struct gmt_arena *arena, struct gmt_inputs *inputs,
 		const struct gmt_snapshot *header, struct gmt_error *error)
 {
-	struct gmt_snapshot *added = GMT_APPEND(arena, *inputs);
-	if (added)
-		*added = *header;
-	return added || gmt_fail(error, "out of memory");
+	return GMT_PUSH(arena, *inputs, *header) || gmt_fail(error, "out of memory");
 }
 
 static bool claims_to_be_ours(const char *path)
@@ -133,7 +130,7 @@ static bool could_be_same_job(const struct run *run, const struct run *job)
 static void choose_latest(struct gmt_arena *arena, struct runs *runs)
 {
 	struct gmt_map taken = { 0 };
-	qsort(runs->list.items, runs->list.count, sizeof(void *), latest_first);
+	GMT_SORT(runs->list, latest_first);
 	const struct run *latest = runs->list.items[0];
 	struct run job = *latest;
 	double previous_end = 0;

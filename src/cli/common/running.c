@@ -123,14 +123,10 @@ struct gmt_running_list gmt_running_find(struct gmt_arena *arena, long root,
 		if (!seen && root && pid != root && !gmt_running_descends_from(pid, root))
 			continue;
 		struct gmt_running process = seen ? *seen : gmt_running_inspect(pid);
-		struct gmt_running *added = process.has_mailbox && process.mailbox_id == id
-						    ? GMT_APPEND(arena, found)
-						    : NULL;
-		if (added)
-			*added = process;
+		if (process.has_mailbox && process.mailbox_id == id)
+			GMT_PUSH(arena, found, process);
 	}
-	if (found.count)
-		qsort(found.items, found.count, sizeof(*found.items), by_pid);
+	GMT_SORT(found, by_pid);
 	return found;
 }
 

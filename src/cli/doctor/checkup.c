@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "cli/common/progress.h"
-#include "render/text/parts.h"
+#include "render/text/wrap.h"
 
 /* Starting the driver takes many seconds on a machine with eight GPUs. */
 enum { PATIENCE_MS = 90000, ROUND_MS = 20, TEXT_COLUMN = 20, COULD_NOT_RUN = 127 };

@@ -7,7 +7,7 @@
 #include "cli/common/commands.h"
 #include "cli/common/running.h"
 #include "cli/doctor/checkup.h"
-#include "render/text/parts.h"
+#include "render/text/wrap.h"
 
 void gmt_doctor_suggest_for_command(struct gmt_arena *arena, char *const *arguments)
 {

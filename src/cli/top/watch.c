@@ -62,11 +62,9 @@ static const struct gmt_finding *growth_at(const struct gmt_member *member,
 
 static void add_holding(struct gmt_watched *watched, struct gmt_top_row holding)
 {
-	struct gmt_top_row *added =
-		holding.bytes ? GMT_APPEND(&watched->arena, watched->holdings) : NULL;
 	holding.key = gmt_hash_word(holding.key, holding.device);
-	if (added)
-		*added = holding;
+	if (holding.bytes)
+		GMT_PUSH(&watched->arena, watched->holdings, holding);
 }
 
 static void add_lines(struct gmt_watched *watched, uint32_t device, enum gmt_category category)
@@ -121,9 +119,7 @@ static void list_holdings(struct gmt_watched *watched)
 					     .where = where ? where : "",
 				     });
 	}
-	if (watched->holdings.count)
-		qsort(watched->holdings.items, watched->holdings.count, sizeof(struct gmt_top_row),
-		      largest_first);
+	GMT_SORT(watched->holdings, largest_first);
 }
 
 static bool read_picture(const struct gmt_watch *watch, struct gmt_watched *watched)

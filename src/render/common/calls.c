@@ -10,15 +10,13 @@ static uint32_t index_in(void *const *slot)
 
 uint32_t gmt_calls_text(struct gmt_calls *calls, const char *text)
 {
-	if (!calls->texts.count && GMT_APPEND(calls->arena, calls->texts))
-		calls->texts.items[0] = "";
+	if (!calls->texts.count)
+		GMT_PUSH(calls->arena, calls->texts, "");
 	if (!text || !*text)
 		return 0;
 	void **slot = gmt_map_slot(calls->arena, &calls->text_indexes, gmt_hash_text(0, text));
-	if (slot && !*slot && GMT_APPEND(calls->arena, calls->texts)) {
-		calls->texts.items[calls->texts.count - 1] = gmt_plain(calls->arena, text);
+	if (slot && !*slot && GMT_PUSH(calls->arena, calls->texts, gmt_plain(calls->arena, text)))
 		*slot = (void *)calls->texts.count;
-	}
 	return index_in(slot);
 }
 
@@ -50,10 +48,8 @@ static uint32_t add_call(struct gmt_calls *calls, struct gmt_call_node call)
 {
 	void **slot = gmt_map_slot(calls->arena, &calls->call_indexes,
 				   gmt_hash_word(0, (uint64_t)call.place << 32 | call.caller));
-	if (slot && !*slot && GMT_APPEND(calls->arena, calls->calls)) {
-		calls->calls.items[calls->calls.count - 1] = call;
+	if (slot && !*slot && GMT_PUSH(calls->arena, calls->calls, call))
 		*slot = (void *)calls->calls.count;
-	}
 	return index_in(slot);
 }
 

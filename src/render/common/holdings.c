@@ -43,29 +43,25 @@ struct gmt_holding gmt_holding_of_pool(struct gmt_arena *arena, const struct gmt
 static void add_remainders(struct gmt_holdings *holdings, const struct gmt_snapshot *snapshot,
 			   uint32_t device)
 {
-	struct gmt_holding rest = { .device = device, .stack = GMT_NONE };
 	int64_t unexplained_bytes = gmt_breakdown(snapshot, device).unexplained_bytes;
 	uint64_t peak_bytes = snapshot->devices.items[device].total_at_peak_bytes;
 	GMT_EACH(holding, *holdings) {
 		if (holding->device == device && holding->category != GMT_CATEGORY_UNCHARGED)
 			peak_bytes = gmt_excess(peak_bytes, holding->peak_bytes);
 	}
-	if (peak_bytes) {
-		struct gmt_holding *added = &holdings->items[holdings->count++];
-		*added = rest;
-		added->category = GMT_CATEGORY_POOL_RESERVE;
-		added->what = snapshot->devices.items[device].source == GMT_SOURCE_KERNEL
-				      ? "reserve of all pools"
-				      : "reserve of all pools, and what is unexplained";
-		added->peak_bytes = peak_bytes;
-	}
-	if (unexplained_bytes > 0) {
-		struct gmt_holding *added = &holdings->items[holdings->count++];
-		*added = rest;
-		added->category = GMT_CATEGORY_UNEXPLAINED;
-		added->what = "unexplained";
-		added->bytes = (uint64_t)unexplained_bytes;
-	}
+	bool is_exact = snapshot->devices.items[device].source == GMT_SOURCE_KERNEL;
+	if (peak_bytes)
+		holdings->items[holdings->count++] = (struct gmt_holding){
+			GMT_CATEGORY_POOL_RESERVE, device, GMT_NONE,
+			.what = is_exact ? "reserve of all pools"
+					 : "reserve of all pools, and what is unexplained",
+			.peak_bytes = peak_bytes
+		};
+	if (unexplained_bytes > 0)
+		holdings->items[holdings->count++] =
+			(struct gmt_holding){ GMT_CATEGORY_UNEXPLAINED, device, GMT_NONE,
+					      .what = "unexplained",
+					      .bytes = (uint64_t)unexplained_bytes };
 }
 
 static void mark(struct gmt_holdings *holdings, const struct gmt_finding *finding)

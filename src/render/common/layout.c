@@ -1,7 +1,5 @@
 #include "render/common/layout.h"
 
-#include <stdlib.h>
-
 struct placed_buffer {
 	uint32_t pool;
 	struct gmt_buffer buffer;
@@ -61,9 +59,8 @@ struct gmt_layout gmt_layout(struct gmt_arena *arena, const struct gmt_snapshot 
 			entries.items[entries.count++] =
 				(struct placed_buffer){ site->pool, *buffer };
 	}
-	qsort(entries.items, entries.count, sizeof(*entries.items), entries_in_order);
-	qsort(layout.segments.items, layout.segments.count, sizeof(*layout.segments.items),
-	      segments_in_order);
+	GMT_SORT(entries, entries_in_order);
+	GMT_SORT(layout.segments, segments_in_order);
 
 	struct gmt_laid_segment *segment = layout.segments.items;
 	struct gmt_laid_segment *end = segment + layout.segments.count;

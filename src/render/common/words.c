@@ -1,10 +1,12 @@
 #include "render/common/words.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "analysis/frameworks/table.h"
+#include "base/file.h"
 
-enum { MAX_COMMAND_BYTES = 48, MAX_FUNCTION_BYTES = 200 };
+enum { MAX_COMMAND_BYTES = 48, MAX_FUNCTION_BYTES = 200, MAX_SOURCE_BYTES = 8 << 20 };
 
 const char *gmt_words_tag(const struct gmt_finding *finding)
 {
@@ -21,19 +23,17 @@ const char *gmt_words_sentence(struct gmt_arena *arena, const struct gmt_merged 
 		merged->finding->summary);
 }
 
-static const char *rate_of(struct gmt_arena *arena, const struct gmt_finding *finding)
+static void add_rate(struct gmt_details *details, const struct gmt_finding *finding)
 {
 	double rate = finding->bytes_per_second;
 	bool is_slow = rate < (double)GMT_MIB;
-	if (rate <= 0 || rate > 1e15)
-		return NULL;
-	const char *text = gmt_arena_printf(arena, "%s %s",
-					    gmt_size((uint64_t)(is_slow ? rate * 3600 : rate)).text,
-					    is_slow ? "an hour" : "a second");
-	if (finding->seconds_to_full < 0)
-		return text;
-	return gmt_arena_printf(arena, "%s, which fills the GPU in %s", text,
-				gmt_duration(finding->seconds_to_full).text);
+	bool fills = finding->seconds_to_full >= 0;
+	if (rate > 0 && rate <= 1e15)
+		GMT_ADD_DETAIL(details, "rate", 0, "%s %s%s%s",
+			       gmt_size((uint64_t)(is_slow ? rate * 3600 : rate)).text,
+			       is_slow ? "an hour" : "a second",
+			       fills ? ", which fills the GPU in " : "",
+			       fills ? gmt_duration(finding->seconds_to_full).text : "");
 }
 
 struct gmt_details gmt_words_details(struct gmt_arena *arena, const struct gmt_job *job,
@@ -42,16 +42,14 @@ struct gmt_details gmt_words_details(struct gmt_arena *arena, const struct gmt_j
 	const struct gmt_finding *finding = merged->finding;
 	struct gmt_details details = { .arena = arena, .all = all };
 	if (job->members.count > 1)
-		gmt_details_add(
-			&details, "in", 0,
-			gmt_arena_printf(arena,
-					 merged->members.count > 1 ? "%s, %s in all" : "%s only",
-					 gmt_job_name_members(arena, job, merged),
-					 gmt_size(merged->bytes).text));
+		GMT_ADD_DETAIL(
+			&details, "in", 0, merged->members.count > 1 ? "%s, %s in all" : "%s only",
+			gmt_job_name_members(arena, job, merged), gmt_size(merged->bytes).text);
 	if (finding->kind->describe)
 		finding->kind->describe(&details, merged->member->snapshot, finding);
-	gmt_details_add(&details, "held by", 0, finding->held_by);
-	gmt_details_add(&details, "rate", 0, rate_of(arena, finding));
+	if (finding->held_by)
+		GMT_ADD_DETAIL(&details, "held by", 0, "%s", finding->held_by);
+	add_rate(&details, finding);
 	return details;
 }
 
@@ -183,4 +181,19 @@ const char *gmt_words_location(struct gmt_arena *arena, const struct gmt_locatio
 					function, cut, gmt_basename(location->module),
 					location->offset);
 	return function;
+}
+
+char *gmt_words_read_source(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			    const char *path)
+{
+	struct gmt_error ignored;
+	struct stat status;
+	size_t length;
+	if (path[0] != '/' && snapshot->process.directory)
+		path = gmt_arena_printf(arena, "%s/%s", snapshot->process.directory, path);
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9 >
+		    snapshot->process.start_time)
+		return NULL;
+	return gmt_file_read(arena, path, MAX_SOURCE_BYTES, &length, &ignored);
 }

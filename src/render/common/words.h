@@ -42,3 +42,8 @@ const char *gmt_words_source(const struct gmt_device *device);
 
 /* One line of a stack, in full. */
 const char *gmt_words_location(struct gmt_arena *arena, const struct gmt_location *location);
+
+/* A frame's file, to quote from. NULL if it has changed since the run, as its lines may have moved.
+ */
+char *gmt_words_read_source(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+			    const char *path);

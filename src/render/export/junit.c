@@ -1,6 +1,5 @@
 /* JUnit XML: one case for the trace's being complete, and one for each finding. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "render/common/words.h"
 #include "render/export/export.h"
@@ -124,8 +123,7 @@ void gmt_render_junit(const struct gmt_rendering *rendering)
 	struct gmt_map repeats = { 0 };
 	size_t failures = 0;
 	size_t skipped = 0;
-	if (findings.count)
-		qsort(findings.items, findings.count, sizeof(*findings.items), in_source_order);
+	GMT_SORT(findings, in_source_order);
 	GMT_EACH(merged, findings) {
 		failures += merged->finding->fails;
 		skipped += is_skipped(merged->finding);

@@ -68,7 +68,7 @@ static void write_peak(const struct scope *scope)
 		     scope->member->snapshot->devices.items[scope->device].peak_total_bytes);
 }
 
-static void write_stranded(const struct scope *scope)
+static void write_fragmented(const struct scope *scope)
 {
 	uint64_t bytes = 0;
 	GMT_EACH(pool, scope->member->snapshot->pools) {
@@ -157,7 +157,7 @@ static const struct metric {
 	  write_memory },
 	{ "gpumemtrace_peak_bytes", "The highest that the figure has been.", true, write_peak },
 	{ "gpumemtrace_fragmented_bytes", "The pool reserve that lies between live blocks.", true,
-	  write_stranded },
+	  write_fragmented },
 	{ "gpumemtrace_line_bytes", "Live memory of the ten lines that hold the most.", true,
 	  write_lines },
 	{ "gpumemtrace_growth_bytes", "The growth of the ten lines that leak the most.", false,

@@ -1,6 +1,5 @@
 /* The pickle that torch.cuda.memory._dump_snapshot() writes, for PyTorch's viewer. A snapshot has
  * no log of events, so each device's trace is the allocations that are still live, oldest first. */
-#include <stdlib.h>
 
 #include "base/map.h"
 #include "render/common/layout.h"
@@ -178,7 +177,7 @@ static void write_trace(struct torch_writer *writer, const struct device *device
 		if (is_on(device, buffer))
 			buffers.items[buffers.count++] = *buffer;
 	}
-	qsort(buffers.items, buffers.count, sizeof(*buffers.items), oldest_first);
+	GMT_SORT(buffers, oldest_first);
 	GMT_EACH(buffer, buffers) {
 		open_event(writer, snapshot, "alloc", buffer->bytes, buffer->age_ms,
 			   snapshot->sites.items[buffer->site].stack);

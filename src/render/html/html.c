@@ -1,8 +1,8 @@
 /* The HTML report: the page in page/, and then its data as gzipped JSON in base64, which no text
  * of the traced program can break out of. Each view has a block of its own, so that a browser
  * unpacks one process of a thousand. The last block has what they share. */
+#include "render/html/html.h"
 #include "render/common/gzip.h"
-#include "render/common/plain.h"
 #include "render/common/words.h"
 #include "render/html/parts.h"
 
@@ -14,28 +14,6 @@ struct page_writer {
 	struct gmt_out spool;
 	size_t view_count;
 };
-
-void gmt_html_text(struct gmt_page *page, const char *key, const char *text)
-{
-	gmt_json_text(&page->json, key, text ? gmt_plain(page->arena, text) : NULL);
-}
-
-void gmt_html_numbers(struct gmt_page *page, const char *key, const uint64_t *numbers, size_t count)
-{
-	gmt_json_open(&page->json, key, '[');
-	for (size_t i = 0; i < count; i++)
-		gmt_json_number(&page->json, NULL, numbers[i]);
-	gmt_json_close(&page->json, ']');
-}
-
-void gmt_html_sum(struct gmt_page *page, const struct gmt_breakdown *sum)
-{
-	gmt_json_number(&page->json, "total", sum->total_bytes);
-	gmt_json_number(&page->json, "live", sum->live_bytes);
-	gmt_json_number(&page->json, "reserve", sum->reserve_bytes);
-	gmt_json_number(&page->json, "context", sum->context_bytes);
-	gmt_json_signed(&page->json, "unexplained", sum->unexplained_bytes);
-}
 
 static void open_block(struct page_writer *writer)
 {

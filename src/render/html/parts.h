@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "render/common/calls.h"
-#include "render/html/html.h"
+#include "render/common/render.h"
 
 struct gmt_page {
 	struct gmt_arena *arena;
@@ -16,9 +16,6 @@ void gmt_html_text(struct gmt_page *page, const char *key, const char *text);
 void gmt_html_numbers(struct gmt_page *page, const char *key, const uint64_t *numbers,
 		      size_t count);
 void gmt_html_sum(struct gmt_page *page, const struct gmt_breakdown *sum);
-
-/* "bad", "warning" or "quiet". */
-const char *gmt_html_tone(const struct gmt_finding *finding);
 
 /* Each of these writes members of an object that is open. A view is one process, or a diff. */
 void gmt_html_process(struct gmt_page *page, const struct gmt_member *member);

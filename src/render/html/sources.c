@@ -1,12 +1,10 @@
 /* The source lines that the HTML report shows: a few around each of the user's own frames. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
+#include "render/common/words.h"
 #include "render/html/parts.h"
 
-enum { LINES_AROUND = 3, MAX_LINE_BYTES = 200, MAX_FILE_BYTES = 8 << 20, BUDGET_BYTES = 8 << 20 };
+enum { LINES_AROUND = 3, MAX_LINE_BYTES = 200, BUDGET_BYTES = 8 << 20 };
 
 struct wanted_line {
 	uint32_t file; /* among the page's texts */
@@ -35,23 +33,6 @@ static int by_file_and_line(const void *a, const void *b)
 		     : gmt_order(first->place->location->line, second->place->location->line);
 }
 
-/* A file that has changed since the run may have other lines under those numbers. */
-static const char *read_source(struct gmt_arena *arena, const struct gmt_call_place *place)
-{
-	const struct gmt_process *process = &place->snapshot->process;
-	const char *path = place->location->file;
-	struct gmt_error ignored;
-	struct stat status;
-	size_t length;
-	if (path[0] != '/' && process->directory)
-		path = gmt_arena_printf(arena, "%s/%s", process->directory, path);
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9 >
-		    process->start_time)
-		return NULL;
-	return gmt_file_read(arena, path, MAX_FILE_BYTES, &length, &ignored);
-}
-
 static void write_line(struct gmt_page *page, uint64_t number, const char *line, size_t length)
 {
 	char key[24];
@@ -76,7 +57,8 @@ static size_t write_file(struct gmt_page *page, const struct wanted_line *next,
 			 const struct wanted_line *end)
 {
 	struct gmt_arena scratch = { 0 };
-	const char *line = read_source(&scratch, next->place);
+	const char *line =
+		gmt_words_read_source(&scratch, next->place->snapshot, next->place->location->file);
 	size_t bytes = 0;
 	gmt_json_open(&page->json, gmt_arena_printf(&scratch, "%u", next->file), '{');
 	for (uint64_t number = 1; line && *line && next < end; number++) {
@@ -105,7 +87,7 @@ void gmt_html_sources(struct gmt_page *page)
 				gmt_calls_text(&page->calls, place->location->file), place
 			};
 	}
-	qsort(list.items, list.count, sizeof(*list.items), by_file_and_line);
+	GMT_SORT(list, by_file_and_line);
 
 	size_t bytes = 0;
 	gmt_json_open(&page->json, "sources", '{');

@@ -5,7 +5,7 @@
 
 enum { MAX_FINDINGS = 200 };
 
-const char *gmt_html_tone(const struct gmt_finding *finding)
+static const char *tone_of(const struct gmt_finding *finding)
 {
 	if (gmt_finding_is_bad(finding))
 		return "bad";
@@ -48,7 +48,7 @@ static void write_finding(struct gmt_page *page, const struct gmt_job *job,
 	gmt_timeline_of_finding(snapshot, finding, floors);
 	gmt_json_open(json, NULL, '{');
 	gmt_json_text(json, "tag", gmt_words_tag(finding));
-	gmt_json_text(json, "tone", gmt_html_tone(finding));
+	gmt_json_text(json, "tone", tone_of(finding));
 	gmt_html_text(page, "sentence", gmt_words_sentence(page->arena, merged));
 	gmt_json_number(json, "view", first_view + (size_t)(merged->member - job->members.items));
 	gmt_json_optional(json, "device", finding->device);

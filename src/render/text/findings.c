@@ -1,11 +1,9 @@
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/units.h"
 #include "render/text/parts.h"
 
-enum { MAX_FINDINGS = 6, MAX_DOUBTS = 2, MAX_SOURCE_BYTES = 8 << 20, MAX_LINE_BYTES = 120 };
+enum { MAX_FINDINGS = 6, MAX_DOUBTS = 2, MAX_LINE_BYTES = 120 };
 
 enum gmt_style gmt_text_tone(const struct gmt_finding *finding)
 {
@@ -14,25 +12,13 @@ enum gmt_style gmt_text_tone(const struct gmt_finding *finding)
 	return finding->excused_by ? GMT_STYLE_STRONG : GMT_STYLE_DOUBT;
 }
 
-/* A file that has changed since the run may have another line under that number. */
 static void write_source(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
 			 const struct gmt_location *location)
 {
-	struct stat status;
 	if (!location || !location->file || !location->line)
 		return;
-	const char *path = location->file[0] == '/' || !snapshot->process.directory
-				   ? location->file
-				   : gmt_arena_printf(rendering->arena, "%s/%s",
-						      snapshot->process.directory, location->file);
-	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    (double)status.st_mtime > snapshot->process.start_time)
-		return;
-
 	struct gmt_arena scratch = { 0 };
-	struct gmt_error error;
-	size_t length;
-	char *line = gmt_file_read(&scratch, path, MAX_SOURCE_BYTES, &length, &error);
+	char *line = gmt_words_read_source(&scratch, snapshot, location->file);
 	for (uint32_t number = 1; line && number < location->line; number++)
 		line = (line = strchr(line, '\n')) ? line + 1 : NULL;
 	if (line) {
@@ -89,7 +75,8 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 		gmt_words_details(arena, rendering->job, merged, rendering->all);
 	bool is_repeated = finding->fix && previous && !previous->excused_by &&
 			   gmt_same_text(previous->fix, finding->fix);
-	gmt_details_add(&details, "fix", 0, is_repeated ? "as above" : finding->fix);
+	if (finding->fix)
+		GMT_ADD_DETAIL(&details, "fix", 0, "%s", is_repeated ? "as above" : finding->fix);
 	GMT_EACH(detail, details)
 		write_detail(rendering, *detail);
 	if (rendering->all)
@@ -130,36 +117,5 @@ void gmt_text_suppressions(const struct gmt_rendering *rendering)
 		if (!suppression->used_count)
 			gmt_out_line(rendering->out, "unused suppression  leak:%s (line %zu)",
 				     suppression->pattern, suppression->line);
-	}
-}
-
-void gmt_render_gate(const struct gmt_rendering *rendering)
-{
-	const struct gmt_job *job = rendering->job;
-	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
-	size_t failing = 0;
-	while (failing < findings.count && findings.items[failing].finding->fails)
-		failing++;
-	if (!rendering->brief) {
-		gmt_text_findings(rendering, &findings);
-		gmt_text_suppressions(rendering);
-	}
-
-	const char *processes =
-		gmt_arena_printf(rendering->arena, "%zu process%s", job->members.count,
-				 job->members.count == 1 ? "" : "es");
-	gmt_out_raw(rendering->out, "gpumemtrace: ");
-	if (job->status == GMT_STATUS_FAILED) {
-		gmt_style_write(rendering->out, GMT_STYLE_BAD, "FAILED");
-		gmt_out_line(rendering->out, " with %zu finding%s in %s, the first: %s", failing,
-			     gmt_plural(failing), processes,
-			     gmt_words_sentence(rendering->arena, findings.items));
-	} else if (job->status == GMT_STATUS_INCOMPLETE) {
-		gmt_style_write(rendering->out, GMT_STYLE_DOUBT, "INCOMPLETE");
-		gmt_out_line(rendering->out, ": %s%s", job->gaps.items[0],
-			     job->gaps.count > 1 ? ", and others" : "");
-	} else {
-		gmt_style_write(rendering->out, GMT_STYLE_GOOD, "passed");
-		gmt_out_line(rendering->out, ", with nothing that fails the gate in %s", processes);
 	}
 }

@@ -8,11 +8,6 @@ enum { MAX_ROWS = 16, ROWS_WHEN_CUT = 4 };
 
 #define COLUMNS "%-9s %7s  %-6s %9s %9s %9s %9s %9s  %s"
 
-static bool fails(const struct gmt_member *member)
-{
-	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
-}
-
 static void write_member(const struct gmt_rendering *rendering, const struct gmt_member *member,
 			 bool with_host)
 {
@@ -24,7 +19,7 @@ static void write_member(const struct gmt_rendering *rendering, const struct gmt
 			: gmt_arena_printf(arena, "rank %" PRIu32, snapshot->process.rank);
 	const char *remark = gmt_arena_printf(
 		arena, "%s%s%s", with_host ? snapshot->process.host : "", with_host ? "  " : "",
-		fails(member) ? member->verdict.findings.items[0].kind->name : "");
+		gmt_member_fails(member) ? member->verdict.findings.items[0].kind->name : "");
 	for (uint32_t i = 0; i < snapshot->devices.count; i++) {
 		const struct gmt_device *device = &snapshot->devices.items[i];
 		struct gmt_breakdown sum = gmt_breakdown(snapshot, i);
@@ -63,7 +58,7 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 		sum.reserve_bytes += member->sum.reserve_bytes;
 		sum.context_bytes += member->sum.context_bytes;
 		if (!is_cut || shown < ROWS_WHEN_CUT || is_odd(&oddities, member) ||
-		    (fails(member) && shown < MAX_ROWS / 2)) {
+		    (gmt_member_fails(member) && shown < MAX_ROWS / 2)) {
 			write_member(rendering, member, with_host);
 			shown++;
 		}

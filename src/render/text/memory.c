@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/units.h"
 #include "render/text/parts.h"
@@ -100,7 +99,7 @@ static void write_pools(const struct table *table)
 		if (pool->device == table->device && gmt_pool_reserve(pool))
 			pools.items[pools.count++] = pool;
 	}
-	qsort(pools.items, pools.count, sizeof(*pools.items), most_reserve_first);
+	GMT_SORT(pools, most_reserve_first);
 	GMT_EACH(pool, pools)
 		write_row(table->rendering, gmt_pool_reserve(*pool), gmt_words_pool(arena, *pool),
 			  gmt_words_pool_place(arena, table->snapshot, *pool));
@@ -126,7 +125,7 @@ static void write_peak(const struct table *table)
 					text, gmt_size(device->peak_live_bytes).text,
 					gmt_blame_stack_text(rendering->arena, table->snapshot,
 							     device->peak_stack));
-	gmt_text_remark(rendering, "peak", text);
+	gmt_text_wrap(rendering->out, GMT_STYLE_STRONG, "peak  ", 6, text);
 	/* Otherwise the peak looked much as the table above does. */
 	if (rendering->all ||
 	    gmt_excess(device->peak_live_bytes, table->sum.live_bytes) >

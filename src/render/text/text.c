@@ -1,4 +1,6 @@
 /* The text report: the verdict first, then where the memory is. */
+#include "render/text/text.h"
+
 #include <inttypes.h>
 
 #include "analysis/tips.h"
@@ -53,29 +55,35 @@ static void write_verdict(const struct gmt_rendering *rendering)
 		gmt_out_raw(rendering->out, "\n");
 }
 
+static void write_remark(const struct gmt_rendering *rendering, const char *name, const char *text)
+{
+	gmt_text_wrap(rendering->out, GMT_STYLE_STRONG,
+		      gmt_arena_printf(rendering->arena, "%-5s ", name), 6, text);
+}
+
 static void write_remarks(const struct gmt_rendering *rendering, const struct gmt_member *member)
 {
 	const struct gmt_snapshot *snapshot = member->snapshot;
 	struct gmt_tips tips = gmt_tips_find(rendering->arena, snapshot);
 	for (size_t i = 0; i < snapshot->marks.count && (i < MAX_MARKS || rendering->all); i++) {
 		const struct gmt_mark *mark = &snapshot->marks.items[i];
-		gmt_text_remark(rendering, "mark",
-				gmt_arena_printf(rendering->arena,
-						 "%s, %" PRIu64
-						 " time%s: %s live at the first, %s at the last",
-						 mark->name, mark->count, gmt_plural(mark->count),
-						 gmt_size(mark->first_live_bytes).text,
-						 gmt_size(mark->last_live_bytes).text));
+		write_remark(rendering, "mark",
+			     gmt_arena_printf(rendering->arena,
+					      "%s, %" PRIu64
+					      " time%s: %s live at the first, %s at the last",
+					      mark->name, mark->count, gmt_plural(mark->count),
+					      gmt_size(mark->first_live_bytes).text,
+					      gmt_size(mark->last_live_bytes).text));
 	}
 	GMT_EACH(tip, tips)
-		gmt_text_remark(rendering, "tip", *tip);
+		write_remark(rendering, "tip", *tip);
 	if (!tips.count && !member->verdict.findings.count &&
 	    gmt_unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
-		gmt_text_remark(
+		write_remark(
 			rendering, "tip",
 			"Each process pays for a context of its own, so only fewer processes save it.");
 	GMT_EACH(note, snapshot->notes)
-		gmt_text_remark(rendering, "note", note->text);
+		write_remark(rendering, "note", note->text);
 }
 
 /* Not wrapped, so that it can be copied. */
@@ -130,5 +138,36 @@ void gmt_render_text(const struct gmt_rendering *rendering)
 	GMT_EACH(member, job->members) {
 		if (rendering->buffers)
 			gmt_text_buffers(rendering, member);
+	}
+}
+
+void gmt_render_gate(const struct gmt_rendering *rendering)
+{
+	const struct gmt_job *job = rendering->job;
+	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
+	size_t failing = 0;
+	while (failing < findings.count && findings.items[failing].finding->fails)
+		failing++;
+	if (!rendering->brief) {
+		gmt_text_findings(rendering, &findings);
+		gmt_text_suppressions(rendering);
+	}
+
+	const char *processes =
+		gmt_arena_printf(rendering->arena, "%zu process%s", job->members.count,
+				 job->members.count == 1 ? "" : "es");
+	gmt_out_raw(rendering->out, "gpumemtrace: ");
+	if (job->status == GMT_STATUS_FAILED) {
+		gmt_style_write(rendering->out, GMT_STYLE_BAD, "FAILED");
+		gmt_out_line(rendering->out, " with %zu finding%s in %s, the first: %s", failing,
+			     gmt_plural(failing), processes,
+			     gmt_words_sentence(rendering->arena, findings.items));
+	} else if (job->status == GMT_STATUS_INCOMPLETE) {
+		gmt_style_write(rendering->out, GMT_STYLE_DOUBT, "INCOMPLETE");
+		gmt_out_line(rendering->out, ": %s%s", job->gaps.items[0],
+			     job->gaps.count > 1 ? ", and others" : "");
+	} else {
+		gmt_style_write(rendering->out, GMT_STYLE_GOOD, "passed");
+		gmt_out_line(rendering->out, ", with nothing that fails the gate in %s", processes);
 	}
 }

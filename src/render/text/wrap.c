@@ -1,5 +1,4 @@
-/* Fitting text to the screen. */
-#include "render/text/parts.h"
+#include "render/text/wrap.h"
 
 enum { NARROWEST = 50, WIDEST = 100 };
 
@@ -46,12 +45,6 @@ void gmt_text_wrap(struct gmt_out *out, enum gmt_style style, const char *lead, 
 		margin = indent;
 		room = gmt_excess(width, (size_t)indent);
 	} while (*text);
-}
-
-void gmt_text_remark(const struct gmt_rendering *rendering, const char *name, const char *text)
-{
-	gmt_text_wrap(rendering->out, GMT_STYLE_STRONG,
-		      gmt_arena_printf(rendering->arena, "%-5s ", name), 6, text);
 }
 
 const char *gmt_text_shell_word(struct gmt_arena *arena, const char *text)
