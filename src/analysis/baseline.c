@@ -101,7 +101,8 @@ static const char *worsening(struct gmt_arena *arena, struct tally now, struct t
 {
 	if (now.findings > before.findings)
 		return gmt_arena_printf(
-			arena, "%" PRIu64 " lines of this function do so, up from %" PRIu64,
+			arena,
+			"%" PRIu64 " lines of this function have this finding, up from %" PRIu64,
 			now.findings, before.findings);
 	if (is_worse(now.bad_frees, before.bad_frees, 0))
 		return gmt_arena_printf(arena, "up from %" PRIu64 " time%s", before.bad_frees,

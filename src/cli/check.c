@@ -18,7 +18,7 @@ static int check(struct gmt_invocation *invocation)
 const struct gmt_command gmt_command_check = {
 	.name = "check",
 	.operands = "[PATH...]",
-	.summary = "Exit with 23 if there is a leak, a bad free or a limit passed",
+	.summary = "Exit with 23 if there is a leak, a bad free or an exceeded limit",
 	.takes = GMT_TAKES_GATE | GMT_TAKES_SELECTION | GMT_TAKES_ALL | GMT_TAKES_BRIEF,
 	.most_operands = SIZE_MAX,
 	.run = check,

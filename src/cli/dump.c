@@ -50,7 +50,7 @@ static const char *await_answer(const struct target *target, uint64_t deadline_m
 	for (uint32_t answered; (answered = mailbox->answered) < target->ticket;) {
 		struct shmid_ds status;
 		if (shmctl(target->id, IPC_STAT, &status) == 0 && status.shm_nattch < 2)
-			return "it ended first";
+			return "it exited before it could answer";
 		if (gmt_proc_stat(target->pid).state == 'T')
 			return "it is stopped";
 		if (gmt_clock_ms() > deadline_ms)
@@ -58,7 +58,7 @@ static const char *await_answer(const struct target *target, uint64_t deadline_m
 		gmt_futex_wait(&mailbox->answered, answered, POLL_MS);
 	}
 	if (mailbox->error == EALREADY)
-		return "it is exiting, and has written its last";
+		return "it is exiting, and has already written its final snapshot";
 	return mailbox->error ? gmt_file_reason(mailbox->error) : NULL;
 }
 
@@ -122,7 +122,7 @@ static int dump(struct gmt_invocation *invocation)
 const struct gmt_command gmt_command_dump = {
 	.name = "dump",
 	.operands = "PID",
-	.summary = "Show a running process now, or a launcher's workers",
+	.summary = "Report on a running process, or on a launcher's workers",
 	.takes = GMT_TAKES_FORMAT | GMT_TAKES_BUFFERS | GMT_TAKES_ALL,
 	.fewest_operands = 1,
 	.most_operands = 1,

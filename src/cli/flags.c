@@ -10,7 +10,7 @@ static const struct own_flag {
 	size_t offset;
 	unsigned takes;
 } own_flags[] = {
-	{ "format", "NAME", "the form of the output", AT(format), GMT_TAKES_FORMAT },
+	{ "format", "NAME", "the output format", AT(format), GMT_TAKES_FORMAT },
 	{ "output", "FILE", "write there instead of to the terminal", AT(output),
 	  GMT_TAKES_FORMAT },
 	{ "all", NULL, "every line, process and stack, not just the largest", AT(all),
@@ -20,10 +20,10 @@ static const struct own_flag {
 	{ "brief", NULL, "print only the verdict", AT(brief), GMT_TAKES_BRIEF },
 	{ "all-runs", NULL, "read every run in a folder, not just the latest", AT(all_runs),
 	  GMT_TAKES_SELECTION },
-	{ "store-names", NULL, "put native names into the snapshots, to outlive a rebuild",
+	{ "store-names", NULL, "save native symbols in the snapshots, to survive a rebuild",
 	  AT(store_names), GMT_TAKES_SELECTION },
 	{ "interval", "SECONDS", "time between refreshes (1)", AT(interval), GMT_TAKES_WATCHING },
-	{ "once", NULL, "print one frame, as happens when there is no terminal", AT(once),
+	{ "once", NULL, "print one frame and exit, the default without a terminal", AT(once),
 	  GMT_TAKES_WATCHING },
 };
 

@@ -64,7 +64,7 @@ for step in range(50):
 
     source += "    cu.library.cuMemAlloc_v2(wides(), ctypes.c_size_t(64 << 10))"
     run = run_script(lab, source, "--baseline", "old.gmt.json", status=FAILING)
-    assert "2 lines of this function do so, up from 1" in words(run.stderr)
+    assert "2 lines of this function have this finding, up from 1" in words(run.stderr)
 
 
 def test_smaller_leak_passes(lab):

@@ -37,7 +37,7 @@ def test_after_rm_and_gc_the_report_says_where_the_memory_still_is(r):
 def test_after_rm_alone_it_says_to_collect(r):
     run = r.run("x <- torch_randn(400 * MIB); rm(x)")
     assert run.process.device["live_bytes"] == 400 * MIB
-    assert "dropped but not yet collected. gc() leaves only what is kept" in said(run)
+    assert "dropped but not yet collected. Call gc() to see what is really kept" in said(run)
 
 
 def test_without_lines_there_are_names_and_calls(r):

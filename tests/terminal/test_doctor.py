@@ -63,13 +63,13 @@ def test_healthy_machine(lab):
         ({"kernel": False, "env": {"SIMGPU_NVML": "broken"}}, "estimates from free memory"),
         ({"env": {"GPUMEMTRACE_SOURCE": "calls"}}, "GPUMEMTRACE_SOURCE says so"),
         ({"env": {"SIMGPU_REQUESTS": "unknown"}}, "a layout that this version does not know"),
-        ({"env": {"SIMGPU_NVML": "container"}}, "no figure under the trial's pid"),
-        ({"env": {"SIMGPU_NEIGHBOURS": "1:80000"}}, "no GPU has room to spare"),
+        ({"env": {"SIMGPU_NVML": "container"}}, "does not list the trial's pid"),
+        ({"env": {"SIMGPU_NEIGHBOURS": "1:80000"}}, "no GPU has enough free memory"),
         ({"env": {"GPUMEMTRACE_UNWINDER": "libgcc"}}, "are read by libgcc"),
         ({"env": {"GPUMEMTRACE_MAX_PEAK": "lots"}}, "warning setting GPUMEMTRACE_MAX_PEAK"),
-        ({"env": {"GPUMEMTRACE_DIRECTORY": "x"}}, "GPUMEMTRACE_DIRECTORY is not one that"),
+        ({"env": {"GPUMEMTRACE_DIRECTORY": "x"}}, "GPUMEMTRACE_DIRECTORY is not a variable that"),
         ({"env": {"GPUMEMTRACE_DIR": "/dev/null/out"}}, "/dev/null/out cannot be written"),
-        ({"env": {"TMPDIR": "/dev/null"}}, "no folder for it can be made in /dev/null"),
+        ({"env": {"TMPDIR": "/dev/null"}}, "no temporary folder can be made in /dev/null"),
         ({"old_driver": True}, "for CUDA 11.8"),
     ],
 )
@@ -104,7 +104,7 @@ def test_broken_installation(lab, library, cause):
     ("preload", "cause"),
     [
         ("/nowhere/libgpumemtrace.so", "No such file"),
-        ("libgpumemtrace.so", "without a slash"),
+        ("libgpumemtrace.so", "it has no slash"),
         ("~/libgpumemtrace.so", "not expanded"),
         (COMMAND, "not the library"),
         ("a b/libgpumemtrace.so", "splits that at its spaces"),
@@ -178,14 +178,14 @@ def test_launch_script(lab, line, cause):
 
 
 def test_command_is_not_run(lab):
-    assert "takes the preload" in doctor(lab, "touch", "--no-dereference", "made")
+    assert "can be traced" in doctor(lab, "touch", "--no-dereference", "made")
     assert "has sudo" in doctor(lab, "sh", "-c", "true && sudo touch made")
     assert not (lab.folder / "made").exists()
 
 
 def test_pythons(lab):
     script = executable(lab, "train", f"#!/usr/bin/env -S A=1 {sys.executable} -u\n")
-    assert "whose lines can be read" in doctor(lab, script)
+    assert "whose stacks can be read" in doctor(lab, script)
     assert "needs nowhere" in doctor(
         lab, executable(lab, "lost", "#!/usr/bin/env nowhere"), status=INCOMPLETE
     )
@@ -253,7 +253,7 @@ def test_commands_that_traced_nothing_point_here(lab, arguments):
     done = lab.command(*arguments, env={"GPUMEMTRACE_DIR": "no such"}, status=None)
     suggestion = only(re.findall(r"see: gpumemtrace (doctor .*)", done.stderr))
     text = words(lab.run("sh", "-c", f"{COMMAND} {suggestion}", library=None, status=None).stdout)
-    assert ("takes the preload" if "run" in arguments else "no such/ is not there") in text
+    assert ("can be traced" if "run" in arguments else "no such/ is not there") in text
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ static void explain_uncollected(struct gmt_search *search, const struct gmt_evid
 	if (evidence->survived_bytes < GMT_FAILING_GROWTH_BYTES)
 		finding->summary = gmt_arena_printf(
 			search->arena,
-			"grew by %s, which may be garbage: no full collection has run since",
+			"grew by %s, which may be garbage: no full collection has checked it yet",
 			size.text);
 	else
 		finding->summary = gmt_arena_printf(

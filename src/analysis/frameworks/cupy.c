@@ -5,6 +5,6 @@ const struct gmt_framework gmt_framework_cupy = {
 	.python_folder = "/cupy",
 	.host_copy = ".item() or .get() of it",
 	.releases = { { .call = "cupy.get_default_memory_pool().free_all_blocks()",
-			.remark = "CuPy itself can reuse it without that.",
+			.remark = "Until then, only CuPy can reuse it.",
 			.is_for_cache = true } },
 };

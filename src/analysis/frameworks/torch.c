@@ -1,6 +1,6 @@
 #include "analysis/frameworks/framework.h"
 
-#define REUSES "PyTorch itself can reuse it without that."
+#define REUSES "Until then, only PyTorch can reuse it."
 
 const struct gmt_framework gmt_framework_torch = {
 	.pool = "torch",

@@ -104,8 +104,8 @@ static bool add_snapshot(struct gmt_invocation *invocation, struct gmt_readahead
 		gmt_symbolize(arena, snapshot,
 			      shows_stacks ? GMT_SYMBOLIZE_ALL_LINES : GMT_SYMBOLIZE_ALL);
 	if (snapshot && is_baseline && snapshot->notes.count > note_count && !job->members.count)
-		gmt_log("warning: the baseline's findings may not be recognized: %s. Before a rebuild, "
-			"use gpumemtrace report --store-names on it.",
+		gmt_log("warning: the baseline's findings may not be recognized: %s. Next time, run "
+			"gpumemtrace report --store-names on the baseline before you rebuild.",
 			snapshot->notes.items[note_count].text);
 	return (snapshot && gmt_snapshot_locate(arena, snapshot) &&
 		gmt_job_add(arena, job, snapshot)) ||
@@ -262,8 +262,7 @@ bool gmt_destination_open(struct gmt_destination *destination, struct gmt_invoca
 {
 	destination->path = gmt_same_text(path, "-") ? NULL : path;
 	if (destination->path && holds_snapshot(path))
-		return gmt_fail(error, "%s: that is a snapshot, and will not be written over",
-				path);
+		return gmt_fail(error, "%s: that is a snapshot, and will not be overwritten", path);
 	if (destination->path && (fd = open_output(&invocation->arena, path, O_TRUNC)) < 0)
 		return gmt_fail(error, "%s: %s", path, strerror(errno));
 	gmt_out_init(&destination->out, fd);

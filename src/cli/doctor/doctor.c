@@ -77,7 +77,7 @@ static bool examine(struct gmt_checkup *checkup, const struct gmt_invocation *in
 	} else if (access(operand, F_OK) == 0) {
 		return gmt_fail(
 			error,
-			"%s cannot be run as it is; give the whole command, as in gpumemtrace doctor -- python train.py",
+			"%s is not executable; give the whole command, as in gpumemtrace doctor -- python train.py",
 			operand);
 	} else {
 		return gmt_fail(error, "%s: no such program, folder or snapshot", operand);
@@ -111,7 +111,7 @@ static int doctor(struct gmt_invocation *invocation)
 const struct gmt_command gmt_command_doctor = {
 	.name = "doctor",
 	.operands = "[PID | PATH | -- COMMAND...]",
-	.summary = "Say what can be seen here, or why nothing was traced",
+	.summary = "Check this machine, or find why nothing was traced",
 	.takes = GMT_TAKES_COMMAND,
 	.most_operands = SIZE_MAX,
 	.run = doctor,

@@ -48,7 +48,7 @@ static const char *fault_of_name(const char *name)
 	gmt_checkup_execute(arguments, preload_only, (void *)name, output, sizeof(output));
 	return gmt_starts_with(output, "gpumemtrace ")
 		       ? NULL
-		       : "without a slash it is looked for where libraries are installed, and is not there";
+		       : "it has no slash, so the loader searches the library path, and it is not there";
 }
 
 bool gmt_checkup_preload(struct gmt_checkup *checkup, const char *preload, const char *folder)
@@ -97,7 +97,7 @@ static void check_variables(struct gmt_checkup *checkup, struct gmt_options *opt
 			option++;
 		if (!option->flag)
 			gmt_checkup_say(checkup, GMT_HEALTH_NOTE, "setting",
-					"%s is not one that the library reads", name);
+					"%s is not a variable that the library reads", name);
 		else if (gmt_options_set(options, option, value + 1, &error))
 			gmt_checkup_say(checkup, GMT_HEALTH_FINE, "setting", "%s", *entry);
 		else
@@ -185,7 +185,7 @@ void gmt_checkup_python(struct gmt_checkup *checkup, const char *path)
 				"%s does not run as Python 3: %s", path, answer);
 	else if (minor >= OLDEST_PYTHON && minor <= NEWEST_PYTHON)
 		gmt_checkup_say(checkup, GMT_HEALTH_FINE, "Python",
-				"%s is %s, whose lines can be read", path, answer);
+				"%s is %s, whose stacks can be read", path, answer);
 	else
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_WARNING, "Python",

@@ -75,11 +75,11 @@ static bool tell_driver(struct gmt_checkup *checkup, const struct gmt_trial *tri
 	tell_gpus(checkup, trial);
 	if (trial->is_crowded)
 		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "trial",
-				"left out, since no GPU has room to spare for one more process");
+				"skipped, since no GPU has enough free memory for another process");
 	else if (trial->stage != GMT_TRIAL_DONE)
 		gmt_checkup_say(checkup, GMT_HEALTH_PROBLEM, "trial",
-				"GPU %d gave no context and buffer: %s", trial->chosen_gpu,
-				failure);
+				"cannot make a context and a buffer on GPU %d: %s",
+				trial->chosen_gpu, failure);
 	return trial->stage == GMT_TRIAL_DONE;
 }
 
@@ -116,11 +116,11 @@ static void tell_totals(struct gmt_checkup *checkup, const struct gmt_trial *tri
 	if (!trial->has_nvml)
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_NOTE, "NVML",
-			"cannot be used, so a report on running out of memory names no other processes");
+			"cannot be used, so an out-of-memory report cannot list other processes");
 	else if (!trial->nvml_lists_us)
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_NOTE, "NVML",
-			"has no figure under the trial's pid, as in a container, so there is none to compare with");
+			"does not list the trial's pid, which is usual in a container, so the totals cannot be compared");
 	else
 		gmt_checkup_say(checkup, GMT_HEALTH_FINE, "NVML",
 				"shows %s for the trial, as nvidia-smi would",
@@ -170,7 +170,7 @@ static void hold_trial(struct gmt_checkup *checkup, const char *library, char *f
 	const struct gmt_trial *trial = gmt_trial_map(path, true);
 	char output[512];
 	if (!trial) {
-		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "trial", "left out: %s: %s", path,
+		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "trial", "skipped: %s: %s", path,
 				strerror(errno));
 		return;
 	}
@@ -212,7 +212,7 @@ void gmt_checkup_machine(struct gmt_checkup *checkup)
 		gmt_checkup_say(checkup, GMT_HEALTH_PROBLEM, "library", "%s", error.text);
 	} else if (!mkdtemp(folder)) {
 		gmt_checkup_say(checkup, GMT_HEALTH_WARNING, "trial",
-				"left out, as no folder for it can be made in %.*s: %s",
+				"skipped, since no temporary folder can be made in %.*s: %s",
 				(int)(gmt_basename(folder) - folder - 1), folder, strerror(errno));
 	} else {
 		hold_trial(checkup, library, folder);

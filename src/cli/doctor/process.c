@@ -48,7 +48,7 @@ static void find_loss(struct gmt_checkup *checkup, long pid, const char *preload
 			continue;
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_PROBLEM, "process",
-			"%s started with %s. %s had the library in it and its child %s does not, so one of those two cleared or replaced it.",
+			"%s started with %s. %s had the library in LD_PRELOAD and its child %s does not, so one of those two cleared or replaced it.",
 			name_of(arena, pid), state, name_of(arena, parent), name_of(arena, child));
 		return;
 	}
@@ -72,7 +72,7 @@ static void explain_absence(struct gmt_checkup *checkup, long pid)
 	else if (!gmt_checkup_preload(checkup, preload, proc_path(arena, pid, "cwd")))
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_PROBLEM, "process",
-			"%s started with LD_PRELOAD=%s, but the loader did not take it, and said why on its standard error. That path may not exist in its container.",
+			"%s started with LD_PRELOAD=%s, but the loader refused it, and said why on the process's standard error. That path may not exist in its container.",
 			name_of(arena, pid), preload);
 }
 

@@ -98,7 +98,7 @@ bool gmt_checkup_binary(struct gmt_checkup *checkup, enum gmt_health health, con
 	if (privilege)
 		gmt_checkup_say(
 			checkup, health, "program",
-			"%s %s, so the loader ignores LD_PRELOAD and keeps it from its children. Trace a plain copy, or start gpumemtrace under it.",
+			"%s %s, so the loader ignores LD_PRELOAD and keeps it from its children. Trace a copy without that, or have it start gpumemtrace run.",
 			name, privilege);
 	else if (own.is_elf &&
 		 (binary.machine != own.machine || binary.word_class != own.word_class))
@@ -210,10 +210,10 @@ static void check_file(struct gmt_checkup *checkup, enum gmt_health health, cons
 		 !read_binary(checkup->arena, path).has_lines)
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_NOTE, "program",
-			"%s takes the preload, but has no line numbers. If it is yours, build it with -g.",
+			"%s can be traced, but has no line numbers. If it is yours, build it with -g.",
 			path);
 	else
-		gmt_checkup_say(checkup, GMT_HEALTH_FINE, "program", "%s takes the preload", path);
+		gmt_checkup_say(checkup, GMT_HEALTH_FINE, "program", "%s can be traced", path);
 }
 
 /* An argument may be what the first word goes on to run, as with timeout, mpirun or a shell. */

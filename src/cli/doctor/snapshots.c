@@ -16,13 +16,13 @@ static void explain_emptiness(struct gmt_checkup *checkup, const char *path)
 {
 	const char *below = gmt_arena_printf(checkup->arena, "%s/gpumemtrace-out", path);
 	if (access(below, F_OK) == 0)
-		gmt_checkup_say(checkup, GMT_HEALTH_PROBLEM, "snapshots", "%s has none, but %s may",
+		gmt_checkup_say(checkup, GMT_HEALTH_PROBLEM, "snapshots", "%s has none; try %s",
 				path, below);
 	else
 		gmt_checkup_say(
 			checkup, GMT_HEALTH_PROBLEM, "snapshots",
 			"%s %s. A process writes them once it uses CUDA with the library loaded: to GPUMEMTRACE_DIR, or else to gpumemtrace-out in the "
-			"folder where it starts, which in a container goes with the container. To see whether the library would be loaded, run gpumemtrace doctor -- COMMAND.",
+			"folder where it starts. In a container, that folder is lost with the container. To see whether the library would be loaded, run gpumemtrace doctor -- COMMAND.",
 			path, access(path, F_OK) == 0 ? "has none" : "is not there");
 }
 

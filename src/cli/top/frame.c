@@ -17,7 +17,7 @@ static const struct {
 	[GMT_CATEGORY_LIVE] = { "live", '#', GMT_STYLE_LIVE },
 	[GMT_CATEGORY_POOL_RESERVE] = { "reserve", '=', GMT_STYLE_RESERVE },
 	[GMT_CATEGORY_CONTEXT] = { "context", ':', GMT_STYLE_CONTEXT },
-	[GMT_CATEGORY_UNCHARGED] = { "apart", ' ', GMT_STYLE_FAINT },
+	[GMT_CATEGORY_UNCHARGED] = { "outside", ' ', GMT_STYLE_FAINT },
 };
 
 struct frame {

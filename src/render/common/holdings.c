@@ -32,7 +32,7 @@ struct gmt_holding gmt_holding_of_pool(struct gmt_arena *arena, const struct gmt
 		.stack = pool->stack,
 		.what = gmt_arena_printf(arena,
 					 pool->kind == GMT_POOL_OPAQUE
-						 ? "the pool %s, which cannot be seen into"
+						 ? "the pool %s, whose blocks are not traced"
 						 : "reserve of the pool %s",
 					 pool->name),
 		.bytes = gmt_pool_reserve(pool),

@@ -119,7 +119,7 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 		totals.sum.opaque_bytes
 			? gmt_arena_printf(
 				  arena,
-				  " %s is in a pool that cannot be seen into, where a leak would not show.",
+				  " %s is in a pool whose blocks are not traced, so a leak there would not show.",
 				  gmt_size(totals.sum.opaque_bytes).text)
 			: "";
 	return gmt_arena_printf(arena, "%s%s%s%s", explain_data(arena, &totals), parts[is_swapped],

@@ -69,13 +69,13 @@ const char *gmt_words_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
 		return "the driver's rounding to whole pages";
 	if (pool->kind == GMT_POOL_OPAQUE)
 		return gmt_arena_printf(
-			arena, "%s: a pool that cannot be seen into, so part of it may be in use",
+			arena, "%s: its blocks are not traced, so part of it may be in use",
 			pool->name);
 	if (pool->kind == GMT_POOL_ARENA)
 		return gmt_arena_printf(arena, "%s: empty, in a pool that never shrinks",
 					pool->name);
 	if (pool->kind == GMT_POOL_QUEUE)
-		return gmt_arena_printf(arena, "%s: dropped, and waiting in its queue of frees",
+		return gmt_arena_printf(arena, "%s: no longer used, and queued to be freed",
 					pool->name);
 	const char *gaps = gmt_framework_of(pool)->has_tensors ? "gaps between live tensors"
 							       : "gaps between live buffers";

@@ -81,7 +81,7 @@ static void write_remarks(const struct gmt_rendering *rendering, const struct gm
 	    gmt_unavoidable_bytes(snapshot) > member->sum.total_bytes / 10 * 9)
 		write_remark(
 			rendering, "tip",
-			"Each process pays for a context of its own, so only fewer processes save it.");
+			"Each process needs its own context, so the only way to save this is to run fewer processes.");
 	GMT_EACH(note, snapshot->notes)
 		write_remark(rendering, "note", note->text);
 }

@@ -33,7 +33,7 @@ export function sparkline(floors, tint, kind = "spark") {
 
 export function historyChart(floors, tint) {
 	if (!floors.some(Boolean))
-		return hint("Nothing here was held through a whole stretch of the run.");
+		return hint("Nothing here stayed allocated for a whole stretch of the run.");
 	return html(
 		"div",
 		{},
