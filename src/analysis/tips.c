@@ -17,7 +17,7 @@ static void add_release_tip(struct gmt_arena *arena, struct gmt_tips *tips,
 {
 	struct gmt_amount size = gmt_size(pool->releasable_bytes);
 	const struct gmt_framework *framework = gmt_framework_of(pool);
-	const struct gmt_language *language = gmt_language_of(snapshot, pool->stack);
+	const struct gmt_language_rules *language = gmt_language_of(snapshot, pool->stack);
 	for (size_t i = 0; i < GMT_LENGTH(framework->releases); i++) {
 		const struct gmt_release *way = &framework->releases[i];
 		if (way->call && (!way->language || way->language == language) &&

@@ -35,7 +35,7 @@ static enum gmt_rank rank_of(const struct gmt_trace *trace, size_t index)
 {
 	enum gmt_rank rank = rank_by_path(trace->items[index]);
 	for (size_t i = 0; rank && gmt_languages[i]; i++) {
-		const struct gmt_language *language = gmt_languages[i];
+		const struct gmt_language_rules *language = gmt_languages[i];
 		if (language->executable &&
 		    gmt_ends_with(trace->items[index]->module, language->executable))
 			return GMT_RANK_NOT_USERS;

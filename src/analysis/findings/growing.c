@@ -54,7 +54,7 @@ const char *gmt_growing_fix(struct gmt_arena *arena, const struct gmt_snapshot *
 			return holder_fixes[i].fix;
 	if (gmt_kind_category(site->kind) == GMT_CATEGORY_CONTEXT)
 		return fix_overhead(site);
-	const struct gmt_language *language = gmt_language_of(snapshot, site->stack);
+	const struct gmt_language_rules *language = gmt_language_of(snapshot, site->stack);
 	if (language->fixes.growth)
 		return language->fixes.growth;
 

@@ -7,8 +7,8 @@
 struct gmt_release {
 	const char *call;
 	const char *remark;
-	const struct gmt_language *language; /* NULL for any */
-	bool is_for_cache;		     /* not for its pools of other kinds */
+	const struct gmt_language_rules *language; /* NULL for any */
+	bool is_for_cache;			   /* not for its pools of other kinds */
 };
 
 /* Any member but the first may be NULL. */

@@ -42,7 +42,7 @@ static const char *short_path(struct gmt_arena *arena, const char *path)
 		    : NULL;
 }
 
-const struct gmt_language gmt_language_julia = {
+const struct gmt_language_rules gmt_language_julia = {
 	.name = "julia",
 	.executable = "/bin/julia",
 	.top_level = (const char *const[]){ "top-level scope", "macro expansion", NULL },

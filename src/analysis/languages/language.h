@@ -21,7 +21,7 @@ enum gmt_rank {
 };
 
 /* Any member may be NULL. A stack can mix languages, so each is asked about every frame. */
-struct gmt_language {
+struct gmt_language_rules {
 	const char *name; /* as in a snapshot */
 	/* The end of the interpreter's path. Its own frames show where its stacks cannot be read.
 	 */
@@ -44,6 +44,6 @@ struct gmt_language {
 	const char *collect_call;
 };
 
-#define GMT_LANGUAGE(id) extern const struct gmt_language gmt_language_##id;
+#define GMT_LANGUAGE(id) extern const struct gmt_language_rules gmt_language_##id;
 #include "analysis/languages/languages.def"
 #undef GMT_LANGUAGE

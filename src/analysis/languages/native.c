@@ -38,7 +38,7 @@ static enum gmt_rank limit_rank(const struct gmt_trace *trace, size_t index)
 	return GMT_RANK_USERS;
 }
 
-const struct gmt_language gmt_language_native = {
+const struct gmt_language_rules gmt_language_native = {
 	.classify = classify,
 	.limit_rank = limit_rank,
 	.fixes.growth = "free each buffer after its last use, or allocate one and reuse it",

@@ -33,7 +33,7 @@ static const char *short_path(struct gmt_arena *arena, const char *path)
 	return packages ? packages + strlen("-packages/") : NULL;
 }
 
-const struct gmt_language gmt_language_python = {
+const struct gmt_language_rules gmt_language_python = {
 	.name = "python",
 	.executable = "/bin/python",
 	.top_level = (const char *const[]){ "<module>", NULL },

@@ -20,7 +20,7 @@ static enum gmt_code classify(const char *path)
 	return gmt_starts_with(path, "<package ") ? GMT_CODE_PACKAGE : GMT_CODE_UNKNOWN;
 }
 
-const struct gmt_language gmt_language_r = {
+const struct gmt_language_rules gmt_language_r = {
 	.name = "r",
 	.executable = "/exec/R",
 	.frees_late = true,

@@ -14,7 +14,7 @@
 
 enum { MAX_SCRIPT_BYTES = 1 << 16, MAX_INTERPRETERS = 4 };
 
-struct executable {
+struct program_file {
 	bool is_elf;
 	unsigned machine;
 	unsigned word_class;
@@ -34,9 +34,9 @@ static bool has_section(Elf *elf, const char *wanted)
 	return false;
 }
 
-static struct executable read_binary(struct gmt_arena *arena, const char *path)
+static struct program_file read_binary(struct gmt_arena *arena, const char *path)
 {
-	struct executable binary = { 0 };
+	struct program_file binary = { 0 };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -45,9 +45,9 @@ static struct executable read_binary(struct gmt_arena *arena, const char *path)
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf && gelf_getehdr(elf, &header)) {
-		binary = (struct executable){ .is_elf = true,
-					      .machine = header.e_machine,
-					      .word_class = header.e_ident[EI_CLASS] };
+		binary = (struct program_file){ .is_elf = true,
+						.machine = header.e_machine,
+						.word_class = header.e_ident[EI_CLASS] };
 		binary.has_lines =
 			has_section(elf, ".debug_line") || has_section(elf, ".gnu_debuglink");
 		for (int i = 0; i < header.e_phnum && gelf_getphdr(elf, i, &segment); i++) {
@@ -78,7 +78,7 @@ static const char *privilege_of(const char *path)
 		       : NULL;
 }
 
-static const char *architecture_of(const struct executable *binary)
+static const char *architecture_of(const struct program_file *binary)
 {
 	if (binary->word_class == ELFCLASS32)
 		return "a 32-bit machine";
@@ -90,8 +90,8 @@ static const char *architecture_of(const struct executable *binary)
 bool gmt_checkup_binary(struct gmt_checkup *checkup, enum gmt_health health, const char *path,
 			const char *name)
 {
-	struct executable binary = read_binary(checkup->arena, path);
-	struct executable own = read_binary(checkup->arena, "/proc/self/exe");
+	struct program_file binary = read_binary(checkup->arena, path);
+	struct program_file own = read_binary(checkup->arena, "/proc/self/exe");
 	const char *privilege = privilege_of(path);
 	if (!privilege && !binary.is_elf)
 		return false;
