@@ -38,13 +38,7 @@ subdir('cli')
 subdir('model')
 subdir('python')
 subdir('render')
-subdir('tracer/core')
-subdir('tracer/dump')
-subdir('tracer/hooks')
-subdir('tracer/ledger')
-subdir('tracer/life')
-subdir('tracer/pools')
-subdir('tracer/stacks')
+subdir('tracer')
 
 common = static_library('common', common_sources,
   include_directories: source_include,

@@ -191,7 +191,7 @@ def test_pythons(lab):
     )
 
     layouts = re.findall(
-        r"^\t\{ +(\d+),", (ROOT / "src/tracer/stacks/python.c").read_text(), re.MULTILINE
+        r"^\t\{ +(\d+),", (ROOT / "src/tracer/lang/python.c").read_text(), re.MULTILINE
     )
     oldest, newest = int(layouts[0]), int(layouts[-1])
     answers = {

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "tracer/core/memo.h"
+#include "tracer/core/intern.h"
 #include "tracer/core/thread.h"
 
 static const char *notes[32];

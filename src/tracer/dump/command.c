@@ -14,7 +14,7 @@
 
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/symbols.h"
+#include "tracer/loader/dlsym.h"
 
 enum { STACK_BYTES = 64 << 10, TIME_LIMIT_S = 30, MAX_ARGUMENTS = 8, COULD_NOT_RUN = 127 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tracer/life/interpreter.h"
+#include "tracer/lang/python_search.h"
 
 enum { MAX_GROUPS = 16, MAX_BLOCKS_PER_GROUP = 4096 };
 

@@ -2,7 +2,7 @@
  * and which line left it. */
 #pragma once
 
-#include "tracer/dump/collect.h"
+#include "tracer/dump/dump.h"
 
 /* Blames each pool on the site that has grown it most. Needs the lock. */
 void gmt_reserve_blame_growth(struct gmt_collection *collection);

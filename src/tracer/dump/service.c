@@ -11,10 +11,10 @@
 #include "tracer/core/settings.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/thread.h"
+#include "tracer/cuda/driver.h"
 #include "tracer/dump/publish.h"
 #include "tracer/dump/schedule.h"
 #include "tracer/dump/viewer.h"
-#include "tracer/hooks/driver.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/journal.h"
 

@@ -4,14 +4,14 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "tracer/core/collections.h"
 #include "tracer/core/thread.h"
-#include "tracer/dump/frozen.h"
+#include "tracer/dump/finalizers.h"
 #include "tracer/dump/service.h"
-#include "tracer/life/interpreter.h"
-#include "tracer/life/state.h"
-#include "tracer/stacks/collections.h"
-#include "tracer/stacks/language.h"
-#include "tracer/stacks/python.h"
+#include "tracer/lang/language.h"
+#include "tracer/lang/python.h"
+#include "tracer/lang/python_search.h"
+#include "tracer/lifecycle/startup.h"
 
 /* Launchers follow SIGTERM with SIGKILL after 10 to 30 s. */
 enum { EXIT_WAIT_MS = 60000, HURRIED_WAIT_MS = 5000 };

@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/view.h"
 #include "model/writer.h"
-#include "tracer/dump/collect.h"
-#include "tracer/hooks/estimate.h"
-#include "tracer/life/state.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/cuda/estimate.h"
+#include "tracer/dump/dump.h"
+#include "tracer/lifecycle/startup.h"
+#include "tracer/pools/record.h"
 
 enum { GAP_PER_COST = 100 };
 

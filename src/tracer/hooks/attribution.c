@@ -1,12 +1,12 @@
 #include "tracer/hooks/attribution.h"
 
 #include "tracer/core/heap.h"
-#include "tracer/core/memo.h"
-#include "tracer/hooks/driver.h"
+#include "tracer/core/intern.h"
+#include "tracer/cuda/driver.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/objects.h"
-#include "tracer/life/state.h"
-#include "tracer/stacks/native.h"
+#include "tracer/lifecycle/startup.h"
+#include "tracer/unwind/native.h"
 
 enum { PATH_DEPTH = 24, PAGE_BYTES = 2 << 20, SMALL_FRACTION = 8 };
 

@@ -1,11 +1,11 @@
 #include "tracer/hooks/call.h"
 
 #include "tracer/core/probe.h"
-#include "tracer/core/symbols.h"
+#include "tracer/cuda/driver.h"
 #include "tracer/hooks/attribution.h"
-#include "tracer/hooks/driver.h"
 #include "tracer/hooks/handlers.h"
-#include "tracer/life/state.h"
+#include "tracer/lifecycle/startup.h"
+#include "tracer/loader/dlsym.h"
 
 GMT_HOT_DATA atomic_bool gmt_call_is_prepared;
 

@@ -2,14 +2,14 @@
 #include <stdatomic.h>
 
 #include "tracer/core/table.h"
+#include "tracer/cuda/driver.h"
+#include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
-#include "tracer/hooks/driver.h"
-#include "tracer/hooks/estimate.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
-#include "tracer/life/state.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/lifecycle/startup.h"
+#include "tracer/pools/record.h"
 
 /* A primary context's number is its GPU's ordinal plus one. Green contexts share it. */
 static struct gmt_table numbers_by_handle;

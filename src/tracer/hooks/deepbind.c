@@ -6,10 +6,10 @@
 #include <stdio.h>
 
 #include "tracer/core/notes.h"
-#include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
-#include "tracer/hooks/imports.h"
 #include "tracer/hooks/table.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/loader/imports.h"
 
 enum { MAX_MEMBERS = 256, MAX_PENDING = 16, MAX_NAME_BYTES = 512 };
 

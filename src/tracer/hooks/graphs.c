@@ -4,8 +4,8 @@
 
 #include "tracer/core/heap.h"
 #include "tracer/core/table.h"
-#include "tracer/hooks/driver.h"
-#include "tracer/hooks/estimate.h"
+#include "tracer/cuda/driver.h"
+#include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
 
 enum { MAX_NESTING = 8 };

@@ -1,13 +1,13 @@
 /* Buffers that are known by their address: allocating them, freeing them, and failing to. */
+#include "tracer/cuda/driver.h"
+#include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
-#include "tracer/hooks/driver.h"
-#include "tracer/hooks/estimate.h"
 #include "tracer/hooks/handlers.h"
-#include "tracer/hooks/retries.h"
-#include "tracer/life/state.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/ledger/retries.h"
+#include "tracer/lifecycle/startup.h"
 #include "tracer/pools/numba.h"
+#include "tracer/pools/record.h"
 
 static const struct gmt_adapter *pooling_adapter(const struct gmt_origin *origin)
 {

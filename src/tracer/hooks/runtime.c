@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-#include "tracer/core/memo.h"
-#include "tracer/core/symbols.h"
+#include "tracer/core/intern.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/loader/dlsym.h"
 
 /* The runtime's error codes have the driver's values. */
 enum { RUNTIME_NOT_INITIALIZED = 3 };

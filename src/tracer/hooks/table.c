@@ -2,9 +2,9 @@
 
 #include <stdatomic.h>
 
-#include "tracer/core/symbols.h"
-#include "tracer/hooks/estimate.h"
+#include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/loader/dlsym.h"
 
 void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 {

@@ -1,6 +1,6 @@
 /* Virtual-memory allocations. One lives until its handle is released and it is mapped nowhere. */
 #include "tracer/core/table.h"
-#include "tracer/hooks/driver.h"
+#include "tracer/cuda/driver.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
 

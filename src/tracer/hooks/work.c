@@ -1,7 +1,7 @@
 /* Launches and waits. These are the most frequent calls of all, so they do next to nothing. */
-#include "tracer/core/memo.h"
-#include "tracer/hooks/driver.h"
-#include "tracer/hooks/estimate.h"
+#include "tracer/core/intern.h"
+#include "tracer/cuda/driver.h"
+#include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
 
 void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)

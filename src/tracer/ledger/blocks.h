@@ -1,7 +1,7 @@
 /* Every live buffer, in uthash tables. Needs the lock. */
 #pragma once
 
-#include "tracer/ledger/accounts.h"
+#include "tracer/ledger/sites.h"
 
 /* The same number may be a key in several of these at once. */
 enum gmt_space {

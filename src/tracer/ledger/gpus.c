@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "tracer/core/heap.h"
-#include "tracer/core/memo.h"
+#include "tracer/core/intern.h"
 
 static struct gmt_gpu gpus[GMT_MAX_GPUS];
 static size_t gpu_count;

@@ -1,6 +1,6 @@
 #include "tracer/ledger/incidents.h"
 
-#include "tracer/core/memo.h"
+#include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
 

@@ -6,7 +6,7 @@
 #include "tracer/core/heap.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
-#include "tracer/ledger/stamps.h"
+#include "tracer/ledger/tsc.h"
 
 enum { LANES = 16, ROOM = 4096, BATCH = 1024 };
 /* How many entries ahead the writer and the reader start to fetch. */

@@ -8,7 +8,7 @@
  * size is fixed: a hook that finds it full takes the lock itself, and nothing is dropped. */
 #pragma once
 
-#include "tracer/ledger/accounts.h"
+#include "tracer/ledger/sites.h"
 
 struct gmt_pool_block {
 	const char *pool; /* as for gmt_gpu_pool(), and so is `kind` */

@@ -2,7 +2,7 @@
  * memory under those. Their sum is the figure in nvidia-smi. Needs the lock. */
 #pragma once
 
-#include "tracer/ledger/accounts.h"
+#include "tracer/ledger/sites.h"
 
 /* An object is named by its client and its handle. */
 static inline uint64_t gmt_object_id(uint32_t client, uint32_t handle)

@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 
 #include "tracer/core/notes.h"
-#include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/pools/record.h"
 
 #define AT(field) offsetof(struct api, field)
 #define HOOK_NAME "gpumemtrace"

@@ -9,10 +9,10 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
-#include "tracer/ledger/accounts.h"
-#include "tracer/life/state.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/ledger/sites.h"
+#include "tracer/lifecycle/startup.h"
 #include "tracer/pools/pjrt.h"
+#include "tracer/pools/record.h"
 
 enum { ROUNDING_BYTES = 256, NEW_CLIENT = 8, CALLBACK = 3, CALLBACK_DATA = 4 };
 enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "tracer/life/interpreter.h"
+#include "tracer/lang/python_search.h"
 
 enum { SECONDS = 1 };
 

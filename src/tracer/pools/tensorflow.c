@@ -2,11 +2,11 @@
 #include <dlfcn.h>
 
 #include "tracer/core/heap.h"
-#include "tracer/core/memo.h"
+#include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/pools/record.h"
 
 #define ALLOCATE "_ZN3tsl12BFCAllocator11AllocateRawEmmRKNS_20AllocationAttributesE"
 #define DEALLOCATE "_ZN3tsl12BFCAllocator13DeallocateRawEPv"

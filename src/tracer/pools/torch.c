@@ -7,11 +7,11 @@
 #include <stdlib.h>
 
 #include "tracer/core/hot.h"
-#include "tracer/core/symbols.h"
 #include "tracer/core/thread.h"
-#include "tracer/life/state.h"
-#include "tracer/pools/adapter.h"
-#include "tracer/stacks/origin.h"
+#include "tracer/lifecycle/startup.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/pools/record.h"
+#include "tracer/stacks/callsite.h"
 
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"

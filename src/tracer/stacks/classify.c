@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "analysis/common/blame.h"
-#include "tracer/core/memo.h"
-#include "tracer/pools/adapter.h"
+#include "tracer/core/intern.h"
+#include "tracer/pools/record.h"
 
 /* Python calls that allocate many times in one go. NULL matches anything. */
 static const struct piece {

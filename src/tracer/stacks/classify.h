@@ -1,7 +1,7 @@
 /* What a new stack says about its allocations. Needs the lock. */
 #pragma once
 
-#include "tracer/stacks/origin.h"
+#include "tracer/stacks/callsite.h"
 
 /* Sets the origin's library and adapter, and its entry if it has none yet. */
 void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,

@@ -1,7 +1,7 @@
 #include "tracer/stacks/tree.h"
 
 #include "tracer/core/heap.h"
-#include "tracer/core/memo.h"
+#include "tracer/core/intern.h"
 
 enum { TEXTS_PER_FRAME = 2 };
 

@@ -1,7 +1,7 @@
 /* Interned frames, and stacks as a tree of them. Needs the lock. Nothing is ever freed. */
 #pragma once
 
-#include "tracer/stacks/modules.h"
+#include "tracer/loader/modules.h"
 
 /* Native if it has a module; otherwise text from gmt_memo_text(). */
 struct gmt_tree_frame {

@@ -4,7 +4,7 @@
 
 #include "analysis/common/growth.h"
 #include "random.h"
-#include "tracer/ledger/accounts.h"
+#include "tracer/ledger/sites.h"
 
 enum { PROGRAM_MAX_STEPS = 4096 };
 

@@ -1,0 +1,178 @@
+#include "tracer/dump/oom.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "analysis/common/breakdown.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "tracer/core/intern.h"
+#include "tracer/core/thread.h"
+#include "tracer/cuda/nvml.h"
+#include "tracer/ledger/incidents.h"
+
+enum { PINNING_SHARES = 4 };
+
+/* What one line holds. A line that runs a model has many sites, and the first stands for them. */
+struct holder {
+	struct gmt_share share;
+	struct gmt_account *account;
+	bool is_small; /* it holds no more than it pins */
+	bool is_listed;
+};
+
+struct holders {
+	struct holder *items;
+	size_t count;
+};
+
+static struct holders find_holders(const struct gmt_collection *collection, uint32_t device)
+{
+	const struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_map by_line = { 0 };
+	struct holders holders = { .items =
+					   gmt_arena_alloc(collection->arena, snapshot->sites.count,
+							   sizeof(struct holder)) };
+	GMT_EACH(site, snapshot->sites) {
+		if (!holders.items || site->device != device || !site->bytes ||
+		    gmt_kind_category(site->kind) == GMT_CATEGORY_UNCHARGED)
+			continue;
+		struct gmt_account *account = collection->accounts[site - snapshot->sites.items];
+		const struct gmt_node *line = gmt_origin_users_line(account->key.origin);
+		bool is_small = site->pinning_bytes >= site->bytes;
+		uint64_t key = gmt_hash_word(site->kind * 2 + is_small,
+					     line ? (uintptr_t)line->frame : (uintptr_t)site);
+		void **slot =
+			gmt_map_slot(collection->arena, &by_line, gmt_hash_text(key, site->label));
+		if (!slot)
+			break;
+		if (!*slot) {
+			holders.items[holders.count] =
+				(struct holder){ .account = account, .is_small = is_small };
+			*slot = &holders.items[holders.count++];
+		}
+		struct holder *holder = *slot;
+		holder->share.bytes += site->bytes;
+		holder->share.count += site->count;
+		holder->share.pinning_bytes += site->pinning_bytes;
+	}
+	return holders;
+}
+
+static uint64_t held_bytes(const struct holder *holder)
+{
+	return holder->share.bytes;
+}
+
+static uint64_t pinned_bytes(const struct holder *holder)
+{
+	return holder->is_small ? holder->share.pinning_bytes : 0;
+}
+
+static void add_largest(struct gmt_failure_record *record, struct holders holders,
+			uint64_t (*measure)(const struct holder *holder))
+{
+	struct holder *best = NULL;
+	GMT_EACH(holder, holders) {
+		if (!holder->is_listed && measure(holder) > (best ? measure(best) : 0))
+			best = holder;
+	}
+	if (!best)
+		return;
+	size_t at = record->facts.shares.count++;
+	best->is_listed = best->account->always_export = true;
+	record->shares[at] = best->share;
+	record->share_accounts[at] = best->account;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	return gmt_order(((const struct gmt_nvml_process *)b)->bytes,
+			 ((const struct gmt_nvml_process *)a)->bytes);
+}
+
+/* Where NVML does not list our pid, its pids are another namespace's, and would name strangers. */
+static void add_neighbours(struct gmt_failure_record *record, struct gmt_nvml_reading *reading)
+{
+	uint64_t own_bytes;
+	bool same_pids = gmt_nvml_own_bytes(reading, &own_bytes);
+	bool skipped_self = same_pids;
+	qsort(reading->processes, reading->process_count, sizeof(reading->processes[0]),
+	      largest_first);
+	for (size_t i = 0;
+	     i < reading->process_count && record->facts.neighbours.count < GMT_MAX_NEIGHBOURS;
+	     i++) {
+		const struct gmt_nvml_process *process = &reading->processes[i];
+		if (!skipped_self && process->bytes == record->facts.total_bytes) {
+			skipped_self = true;
+			continue;
+		}
+		if (process->bytes == UINT64_MAX ||
+		    (same_pids && process->pid == (uint32_t)getpid()))
+			continue;
+		char path[64];
+		char name[64];
+		snprintf(path, sizeof(path), "/proc/%u/comm", process->pid);
+		bool named = same_pids && gmt_file_read_start(path, name, sizeof(name)) > 0;
+		if (named)
+			name[strcspn(name, "\n")] = '\0';
+		gmt_lock();
+		record->neighbours[record->facts.neighbours.count++] =
+			(struct gmt_neighbour){ process->pid, named ? gmt_memo_text(name) : NULL,
+						process->bytes };
+		gmt_unlock();
+	}
+}
+
+static void examine(struct gmt_failure_record *record, const struct gmt_collection *collection)
+{
+	uint32_t device = record->gpu->export_index;
+	struct gmt_breakdown breakdown = gmt_breakdown(&collection->snapshot, device);
+	record->facts = (struct gmt_failure){
+		.event = record->facts.event,
+		.request_bytes = record->latest_request_bytes,
+		.examined = true,
+		.total_bytes = breakdown.total_bytes,
+		.live_bytes = breakdown.live_bytes,
+		.reserve_bytes = breakdown.reserve_bytes,
+	};
+	GMT_EACH(pool, collection->snapshot.pools) {
+		if (pool->device == device)
+			record->facts.largest_hole_bytes =
+				gmt_max(record->facts.largest_hole_bytes, pool->largest_hole_bytes);
+	}
+	struct holders holders = find_holders(collection, device);
+	for (size_t i = 0; i < GMT_MAX_SHARES; i++)
+		add_largest(record, holders,
+			    i < GMT_MAX_SHARES - PINNING_SHARES ? held_bytes : pinned_bytes);
+
+	struct gmt_nvml_reading reading;
+	record->facts.device_read = gmt_nvml_read(record->gpu->facts.uuid, &reading);
+	if (record->facts.device_read) {
+		record->facts.device_free_bytes = reading.free_bytes;
+		add_neighbours(record, &reading);
+	}
+}
+
+void gmt_examine_failures(const struct gmt_collection *collection)
+{
+	struct gmt_incidents *incidents = gmt_incidents();
+	gmt_lock();
+	for (size_t i = 0; i < incidents->failure_count; i++) {
+		struct gmt_failure_record *kept = &incidents->failures[i];
+		if (!kept->wants_examination ||
+		    kept->gpu->export_index >= collection->snapshot.devices.count)
+			continue;
+		struct gmt_failure_record copy = *kept;
+		gmt_unlock();
+		examine(&copy, collection);
+		gmt_lock();
+		copy.facts.count = kept->facts.count;
+		copy.thread = kept->thread;
+		copy.wants_examination = false;
+		if (kept->origin == copy.origin)
+			*kept = copy;
+	}
+	gmt_unlock();
+}

@@ -1,0 +1,222 @@
+/* Julia 1.10 to 1.12. Compiled frames are native ones, which Julia's runtime can name. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tracer/core/collections.h"
+#include "tracer/core/heap.h"
+#include "tracer/core/intern.h"
+#include "tracer/core/notes.h"
+#include "tracer/core/thread.h"
+#include "tracer/lang/julia_interpreted.h"
+#include "tracer/lang/language.h"
+#include "tracer/ledger/sites.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/loader/imports.h"
+#include "tracer/unwind/unwind.h"
+
+#define AT(field) offsetof(struct api, field)
+
+enum { OLDEST_MINOR = 10, NEWEST_MINOR = 12, MAX_INTERPRETED_LINES = 64, FULL_COLLECTION = 1 };
+
+/* jl_frame_t */
+struct described {
+	char *function;
+	char *file;
+	int line;
+	void *code;
+	int is_native;
+	int is_inlined;
+};
+
+/* jl_gc_num_t, with room for what each version adds to it. */
+struct collector_counts {
+	uint64_t totals[11];
+	int pauses;
+	int full_sweeps;
+	uint64_t rest[64];
+};
+
+static struct api {
+	int (*describe)(struct described **frames, size_t pc, int skip_native, int skip_inlined);
+	const void *const *(*roots)(void);
+	int8_t (*is_in_finalizer)(void);
+	void (*after_collection)(void (*callback)(int kind), int enable);
+	struct collector_counts (*counts)(void);
+} api;
+
+static const struct gmt_import imports[] = {
+	{ "jl_getFunctionInfo", AT(describe) },
+	{ "ijl_get_pgcstack", AT(roots) },
+	{ "ijl_gc_is_in_finalizer", AT(is_in_finalizer) },
+	{ "ijl_gc_set_cb_post_gc", AT(after_collection) },
+	{ "ijl_gc_num", AT(counts) },
+};
+
+static bool is_known;
+static struct gmt_code exit_hook;
+static _Atomic uint64_t collection_count = 1;
+static int full_sweeps_seen;
+static bool marks_are_cleared;
+
+/* A full sweep only clears the marks of old objects. It is the next collection that finds which of
+ * them are garbage, and GC.gc(true) makes that one at once. */
+static void on_collection(int kind)
+{
+	if (kind == FULL_COLLECTION || marks_are_cleared)
+		gmt_collections_add_full(gmt_clock_events());
+	int full_sweeps = api.counts().full_sweeps;
+	marks_are_cleared = kind != FULL_COLLECTION && full_sweeps != full_sweeps_seen;
+	full_sweeps_seen = full_sweeps;
+	collection_count++;
+}
+
+static size_t read_interpreted(struct gmt_julia_line lines[MAX_INTERPRETED_LINES])
+{
+	const void *const *roots = is_known ? api.roots() : NULL;
+	return roots ? gmt_julia_interpreted_read(*roots, lines, MAX_INTERPRETED_LINES) : 0;
+}
+
+static uint64_t hash_frames(void)
+{
+	struct gmt_julia_line lines[MAX_INTERPRETED_LINES];
+	uint64_t hash = 0;
+	for (size_t i = read_interpreted(lines); i-- > 0;) {
+		hash = gmt_hash_word(hash, (uintptr_t)lines[i].function);
+		hash = gmt_hash_word(gmt_hash_word(hash, (uintptr_t)lines[i].file), lines[i].line);
+	}
+	return hash;
+}
+
+static void add_interpreted(struct gmt_draft *draft)
+{
+	struct gmt_julia_line lines[MAX_INTERPRETED_LINES];
+	struct gmt_return returns[GMT_MAX_NATIVE_DEPTH];
+	size_t count = read_interpreted(lines);
+	size_t depth = count ? gmt_unwind(draft->anchor, returns, draft->native.depth) : 0;
+	size_t position = 0;
+	for (size_t i = 0; i < count; i++) {
+		while (position < depth && returns[position].sp <= lines[i].stack_address)
+			position++;
+		/* That is the caller of the native frame that holds it. */
+		gmt_draft_add(draft, position ? position - 1 : 0,
+			      gmt_draft_frame(lines[i].function, lines[i].file, lines[i].line));
+	}
+}
+
+/* What one return address stands for: a function and those inlined in it, innermost first. */
+struct compiled {
+	bool is_julias;
+	size_t count;
+	struct gmt_tree_frame *frames[];
+};
+
+/* Generated code, the system image or a package's. */
+static bool is_julias(uintptr_t pc)
+{
+	struct gmt_library library;
+	return !gmt_library_at((const void *)pc, &library) ||
+	       gmt_library_exports(&library, "jl_image_pointers");
+}
+
+/* Takes up to milliseconds, and locks of Julia's and of the loader's. */
+static const struct compiled *describe(uintptr_t pc, uint64_t key)
+{
+	struct described *frames = NULL;
+	if (!gmt_symbols_loader_works())
+		return NULL;
+	bool is_known_code = is_julias(pc - 1);
+	int count = is_known_code ? api.describe(&frames, pc - 1, 1, 0) : 0;
+	gmt_lock();
+	struct compiled *compiled =
+		gmt_heap_alloc(sizeof(*compiled) + (size_t)count * sizeof(struct gmt_tree_frame *));
+	gmt_unlock();
+	for (struct described *frame = frames; frame < frames + count; frame++) {
+		/* A comprehension's body is at "none:0", and the line is its caller's. */
+		if (compiled && !frame->is_native && frame->function && frame->file &&
+		    (frame->line > 0 || strcmp(gmt_basename(frame->file), "none") != 0))
+			compiled->frames[compiled->count++] =
+				gmt_draft_frame(frame->function, frame->file,
+						frame->line > 0 ? (uint32_t)frame->line : 0);
+		free(frame->function);
+		free(frame->file);
+	}
+	free(frames);
+	if (!compiled)
+		return NULL;
+	compiled->is_julias = is_known_code;
+	gmt_lock();
+	gmt_memo_put(key, compiled);
+	gmt_unlock();
+	return compiled;
+}
+
+static void read_frames(struct gmt_draft *draft)
+{
+	if (!is_known || !api.roots())
+		return;
+	for (size_t i = 0; i < draft->native.depth; i++) {
+		if (draft->modules[i] && draft->modules[i]->role != GMT_ROLE_OTHER)
+			continue;
+		uintptr_t pc = draft->native.pcs[i];
+		uint64_t key = gmt_hash_word(gmt_memo_key(GMT_MEMO_JULIA_CODE, pc),
+					     gmt_modules_generation());
+		const struct compiled *compiled = gmt_memo_get(key);
+		if (!compiled)
+			compiled = describe(pc, key);
+		for (size_t j = 0; compiled && j < compiled->count; j++)
+			gmt_draft_add(draft, i, compiled->frames[j]);
+		/* Those without a name adapt calling conventions, and come and go with dispatch. */
+		draft->hidden[i] |= compiled && compiled->is_julias;
+	}
+	add_interpreted(draft);
+}
+
+/* Julia runs the finalizers of objects that are still alive before libc's exit handlers. */
+static bool before_free(void)
+{
+	if (!is_known || !api.roots())
+		return false;
+	gmt_language_set_collection(api.is_in_finalizer() ? collection_count : 0);
+	return gmt_code_is_running(&exit_hook);
+}
+
+static bool attach(int minor)
+{
+	char name[64];
+	snprintf(name, sizeof(name), "libjulia-internal.so.1.%d", minor);
+	void *library = gmt_symbols_loaded(name);
+	if (!library || gmt_symbols_import(library, imports, GMT_LENGTH(imports), &api) != 0 ||
+	    !gmt_julia_interpreted_init(library, minor))
+		return false;
+	exit_hook = gmt_code_find(library, "ijl_atexit_hook");
+	full_sweeps_seen = api.counts().full_sweeps;
+	api.after_collection(on_collection, 1);
+	return true;
+}
+
+static bool init(void)
+{
+	int (*is_initialized)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_is_initialized");
+	int (*major)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_ver_major");
+	int (*minor)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_ver_minor");
+	if (!major || !minor)
+		return false;
+	is_known = major() == 1 && minor() >= OLDEST_MINOR && minor() <= NEWEST_MINOR &&
+		   is_initialized && is_initialized() && attach(minor());
+	if (!is_known)
+		gmt_note("this Julia %d.%d is not one whose frames and collections can be read, so "
+			 "stacks are native only and growth is inconclusive",
+			 major(), minor());
+	return true;
+}
+
+const struct gmt_language gmt_julia = {
+	.name = "julia",
+	.init = init,
+	.hash = hash_frames,
+	.read = read_frames,
+	.before_free = before_free,
+	.needs_libgcc = true,
+};

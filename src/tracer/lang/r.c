@@ -1,0 +1,195 @@
+/* R 4.0 to 4.6, which runs on the process's main thread alone. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "tracer/core/collections.h"
+#include "tracer/core/notes.h"
+#include "tracer/core/thread.h"
+#include "tracer/lang/language.h"
+#include "tracer/lang/r_frames.h"
+#include "tracer/ledger/sites.h"
+#include "tracer/loader/dlsym.h"
+#include "tracer/loader/imports.h"
+
+enum { KNOWN_MAJOR = 4, NEWEST_MINOR = 6 };
+
+/* Left to itself, R looks at its oldest objects in one of every 21 times 6 collections. */
+enum { COLLECTIONS_PER_FULL = 128 };
+
+static bool is_known;
+static struct gmt_code finalizer;
+static struct gmt_code clean_up;
+static void (*real_full_gc)(void);
+static void (*real_exit_finalizers)(void);
+
+/* R's thread alone uses these. */
+static bool is_exiting;
+static uint64_t collection_count;
+static uint64_t collection_events[COLLECTIONS_PER_FULL];
+
+static bool is_main_thread(void)
+{
+	if (!gmt_thread.is_main)
+		gmt_thread.is_main = syscall(SYS_gettid) == getpid() ? 1 : -1;
+	return gmt_thread.is_main > 0;
+}
+
+/* torch has another thread start each backward pass, while R's waits to run its hooks. */
+static void visit_frames(void (*visit)(const struct gmt_r_frame *frame, void *data), void *data)
+{
+	if (is_known && (is_main_thread() || gmt_thread.hands_over))
+		gmt_r_frames_visit(&(struct gmt_r_reader){ .is_guarded = !is_main_thread() }, visit,
+				   data);
+}
+
+static void hash_frame(const struct gmt_r_frame *frame, void *data)
+{
+	uint64_t *hash = data;
+	*hash = gmt_hash_text(gmt_hash_text(*hash, frame->function.bytes), frame->file.bytes);
+	*hash = gmt_hash_word(*hash, frame->line);
+}
+
+static uint64_t hash_frames(void)
+{
+	uint64_t hash = 0;
+	visit_frames(hash_frame, &hash);
+	return hash;
+}
+
+struct reading {
+	struct gmt_draft *draft;
+	size_t position;
+	bool has_users_frame;
+};
+
+static void add_frame(const struct gmt_r_frame *frame, void *data)
+{
+	struct reading *reading = data;
+	gmt_draft_add(reading->draft, reading->position,
+		      gmt_draft_frame(frame->function.bytes, frame->file.bytes, frame->line));
+	if (frame->lacks_source && !reading->has_users_frame)
+		gmt_note("R kept no line numbers, so calls stand in for them. To have them: "
+			 "Rscript -e 'source(\"FILE.R\", keep.source = TRUE)'");
+	reading->has_users_frame |= frame->lacks_source || frame->line;
+}
+
+/* They all go where R called native code last. */
+static void read_frames(struct gmt_draft *draft)
+{
+	struct reading reading = { .draft = draft };
+	while (reading.position < draft->native.depth &&
+	       !(draft->modules[reading.position] &&
+		 gmt_starts_with(gmt_basename(draft->modules[reading.position]->path), "libR.so")))
+		reading.position++;
+	visit_frames(add_frame, &reading);
+}
+
+/* R tells nobody of its collections. Finalizers with no work between them are taken to be one. */
+static void count_collection(void)
+{
+	uint64_t now = gmt_clock_events();
+	if (collection_count &&
+	    now == collection_events[(collection_count - 1) % COLLECTIONS_PER_FULL])
+		return;
+	uint64_t *events = &collection_events[collection_count++ % COLLECTIONS_PER_FULL];
+	if (collection_count > COLLECTIONS_PER_FULL && *events < now)
+		gmt_collections_add_full(*events);
+	*events = now;
+}
+
+static bool before_free(void)
+{
+	bool is_finalizer = is_known && is_main_thread() && gmt_code_is_running(&finalizer);
+	if (is_finalizer)
+		count_collection();
+	if (is_finalizer && gmt_r_frames_in_full_gc())
+		gmt_collections_add_full(gmt_clock_events());
+	gmt_language_set_collection(is_finalizer ? collection_count : 0);
+	return is_finalizer && (is_exiting || gmt_code_is_running(&clean_up));
+}
+
+static void full_gc(void)
+{
+	uint64_t events = gmt_clock_events();
+	real_full_gc();
+	gmt_collections_add_full(events);
+}
+
+static void exit_finalizers(void)
+{
+	is_exiting = true;
+	real_exit_finalizers();
+}
+
+/* A gc() that frees nothing of ours is the best evidence of a leak, and runs no finalizer to tell
+ * us. And R_CleanUp leaves no frame in R 4.0. This helps with both, unless libR was linked to call
+ * its own functions directly. */
+static void *watch(const struct gmt_import_slot *slot, void *unused)
+{
+	(void)unused;
+	if (slot->target && slot->target != slot->defined)
+		return NULL;
+	if (strcmp(slot->name, "R_gc") == 0) {
+		real_full_gc = slot->defined;
+		return (void *)full_gc;
+	}
+	if (strcmp(slot->name, "R_RunExitFinalizers") == 0) {
+		real_exit_finalizers = slot->defined;
+		return (void *)exit_finalizers;
+	}
+	return NULL;
+}
+
+/* Nothing that R exports has it. Empty if it cannot be told. */
+static void read_version(char *version, size_t room)
+{
+	static const char key[] = "\nVersion: ";
+	char *const *home = gmt_symbols_find(RTLD_DEFAULT, "R_Home");
+	char path[PATH_MAX];
+	char text[256];
+	snprintf(path, sizeof(path), "%s/library/base/DESCRIPTION", home && *home ? *home : "");
+	const char *found =
+		gmt_file_read_start(path, text, sizeof(text)) > 0 ? strstr(text, key) : NULL;
+	found = found ? found + strlen(key) : "";
+	snprintf(version, room, "%.*s", (int)strspn(found, "0123456789."), found);
+}
+
+static bool init(void)
+{
+	if (!gmt_symbols_find(RTLD_DEFAULT, "R_GlobalContext"))
+		return false;
+	char version[16];
+	char *rest;
+	read_version(version, sizeof(version));
+	long major = strtol(version, &rest, 10);
+	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : -1;
+	if (major != KNOWN_MAJOR || minor < 0 || minor > NEWEST_MINOR ||
+	    !gmt_r_frames_init((int)minor)) {
+		gmt_note(
+			"this R%s%s is not one whose frames and collections can be read, so stacks "
+			"are native only and growth is inconclusive",
+			version[0] ? " " : "", version);
+		return true;
+	}
+
+	struct gmt_library library;
+	finalizer = gmt_code_find(RTLD_DEFAULT, "R_RunWeakRefFinalizer");
+	clean_up = gmt_code_find(RTLD_DEFAULT, "R_CleanUp");
+	if (gmt_library_at((const void *)finalizer.start, &library))
+		gmt_imports_patch(&library, &library, watch, NULL);
+	is_known = true;
+	return true;
+}
+
+const struct gmt_language gmt_r = {
+	.name = "r",
+	.init = init,
+	.hash = hash_frames,
+	.read = read_frames,
+	.before_free = before_free,
+};

@@ -1,0 +1,25 @@
+/* Turns R's chain of contexts into frames.
+ *
+ * A frame has a file and a line if R kept its source. Otherwise its line is 0, and its file is
+ * "<package NAME>" or, in the user's own code, the call that it is making: "<torch_randn(n, 3)>".
+ */
+#pragma once
+
+#include "tracer/lang/r_calls.h"
+
+/* False if R lacks something. `minor` is that of a 4.x version whose layout is known. */
+bool gmt_r_frames_init(int minor);
+
+struct gmt_r_frame {
+	struct gmt_r_line function;
+	struct gmt_r_line file;
+	uint32_t line;
+	bool lacks_source; /* and is the user's own */
+};
+
+/* Innermost first. Takes no lock. */
+void gmt_r_frames_visit(struct gmt_r_reader *reader,
+			void (*visit)(const struct gmt_r_frame *frame, void *data), void *data);
+
+/* Whether R's thread, which is the caller, is inside gc(full = TRUE). */
+bool gmt_r_frames_in_full_gc(void);

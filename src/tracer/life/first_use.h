@@ -1,7 +1,0 @@
-/* Tensors that a framework makes for itself when a feature is first used, and then keeps. */
-#pragma once
-
-#include "tracer/stacks/origin.h"
-
-/* Needs the lock. */
-bool gmt_first_use_includes(const struct gmt_origin *origin);
