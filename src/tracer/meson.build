@@ -22,9 +22,11 @@ tracer_sources += files(
   'hooks/virtual.c',
   'hooks/work.c',
 
+  'pools/cuda_jl.c',
   'pools/cupy.c',
   'pools/jax.c',
   'pools/numba.c',
+  'pools/opaque.c',
   'pools/pjrt.c',
   'pools/record.c',
   'pools/tensorflow.c',
@@ -73,10 +75,13 @@ tracer_sources += files(
   'stacks/prediction.c',
   'stacks/tree.c',
 
+  'lang/cpython.c',
   'lang/julia.c',
   'lang/julia_interpreted.c',
   'lang/language.c',
+  'lang/languages.c',
   'lang/python.c',
+  'lang/python_callbacks.c',
   'lang/python_search.c',
   'lang/r.c',
   'lang/r_calls.c',
@@ -95,6 +100,7 @@ tracer_sources += files(
   'loader/imports.c',
   'loader/modules.c',
 
+  'core/adapter.c',
   'core/clock.c',
   'core/collections.c',
   'core/heap.c',
@@ -104,6 +110,7 @@ tracer_sources += files(
   'core/probe.c',
   'core/settings.c',
   'core/spawn.c',
+  'core/stage.c',
   'core/table.c',
   'core/thread.c',
 )

@@ -1,14 +1,15 @@
-/* Blocks, accounts and peaks together, against a model that recomputes everything each time. */
+/* Blocks, sites and peaks together, against a model that recomputes everything each time. */
 #include <criterion/criterion.h>
 
 #include "support/random.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/ledger/blocks.h"
 
-enum { GPUS = 2, ORIGINS = 3, KINDS = 3, SITES = GPUS * ORIGINS * KINDS, KEYS = 40 };
+enum { GPUS = 2, CALLSITES = 3, KINDS = 3, SITES = GPUS * CALLSITES * KINDS, KEYS = 40 };
 
 static const enum gmt_kind kinds[KINDS] = { GMT_KIND_BUFFER, GMT_KIND_STREAM, GMT_KIND_PINNED };
-static struct gmt_origin origins[ORIGINS];
+static struct gmt_callsite callsites[CALLSITES];
 
 static struct model {
 	struct slot {
@@ -17,16 +18,16 @@ static struct model {
 	} slots[GMT_SPACE_COUNT][KEYS];
 	struct gmt_site sites[SITES];
 	struct gmt_device gpus[GPUS];
-	const struct gmt_origin *peak_origins[GPUS];
+	const struct gmt_callsite *peak_callsites[GPUS];
 	size_t count;
 } model;
 
-static struct gmt_account *account_of(size_t site)
+static struct gmt_site_record *site_of(size_t site)
 {
-	return gmt_account_get((struct gmt_account_key){
+	return gmt_site_get((struct gmt_site_key){
 		.gpu = gmt_gpu_by_ordinal(site % GPUS),
-		.origin = &origins[site / GPUS % ORIGINS],
-		.kind = kinds[site / GPUS / ORIGINS],
+		.callsite = &callsites[site / GPUS % CALLSITES],
+		.kind = kinds[site / GPUS / CALLSITES],
 	});
 }
 
@@ -34,7 +35,7 @@ static uint64_t bytes_of(size_t gpu, enum gmt_kind kind)
 {
 	uint64_t bytes = 0;
 	for (size_t site = gpu; site < SITES; site += GPUS)
-		bytes += kinds[site / GPUS / ORIGINS] == kind ? model.sites[site].bytes : 0;
+		bytes += kinds[site / GPUS / CALLSITES] == kind ? model.sites[site].bytes : 0;
 	return bytes;
 }
 
@@ -63,7 +64,7 @@ static void model_put(struct slot *slot, struct slot block)
 	if (live <= device->peak_live_bytes)
 		return;
 	device->peak_live_bytes = live;
-	model.peak_origins[gpu] = &origins[block.site / GPUS % ORIGINS];
+	model.peak_callsites[gpu] = &callsites[block.site / GPUS % CALLSITES];
 	for (size_t site = gpu; site < SITES; site += GPUS) {
 		model.sites[site].peak_bytes = model.sites[site].bytes;
 		model.sites[site].peak_count = model.sites[site].count;
@@ -79,9 +80,9 @@ static bool operate(void)
 	model_remove(slot);
 	if (random_one_in(2)) {
 		struct slot block = { random_scale(1, GMT_GIB), random_between(0, SITES - 1) };
-		gmt_blocks_add(space, key << 21,
-			       (struct gmt_block){ .bytes = block.bytes,
-						   .account = account_of(block.site) });
+		gmt_blocks_add(
+			space, key << 21,
+			(struct gmt_block){ .bytes = block.bytes, .site = site_of(block.site) });
 		model_put(slot, block);
 		model.sites[block.site].allocations++;
 		model.sites[block.site].allocated_bytes += block.bytes;
@@ -101,7 +102,7 @@ static bool site_agrees(size_t site)
 	const struct gmt_site *expected = &model.sites[site];
 	struct gmt_site facts;
 	struct gmt_history history;
-	gmt_account_read(account_of(site), gmt_clock_events(), &facts, &history);
+	gmt_site_read(site_of(site), gmt_clock_events(), &facts, &history);
 	return facts.bytes == expected->bytes && facts.count == expected->count &&
 	       facts.peak_bytes == expected->peak_bytes &&
 	       facts.peak_count == expected->peak_count &&
@@ -119,7 +120,7 @@ static bool gpu_agrees(uint32_t ordinal)
 	       gpu->facts.peak_live_bytes == expected->peak_live_bytes &&
 	       gpu->facts.peak_total_bytes == expected->peak_total_bytes &&
 	       gpu->facts.peak_context_bytes == expected->peak_context_bytes &&
-	       gpu->peak_origin == model.peak_origins[ordinal];
+	       gpu->peak_callsite == model.peak_callsites[ordinal];
 }
 
 static void take_visited(const struct gmt_live_block *live, void *data)
@@ -127,7 +128,7 @@ static void take_visited(const struct gmt_live_block *live, void *data)
 	struct slot *slot = &model.slots[live->space][live->key >> 21];
 	size_t *mismatches = data;
 	*mismatches += slot->bytes != live->block.bytes ||
-		       live->block.account != account_of(slot->site) ||
+		       live->block.site != site_of(slot->site) ||
 		       !gmt_blocks_take(live->space, live->key, NULL);
 	model_remove(slot);
 }
@@ -155,9 +156,7 @@ static const char *first_disagreement(void)
 Test(blocks, agree_with_a_model_under_random_operations)
 {
 	for (uint64_t seed = 1; seed <= random_rounds(300); seed++) {
-		gmt_blocks_forget();
-		gmt_accounts_forget();
-		gmt_gpus_forget_usage();
+		gmt_fork_reset();
 		memset(&model, 0, sizeof(model));
 		random_seed(seed);
 		const char *part = first_disagreement();
@@ -168,33 +167,33 @@ Test(blocks, agree_with_a_model_under_random_operations)
 
 Test(blocks, shared_block_goes_with_its_last_reference)
 {
-	struct gmt_account *account = account_of(0);
+	struct gmt_site_record *site = site_of(0);
 	struct gmt_block taken;
-	gmt_blocks_add(GMT_SPACE_HANDLE, 1, (struct gmt_block){ .bytes = 64, .account = account });
+	gmt_blocks_add(GMT_SPACE_HANDLE, 1, (struct gmt_block){ .bytes = 64, .site = site });
 	gmt_blocks_find(GMT_SPACE_HANDLE, 1)->references++;
 
 	cr_assert(gmt_blocks_take(GMT_SPACE_HANDLE, 1, &taken));
 	gmt_blocks_restore(GMT_SPACE_HANDLE, 1, &taken);
 	cr_assert(gmt_blocks_take(GMT_SPACE_HANDLE, 1, NULL));
-	cr_expect_eq(account->facts.bytes, 64);
+	cr_expect_eq(site->facts.bytes, 64);
 	cr_assert(gmt_blocks_take(GMT_SPACE_HANDLE, 1, NULL));
-	cr_expect_eq(account->facts.bytes, 0);
+	cr_expect_eq(site->facts.bytes, 0);
 	cr_expect_null(gmt_blocks_find(GMT_SPACE_HANDLE, 1));
 }
 
 Test(blocks, restoring_leaves_a_newer_block_at_that_address_alone)
 {
-	struct gmt_account *account = account_of(0);
+	struct gmt_site_record *site = site_of(0);
 	struct gmt_block taken;
-	gmt_blocks_add(GMT_SPACE_ADDRESS, 1, (struct gmt_block){ .bytes = 64, .account = account });
+	gmt_blocks_add(GMT_SPACE_ADDRESS, 1, (struct gmt_block){ .bytes = 64, .site = site });
 	cr_assert(gmt_blocks_take(GMT_SPACE_ADDRESS, 1, &taken));
-	gmt_blocks_add(GMT_SPACE_ADDRESS, 1, (struct gmt_block){ .bytes = 8, .account = account });
+	gmt_blocks_add(GMT_SPACE_ADDRESS, 1, (struct gmt_block){ .bytes = 8, .site = site });
 	gmt_blocks_restore(GMT_SPACE_ADDRESS, 1, &taken);
-	cr_expect_eq(account->facts.bytes, 8);
+	cr_expect_eq(site->facts.bytes, 8);
 	cr_expect_eq(gmt_blocks_find(GMT_SPACE_ADDRESS, 1)->references, 1);
 }
 
-Test(blocks, block_without_an_account_is_not_kept)
+Test(blocks, block_without_an_site_is_not_kept)
 {
 	gmt_blocks_add(GMT_SPACE_ADDRESS, 1, (struct gmt_block){ .bytes = 64 });
 	cr_expect_eq(gmt_blocks_count(), 0);

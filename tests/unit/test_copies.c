@@ -9,7 +9,7 @@
 
 enum { KEYS = 20000 };
 
-static struct gmt_origin origin;
+static struct gmt_callsite callsite;
 
 /* A block's context says which key it is under. */
 static struct slot {
@@ -29,13 +29,15 @@ static void operate(uint64_t keys)
 	gmt_lock();
 	if (random_one_in(2)) {
 		now[key] = (struct slot){ random_word(), random_scale(1, GMT_GIB) };
-		struct gmt_account *account = gmt_account_get((struct gmt_account_key){
-			.origin = &origin, .gpu = gmt_gpu_by_ordinal(0), .kind = GMT_KIND_BUFFER });
+		struct gmt_site_record *site =
+			gmt_site_get((struct gmt_site_key){ .callsite = &callsite,
+							    .gpu = gmt_gpu_by_ordinal(0),
+							    .kind = GMT_KIND_BUFFER });
 		gmt_blocks_add(space, key,
 			       (struct gmt_block){ .address = now[key].address,
 						   .bytes = now[key].bytes,
 						   .context = key,
-						   .account = account });
+						   .site = site });
 	} else if (now[key].bytes && random_one_in(4)) {
 		gmt_blocks_place(gmt_blocks_find(space, key), now[key].address = random_word());
 	} else if (gmt_blocks_take(space, key, &taken) && random_one_in(4)) {
@@ -74,7 +76,7 @@ static bool copy_is_of_then(size_t count)
 	for (size_t key = 0; key < KEYS; key++)
 		if (then[key].bytes)
 			return false;
-	return !copied[count].account;
+	return !copied[count].site;
 }
 
 Test(copies, changes_between_the_two_calls_do_not_show)

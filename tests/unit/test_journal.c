@@ -4,20 +4,21 @@
 
 #include "base/clock.h"
 #include "support/random.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
 #include "tracer/ledger/journal.h"
 
-enum { ORIGINS = 6, GPUS = 2, ADDRESSES = 300, MAX_ACCOUNTS = 4 * ORIGINS * GPUS };
+enum { CALLSITES = 6, GPUS = 2, ADDRESSES = 300, MAX_ACCOUNTS = 4 * CALLSITES * GPUS };
 
 static const char pools[][8] = { "first", "second" };
-static struct gmt_origin origins[ORIGINS];
+static struct gmt_callsite callsites[CALLSITES];
 
-static bool allocate(size_t origin, uint16_t ordinal, uint64_t address, uint64_t bytes)
+static bool allocate(size_t callsite, uint16_t ordinal, uint64_t address, uint64_t bytes)
 {
 	return gmt_journal_allocated(&(struct gmt_pool_block){ .pool = pools[0],
 							       .kind = GMT_POOL_CACHE,
-							       .origin = &origins[origin],
+							       .callsite = &callsites[callsite],
 							       .ordinal = ordinal,
 							       .address = address,
 							       .bytes = bytes });
@@ -25,34 +26,30 @@ static bool allocate(size_t origin, uint16_t ordinal, uint64_t address, uint64_t
 
 static void forget(void)
 {
-	gmt_journal_forget();
-	gmt_blocks_forget();
-	gmt_accounts_forget();
-	gmt_gpus_forget_usage();
+	gmt_fork_reset();
 }
 
 static void add_directly(const struct gmt_pool_block *block, enum gmt_kind kind)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(block->ordinal);
 	bool is_tensor = kind == GMT_KIND_TENSOR;
-	struct gmt_account *account = gmt_account_get((struct gmt_account_key){
-		.origin = block->origin,
+	struct gmt_site_record *site = gmt_site_get((struct gmt_site_key){
+		.callsite = block->callsite,
 		.gpu = gpu,
 		.pool = is_tensor ? gmt_gpu_pool(gpu, block->kind, block->pool, NULL) : NULL,
 		.kind = kind });
 	gmt_blocks_add(is_tensor ? GMT_SPACE_TENSOR : GMT_SPACE_ADDRESS, block->address,
-		       (struct gmt_block){ .address = block->address,
-					   .bytes = block->bytes,
-					   .account = account });
+		       (struct gmt_block){
+			       .address = block->address, .bytes = block->bytes, .site = site });
 	gmt_unlock();
 }
 
 static void free_directly(const struct gmt_pool_block *block)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	const struct gmt_block *found = gmt_blocks_find(GMT_SPACE_TENSOR, block->address);
-	if (found && found->account->key.pool->name == block->pool)
+	if (found && found->site->key.pool->name == block->pool)
 		gmt_blocks_take(GMT_SPACE_TENSOR, block->address, NULL);
 	gmt_unlock();
 }
@@ -62,7 +59,7 @@ static void act(bool through_journal, uint64_t changes_per_buffer)
 {
 	struct gmt_pool_block block = { .kind = GMT_POOL_CACHE };
 	block.pool = pools[random_one_in(8)];
-	block.origin = &origins[random_between(0, ORIGINS - 1)];
+	block.callsite = &callsites[random_between(0, CALLSITES - 1)];
 	block.ordinal = (uint16_t)random_between(0, GPUS - 1);
 	block.address = random_between(1, ADDRESSES) << 16;
 	block.bytes = random_scale(1, GMT_GIB);
@@ -88,7 +85,7 @@ static void act(bool through_journal, uint64_t changes_per_buffer)
 struct outcome {
 	uint64_t events;
 	size_t block_count;
-	size_t account_count;
+	size_t site_count;
 	struct gmt_site facts[MAX_ACCOUNTS];
 	struct gmt_history histories[MAX_ACCOUNTS];
 	struct gmt_highs highs[GPUS];
@@ -103,13 +100,13 @@ static void play(uint64_t seed, bool through_journal, struct outcome *outcome)
 	for (uint64_t left = random_scale(10, 30000); left; left--)
 		act(through_journal, changes_per_buffer);
 
-	gmt_lock();
+	gmt_ledger_lock();
 	memset(outcome, 0, sizeof(*outcome));
 	outcome->events = gmt_clock_events();
 	outcome->block_count = gmt_blocks_count();
-	for (const struct gmt_account *from = gmt_accounts_first(); from; from = from->next) {
-		size_t i = outcome->account_count++;
-		gmt_account_read(from, outcome->events, &outcome->facts[i], &outcome->histories[i]);
+	for (const struct gmt_site_record *from = gmt_sites_first(); from; from = from->next) {
+		size_t i = outcome->site_count++;
+		gmt_site_read(from, outcome->events, &outcome->facts[i], &outcome->histories[i]);
 	}
 	for (uint32_t i = 0; i < GPUS; i++) {
 		outcome->highs[i] = gmt_gpu_by_ordinal(i)->highs;
@@ -124,7 +121,7 @@ Test(journal, changes_nothing_in_the_books)
 	for (uint64_t seed = 1; seed <= random_rounds(150); seed++) {
 		play(seed, false, &direct);
 		play(seed, true, &journaled);
-		cr_assert_gt(direct.account_count, 0);
+		cr_assert_gt(direct.site_count, 0);
 		cr_assert_arr_eq(&direct, &journaled, sizeof(direct), "seed %lu", seed);
 	}
 }
@@ -163,13 +160,13 @@ Test(journal, keeps_the_order_of_changes_that_pass_between_threads)
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 
-	gmt_lock();
+	gmt_ledger_lock();
 	cr_expect_eq(gmt_gpu_by_ordinal(0)->facts.peak_live_bytes, SHARED_BYTES);
 	cr_expect_eq(gmt_gpu_by_ordinal(0)->live_bytes, SHARED_BYTES);
 	cr_expect_eq(gmt_gpu_by_ordinal(1)->live_bytes, 0);
 	cr_expect_eq(gmt_blocks_count(), 1);
-	cr_expect_eq(origins[0].accounts->facts.allocations, THREADS * TURNS);
-	cr_expect_eq(origins[1].accounts->facts.allocations, THREADS * TURNS * NOISE);
+	cr_expect_eq(callsites[0].sites->facts.allocations, THREADS * TURNS);
+	cr_expect_eq(callsites[1].sites->facts.allocations, THREADS * TURNS * NOISE);
 	gmt_unlock();
 }
 
@@ -184,13 +181,13 @@ Test(journal, only_the_first_entry_waits_for_the_lock, .timeout = 60)
 {
 	pthread_t thread;
 	allocate(0, 0, 1, 1);
-	gmt_lock();
+	gmt_ledger_lock();
 	cr_assert_eq(pthread_create(&thread, NULL, allocate_a_few, NULL), 0);
 	pthread_join(thread, NULL);
 	cr_expect_eq(gmt_blocks_count(), 1);
 	gmt_unlock();
 
-	gmt_lock();
+	gmt_ledger_lock();
 	cr_expect_eq(gmt_blocks_count(), 100, "and what a thread wrote outlives it");
 	gmt_unlock();
 }
@@ -223,9 +220,9 @@ Test(journal, a_site_follows_its_own_gpus_loop)
 	pthread_join(thread, NULL);
 	allocate(1, 0, 3, 1);
 
-	gmt_lock();
-	cr_expect_eq(origins[1].accounts->predecessor->key.origin, &origins[0]);
-	cr_expect_eq(origins[1].accounts->predecessor->key.gpu, gmt_gpu_by_ordinal(0));
+	gmt_ledger_lock();
+	cr_expect_eq(callsites[1].sites->predecessor->key.callsite, &callsites[0]);
+	cr_expect_eq(callsites[1].sites->predecessor->key.gpu, gmt_gpu_by_ordinal(0));
 	gmt_unlock();
 }
 
@@ -238,7 +235,7 @@ Test(journal, a_block_is_as_old_as_its_allocation)
 	uint64_t after_ms = gmt_clock_ms();
 	gmt_clock_sleep_ms(1000);
 
-	gmt_lock();
+	gmt_ledger_lock();
 	uint64_t born_ms = gmt_blocks_find(GMT_SPACE_TENSOR, 1)->born_ms;
 	gmt_unlock();
 	cr_expect(born_ms + 80 > before_ms && born_ms < after_ms + 80, "%lu is not in %lu to %lu",
@@ -250,7 +247,7 @@ Test(journal, a_forked_child_starts_with_none_of_it)
 	allocate(0, 0, 1, 1);
 	forget();
 	allocate(0, 0, 2, 20);
-	gmt_lock();
+	gmt_ledger_lock();
 	cr_expect_eq(gmt_blocks_count(), 1);
 	cr_expect_eq(gmt_gpu_by_ordinal(0)->live_bytes, 20);
 	gmt_unlock();

@@ -40,24 +40,24 @@ Test(objects, unnamed_device_keeps_its_first_guess)
 
 Test(objects, memory_counts_from_its_assignment_until_its_free)
 {
-	static struct gmt_origin origin;
+	static struct gmt_callsite callsite;
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(0);
-	struct gmt_account *account = gmt_account_get(
-		(struct gmt_account_key){ .origin = &origin, .gpu = gpu, .kind = GMT_KIND_STREAM });
+	struct gmt_site_record *site = gmt_site_get((struct gmt_site_key){
+		.callsite = &callsite, .gpu = gpu, .kind = GMT_KIND_STREAM });
 	add_device();
 	gmt_objects_add(id(MEMORY), id(DEVICE), 100);
 	gmt_objects_add(id(MEMORY + 1), id(DEVICE), 7);
 	cr_expect_eq(gpu->kernel_bytes, 0);
 
-	gmt_objects_assign(id(MEMORY), gpu, account);
+	gmt_objects_assign(id(MEMORY), gpu, site);
 	gmt_objects_free(id(MEMORY + 1));
 	cr_expect_eq(gpu->facts.source, GMT_SOURCE_KERNEL);
-	cr_expect(gmt_gpu_total(gpu) == 100 && account->facts.bytes == 100);
+	cr_expect(gmt_gpu_total(gpu) == 100 && site->facts.bytes == 100);
 	cr_expect_null(gmt_objects_gpu(id(MEMORY), gpu), "it must not be assigned twice");
 	cr_expect_null(gmt_objects_gpu(id(MEMORY + 1), gpu));
 
 	gmt_objects_free(id(DEVICE));
-	cr_expect(gmt_gpu_total(gpu) == 0 && account->facts.bytes == 0);
+	cr_expect(gmt_gpu_total(gpu) == 0 && site->facts.bytes == 0);
 }
 
 Test(objects, client_takes_its_own_memory_even_under_parents_that_were_not_seen)

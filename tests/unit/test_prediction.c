@@ -6,18 +6,18 @@
 
 enum { STACKS = 400 };
 
-static struct gmt_origin origins[STACKS];
+static struct gmt_callsite callsites[STACKS];
 static size_t wrong_guesses;
 
 static void allocate_from(size_t stack)
 {
-	const struct gmt_habit *guess = gmt_habit_expected();
-	if (guess && guess->origin == &origins[stack]) {
-		gmt_habit_follow(guess);
+	const struct gmt_prediction *guess = gmt_prediction_expected();
+	if (guess && guess->callsite == &callsites[stack]) {
+		gmt_prediction_follow(guess);
 		return;
 	}
 	wrong_guesses++;
-	gmt_habit_learn(&(struct gmt_habit){ .origin = &origins[stack] });
+	gmt_prediction_learn(&(struct gmt_prediction){ .callsite = &callsites[stack] });
 }
 
 /* Loops in a row, as over a model's layers. Their bodies use some stacks more than once. Returns
@@ -64,7 +64,7 @@ static void run_another_program(uint64_t seed)
 	run_step(~seed);
 }
 
-Test(habit, a_repeated_step_is_guessed_with_the_ends_of_its_loops)
+Test(prediction, a_repeated_step_is_guessed_with_the_ends_of_its_loops)
 {
 	expect_learning(run_another_program);
 }
@@ -76,12 +76,12 @@ static void interrupt_a_long_run(uint64_t seed)
 		allocate_from(stack);
 }
 
-Test(habit, guesses_recover_from_an_interruption)
+Test(prediction, guesses_recover_from_an_interruption)
 {
 	expect_learning(interrupt_a_long_run);
 }
 
-Test(habit, a_step_longer_than_the_tape_is_guessed_from_its_inner_loops)
+Test(prediction, a_step_longer_than_the_ring_is_guessed_from_its_inner_loops)
 {
 	size_t count = 0;
 	for (size_t step = 0; step < 3; step++)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tracer/core/fork.h"
 #include "tracer/hooks/requests.h"
 #include "tracer/ledger/objects.h"
 
@@ -76,7 +77,7 @@ Test(recordings, the_total_is_nvmls_at_every_step)
 	glob_t found;
 	cr_assert_eq(glob(DATA_FOLDER "/requests/*.txt", 0, NULL, &found), 0);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		gmt_objects_forget();
+		gmt_fork_reset();
 		replay(found.gl_pathv[i], gmt_gpu_by_ordinal((uint32_t)i));
 	}
 	globfree(&found);

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "support/random.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/ledger/blocks.h"
 #include "tracer/ledger/segments.h"
@@ -9,7 +10,7 @@
 /* More segments than the list first has room for. A full one touches the next. */
 enum { POOLS = 2, SEGMENTS = 150, CELLS = 4, CELL_BYTES = 512 };
 
-static struct gmt_origin origin;
+static struct gmt_callsite callsite;
 
 static struct segment {
 	uint64_t cells; /* 0 if there is none */
@@ -22,16 +23,16 @@ static uint64_t address_of(size_t segment, size_t cell)
 	return GMT_GIB + (segment * CELLS + cell) * CELL_BYTES;
 }
 
-static struct gmt_reservoir *pool_at(size_t index)
+static struct gmt_pool_record *pool_at(size_t index)
 {
 	static const char *const names[POOLS] = { "first", "second" };
 	return gmt_gpu_pool(gmt_gpu_by_ordinal(0), GMT_POOL_CACHE, names[index], NULL);
 }
 
-static struct gmt_account *account_of(size_t pool, enum gmt_kind kind)
+static struct gmt_site_record *site_of(size_t pool, enum gmt_kind kind)
 {
-	return gmt_account_get((struct gmt_account_key){
-		.origin = &origin,
+	return gmt_site_get((struct gmt_site_key){
+		.callsite = &callsite,
 		.gpu = gmt_gpu_by_ordinal(0),
 		.pool = kind == GMT_KIND_TENSOR ? pool_at(pool) : NULL,
 		.backs = kind == GMT_KIND_SEGMENT ? pool_at(pool) : NULL,
@@ -44,11 +45,10 @@ static void add_segment(size_t at)
 {
 	model[at] = (struct segment){ .cells = random_between(1, CELLS),
 				      .pool = random_between(0, POOLS - 1) };
-	gmt_blocks_add(
-		GMT_SPACE_ADDRESS, address_of(at, 0),
-		(struct gmt_block){ .address = address_of(at, 0),
-				    .bytes = model[at].cells * CELL_BYTES,
-				    .account = account_of(model[at].pool, GMT_KIND_SEGMENT) });
+	gmt_blocks_add(GMT_SPACE_ADDRESS, address_of(at, 0),
+		       (struct gmt_block){ .address = address_of(at, 0),
+					   .bytes = model[at].cells * CELL_BYTES,
+					   .site = site_of(model[at].pool, GMT_KIND_SEGMENT) });
 }
 
 static void operate(void)
@@ -62,12 +62,12 @@ static void operate(void)
 		gmt_blocks_take(GMT_SPACE_ADDRESS, address_of(at, 0), NULL);
 		*segment = (struct segment){ 0 };
 	} else if (cell < segment->cells && !random_one_in(3)) {
-		gmt_blocks_add(GMT_SPACE_TENSOR, address_of(at, cell),
-			       (struct gmt_block){
-				       .address = address_of(at, cell),
-				       .bytes = CELL_BYTES,
-				       .is_carved = true,
-				       .account = account_of(segment->pool, GMT_KIND_TENSOR) });
+		gmt_blocks_add(
+			GMT_SPACE_TENSOR, address_of(at, cell),
+			(struct gmt_block){ .address = address_of(at, cell),
+					    .bytes = CELL_BYTES,
+					    .is_carved = true,
+					    .site = site_of(segment->pool, GMT_KIND_TENSOR) });
 		segment->carved[cell] = true;
 	} else {
 		gmt_blocks_take(GMT_SPACE_TENSOR, address_of(at, cell), NULL);
@@ -84,7 +84,7 @@ static const char *disagreement(void)
 		reserved[segment->pool] += segment->cells * CELL_BYTES;
 		for (size_t cell = 0; cell < CELLS; cell++) {
 			uint64_t address = address_of(at, cell);
-			struct gmt_reservoir *pool =
+			struct gmt_pool_record *pool =
 				cell < segment->cells ? pool_at(segment->pool) : NULL;
 			used[segment->pool] += segment->carved[cell] ? CELL_BYTES : 0;
 			if (gmt_segments_find(address) != pool ||
@@ -104,9 +104,7 @@ static const char *disagreement(void)
 Test(segments, agree_with_a_model_under_random_operations)
 {
 	for (uint64_t seed = 1; seed <= random_rounds(30); seed++) {
-		gmt_blocks_forget();
-		gmt_accounts_forget();
-		gmt_gpus_forget_usage();
+		gmt_fork_reset();
 		memset(model, 0, sizeof(model));
 		random_seed(seed);
 		for (size_t round = 0; round < 40; round++) {

@@ -11,12 +11,12 @@ static const char *const makers[] = {
 
 enum answer { NOT_KNOWN, NO, YES };
 
-/* By the address of a frame or an origin. Finding a symbol reads a library's whole table. */
+/* By the address of a frame or a call site. Finding a symbol reads a library's whole table. */
 static struct gmt_table answers;
 
 static bool is_maker(const void *data)
 {
-	const struct gmt_tree_frame *frame = data;
+	const struct gmt_frame_record *frame = data;
 	const char *name =
 		gmt_modules_symbol(frame->module, frame->module->bias + frame->offset - 1);
 	for (size_t i = 0; i < GMT_LENGTH(makers); i++)
@@ -35,9 +35,9 @@ static bool ask_once(bool (*question)(const void *subject), const void *subject)
 
 static bool has_maker(const void *data)
 {
-	const struct gmt_origin *origin = data;
-	for (const struct gmt_node *node = origin->node; node; node = node->caller) {
-		const struct gmt_loaded *module = node->frame->module;
+	const struct gmt_callsite *callsite = data;
+	for (const struct gmt_node *node = callsite->node; node; node = node->caller) {
+		const struct gmt_module_record *module = node->frame->module;
 		if (module && module->start != module->end &&
 		    gmt_starts_with(gmt_basename(module->path), "libtorch") &&
 		    ask_once(is_maker, node->frame))
@@ -46,7 +46,7 @@ static bool has_maker(const void *data)
 	return false;
 }
 
-bool gmt_first_use_includes(const struct gmt_origin *origin)
+bool gmt_first_use_includes(const struct gmt_callsite *callsite)
 {
-	return ask_once(has_maker, origin);
+	return ask_once(has_maker, callsite);
 }

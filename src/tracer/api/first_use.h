@@ -4,4 +4,4 @@
 #include "tracer/stacks/callsite.h"
 
 /* Needs the lock. */
-bool gmt_first_use_includes(const struct gmt_origin *origin);
+bool gmt_first_use_includes(const struct gmt_callsite *callsite);

@@ -3,11 +3,11 @@
 #include "analysis/findings/growing.h"
 #include "analysis/gate.h"
 #include "base/map.h"
+#include "tracer/core/adapter.h"
 #include "tracer/core/settings.h"
+#include "tracer/core/stage.h"
 #include "tracer/dump/holders.h"
 #include "tracer/dump/symbolize.h"
-#include "tracer/lifecycle/startup.h"
-#include "tracer/pools/numba.h"
 
 /* A snapshot of just these blocks. The service thread may be exporting the same nodes, so the
  * indexes that they carry are not ours to use. */
@@ -31,7 +31,7 @@ static uint32_t remember(struct excerpt *excerpt, const void *original, size_t c
 	return (uint32_t)count - 1;
 }
 
-static uint32_t copy_module(struct excerpt *excerpt, const struct gmt_loaded *module)
+static uint32_t copy_module(struct excerpt *excerpt, const struct gmt_module_record *module)
 {
 	if (!module || index_of(excerpt, module) != GMT_NONE)
 		return index_of(excerpt, module);
@@ -41,7 +41,7 @@ static uint32_t copy_module(struct excerpt *excerpt, const struct gmt_loaded *mo
 	return remember(excerpt, module, excerpt->snapshot.modules.count);
 }
 
-static uint32_t copy_frame(struct excerpt *excerpt, const struct gmt_tree_frame *frame)
+static uint32_t copy_frame(struct excerpt *excerpt, const struct gmt_frame_record *frame)
 {
 	if (index_of(excerpt, frame) != GMT_NONE)
 		return index_of(excerpt, frame);
@@ -69,7 +69,7 @@ static uint32_t copy_stack(struct excerpt *excerpt, const struct gmt_node *node)
 }
 
 /* The fix depends on the framework. */
-static uint32_t copy_pool(struct excerpt *excerpt, const struct gmt_reservoir *pool)
+static uint32_t copy_pool(struct excerpt *excerpt, const struct gmt_pool_record *pool)
 {
 	if (!pool || index_of(excerpt, pool) != GMT_NONE)
 		return index_of(excerpt, pool);
@@ -79,35 +79,35 @@ static uint32_t copy_pool(struct excerpt *excerpt, const struct gmt_reservoir *p
 	return remember(excerpt, pool, excerpt->snapshot.pools.count);
 }
 
-static uint32_t copy_site(struct excerpt *excerpt, const struct gmt_leftover *leftover)
+static uint32_t copy_site(struct excerpt *excerpt, const struct gmt_listed_block *block)
 {
-	if (index_of(excerpt, leftover->key.origin) != GMT_NONE)
-		return index_of(excerpt, leftover->key.origin);
+	if (index_of(excerpt, block->key.callsite) != GMT_NONE)
+		return index_of(excerpt, block->key.callsite);
 	struct gmt_site *added = GMT_APPEND(excerpt->arena, excerpt->snapshot.sites);
 	if (added)
-		*added = (struct gmt_site){ .kind = leftover->key.kind,
-					    .pool = copy_pool(excerpt, leftover->key.pool),
+		*added = (struct gmt_site){ .kind = block->key.kind,
+					    .pool = copy_pool(excerpt, block->key.pool),
 					    .stack = copy_stack(excerpt,
-								leftover->key.origin->node) };
-	return remember(excerpt, leftover->key.origin, excerpt->snapshot.sites.count);
+								block->key.callsite->node) };
+	return remember(excerpt, block->key.callsite, excerpt->snapshot.sites.count);
 }
 
-static bool copy_all(struct excerpt *excerpt, const struct gmt_leftover *leftovers, size_t count)
+static bool copy_all(struct excerpt *excerpt, const struct gmt_listed_block *blocks, size_t count)
 {
 	struct gmt_snapshot *snapshot = &excerpt->snapshot;
-	snapshot->process = *gmt_tracer_process();
+	snapshot->process = gmt_this_process;
 	for (size_t i = 0; i < count; i++) {
-		uint32_t site = copy_site(excerpt, &leftovers[i]);
+		uint32_t site = copy_site(excerpt, &blocks[i]);
 		struct gmt_buffer *buffer = GMT_APPEND(excerpt->arena, snapshot->buffers);
 		if (excerpt->arena->failed)
 			return false;
-		*buffer = (struct gmt_buffer){ .address = leftovers[i].address,
-					       .bytes = leftovers[i].bytes,
+		*buffer = (struct gmt_buffer){ .address = blocks[i].address,
+					       .bytes = blocks[i].bytes,
 					       .site = site };
-		snapshot->sites.items[site].bytes += leftovers[i].bytes;
+		snapshot->sites.items[site].bytes += blocks[i].bytes;
 		snapshot->sites.items[site].count++;
 	}
-	return gmt_names_locate(excerpt->arena, snapshot);
+	return gmt_symbolize_here(excerpt->arena, snapshot);
 }
 
 /* The search for holders takes findings, so each line becomes one. */
@@ -138,13 +138,13 @@ static void group_by_line(struct excerpt *excerpt, const struct gmt_suppressions
 }
 
 static void visit_rows(struct excerpt *excerpt, const struct gmt_verdict *verdict,
-		       gmt_inquiry_visitor *visit)
+		       gmt_api_visitor *visit)
 {
 	const struct gmt_snapshot *snapshot = &excerpt->snapshot;
 	GMT_EACH(finding, verdict->findings) {
 		const struct gmt_site *site = &snapshot->sites.items[finding->site];
 		const struct gmt_location *location = finding->place.location;
-		visit(&(struct gmt_inquiry_row){
+		visit(&(struct gmt_api_row){
 			.bytes = finding->bytes,
 			.count = finding->count,
 			.what = gmt_breakdown_describe(excerpt->arena, snapshot, site,
@@ -159,16 +159,16 @@ static void visit_rows(struct excerpt *excerpt, const struct gmt_verdict *verdic
 	}
 }
 
-bool gmt_leftovers_explain(struct gmt_arena *arena, const struct gmt_leftover *leftovers,
-			   size_t count, gmt_inquiry_visitor *visit, struct gmt_error *error)
+bool gmt_live_blocks_explain(struct gmt_arena *arena, const struct gmt_listed_block *blocks,
+			     size_t count, gmt_api_visitor *visit, struct gmt_error *error)
 {
 	struct excerpt excerpt = { .arena = arena };
 	struct gmt_job job = { .options = gmt_settings()->options };
 	struct gmt_verdict verdict = { 0 };
 	if (!gmt_gate_read_suppressions(arena, &job, error))
 		return false;
-	if (copy_all(&excerpt, leftovers, count)) {
-		gmt_numba_mark_queued(arena, &excerpt.snapshot);
+	if (copy_all(&excerpt, blocks, count)) {
+		gmt_adapters_amend(arena, &excerpt.snapshot);
 		group_by_line(&excerpt, &job.suppressions, &verdict);
 	}
 	if (arena->failed)
@@ -179,12 +179,12 @@ bool gmt_leftovers_explain(struct gmt_arena *arena, const struct gmt_leftover *l
 	return true;
 }
 
-void gmt_leftovers_describe(struct gmt_arena *arena, const struct gmt_leftover *leftover,
-			    gmt_inquiry_visitor *visit)
+void gmt_live_blocks_describe(struct gmt_arena *arena, const struct gmt_listed_block *block,
+			      gmt_api_visitor *visit)
 {
 	struct excerpt excerpt = { .arena = arena };
 	struct gmt_verdict verdict = { 0 };
-	if (copy_all(&excerpt, leftover, 1))
+	if (copy_all(&excerpt, block, 1))
 		group_by_line(&excerpt, &(struct gmt_suppressions){ 0 }, &verdict);
 	if (!arena->failed)
 		visit_rows(&excerpt, &verdict, visit);

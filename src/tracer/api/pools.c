@@ -22,13 +22,14 @@ const struct gmt_adapter *gpumemtrace_pool_v1(const char *name)
 {
 	static size_t count;
 	name = name && *name ? name : "custom";
-	uint64_t key = gmt_hash_text(gmt_memo_key(GMT_MEMO_POOL, 0), name);
+	uint64_t key = gmt_hash_text(gmt_intern_key(GMT_INTERN_POOL, 0), name);
 	int saved_errno = errno;
 	gmt_lock();
-	struct gmt_adapter *pool = gmt_memo_get(key);
+	struct gmt_adapter *pool = gmt_intern_get(key);
 	if (!pool && count < MAX_POOLS && (pool = gmt_heap_alloc(sizeof(*pool)))) {
-		*pool = (struct gmt_adapter){ .name = gmt_memo_text(name), .kind = GMT_POOL_CACHE };
-		gmt_memo_put(key, pool);
+		*pool = (struct gmt_adapter){ .name = gmt_intern_text(name),
+					      .kind = GMT_POOL_CACHE };
+		gmt_intern_put(key, pool);
 		count++;
 	}
 	if (!pool)
@@ -46,7 +47,7 @@ void gpumemtrace_pool_growing_v1(const struct gmt_adapter *pool, int is_growing)
 
 void gpumemtrace_pool_alloc_v1(const struct gmt_adapter *pool, const void *block, size_t bytes)
 {
-	if (block && bytes && gmt_adapter_carved(pool, (uintptr_t)block, bytes) == GMT_NONE)
+	if (block && bytes && gmt_pool_carved(pool, (uintptr_t)block, bytes) == GMT_NONE)
 		gmt_note(
 			"the pool %.100s declared blocks outside the GPU memory that it took between "
 			"gpumemtrace_pool_grow_begin() and _end(), and those are not counted",
@@ -55,13 +56,13 @@ void gpumemtrace_pool_alloc_v1(const struct gmt_adapter *pool, const void *block
 
 void gpumemtrace_pool_free_v1(const struct gmt_adapter *pool, const void *block)
 {
-	gmt_adapter_freed(pool, (uintptr_t)block);
+	gmt_pool_freed(pool, (uintptr_t)block);
 }
 
 void gpumemtrace_pool_refused_v1(const struct gmt_adapter *pool, size_t bytes)
 {
 	(void)pool;
 	int saved_errno = errno;
-	gmt_adapter_failed((uint32_t)gmt_driver_current_ordinal(), bytes);
+	gmt_pool_failed((uint32_t)gmt_driver_current_ordinal(), bytes);
 	errno = saved_errno;
 }

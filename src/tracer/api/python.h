@@ -6,14 +6,14 @@
 
 #include "tracer/core/thread.h"
 
-struct gmt_inquiry_block {
+struct gmt_api_block {
 	uint64_t key; /* its address, or its handle */
 	uint64_t bytes;
 	uint64_t period;
 };
 
 /* The blocks that one line of the user's allocated. Text is valid during the callback. */
-struct gmt_inquiry_row {
+struct gmt_api_row {
 	uint64_t bytes;
 	uint64_t count;
 	const char *what;
@@ -24,7 +24,7 @@ struct gmt_inquiry_row {
 	const char *fix;
 };
 
-typedef void gmt_inquiry_visitor(const struct gmt_inquiry_row *row);
+typedef void gmt_api_visitor(const struct gmt_api_row *row);
 
 /* Begins a period, and returns its number. A block belongs to the one that it was allocated in. */
 GMT_EXPORT uint32_t gpumemtrace_period_v1(void);
@@ -33,20 +33,19 @@ GMT_EXPORT uint32_t gpumemtrace_period_v1(void);
 GMT_EXPORT uint64_t gpumemtrace_events_v1(void);
 
 /* How many blocks of this period and later ones are live. Gives the first `room` of them. */
-GMT_EXPORT size_t gpumemtrace_blocks_v1(uint32_t since, struct gmt_inquiry_block *blocks,
-					size_t room);
+GMT_EXPORT size_t gpumemtrace_blocks_v1(uint32_t since, struct gmt_api_block *blocks, size_t room);
 
 /* Visits a row for each line that made those of `blocks` that are still live and not suppressed.
  * Returns NULL, or why it failed. */
-GMT_EXPORT const char *gpumemtrace_explain_v1(const struct gmt_inquiry_block *blocks, size_t count,
-					      gmt_inquiry_visitor *visit);
+GMT_EXPORT const char *gpumemtrace_explain_v1(const struct gmt_api_block *blocks, size_t count,
+					      gmt_api_visitor *visit);
 
 /* While this is on, allocations and frees on all GPUs move one level. */
 GMT_EXPORT void gpumemtrace_peak_follow_v1(bool on);
 
 /* Returns the level's highest, and puts both back to 0. If it is above `limit`, visits a row for
  * the allocation that reached it. */
-GMT_EXPORT uint64_t gpumemtrace_peak_take_v1(uint64_t limit, gmt_inquiry_visitor *visit);
+GMT_EXPORT uint64_t gpumemtrace_peak_take_v1(uint64_t limit, gmt_api_visitor *visit);
 
 /* Reads a size as the options do. Returns NULL, or what is wrong with it. */
 GMT_EXPORT const char *gpumemtrace_size_v1(const char *text, uint64_t *bytes);

@@ -1,5 +1,9 @@
 #include "tracer/core/clock.h"
 
+#include <stdatomic.h>
+
+#include "tracer/core/fork.h"
+
 GMT_HOT_DATA struct gmt_counters gmt_counters;
 
 static __thread _Atomic uint64_t *own_launches __attribute__((tls_model("initial-exec")));
@@ -24,7 +28,7 @@ void gmt_clock_count_wait(void)
 	atomic_fetch_add_explicit(&gmt_counters.waits, 1, memory_order_relaxed);
 }
 
-void gmt_clock_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	memset(&gmt_counters, 0, sizeof(gmt_counters));
 	own_launches = NULL;

@@ -35,6 +35,3 @@ static inline uint64_t gmt_clock_events(void)
 {
 	return gmt_counters.allocations + gmt_clock_launches() + gmt_counters.waits;
 }
-
-/* Starts again from 0, for a forked child. */
-void gmt_clock_forget(void);

@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "tracer/core/fork.h"
+
 static _Atomic uint64_t readings[GMT_MAX_COLLECTIONS];
 static _Atomic uint64_t distinct_count;
 static _Atomic uint64_t count;
@@ -34,7 +36,7 @@ void gmt_collections_export(struct gmt_arena *arena, struct gmt_snapshot *snapsh
 	}
 }
 
-void gmt_collections_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	distinct_count = 0;
 }

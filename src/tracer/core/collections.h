@@ -12,6 +12,3 @@ void gmt_collections_add_full(uint64_t events);
 uint64_t gmt_collections_count(void);
 
 void gmt_collections_export(struct gmt_arena *arena, struct gmt_snapshot *snapshot);
-
-/* For a forked child, whose clock starts again. */
-void gmt_collections_forget(void);

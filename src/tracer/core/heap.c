@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/arena.h"
+#include "tracer/core/fork.h"
 
 enum { GRAIN_BYTES = 16, MAX_SMALL_BYTES = 8192 };
 
@@ -60,4 +61,9 @@ void gmt_heap_drop(void)
 uint64_t gmt_heap_dropped(void)
 {
 	return dropped;
+}
+
+GMT_AFTER_FORK(reset)
+{
+	dropped = 0;
 }

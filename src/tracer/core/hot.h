@@ -11,7 +11,7 @@ enum { GMT_LINE_BYTES = 64 };
 #define GMT_HOT_DATA __attribute__((section(".hot_data")))
 
 /* For a function that a hot one seldom calls. */
-#define GMT_ASIDE __attribute__((noinline))
+#define GMT_NOINLINE __attribute__((noinline))
 
 /* For a variable of ours that a header declares, which is then reached without the GOT. */
 #define GMT_INTERNAL extern __attribute__((visibility("hidden")))

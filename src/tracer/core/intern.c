@@ -13,9 +13,9 @@ struct entry {
 };
 
 static _Atomic(struct entry *) buckets[1 << BUCKET_BITS];
-static size_t entry_count;
+static _Atomic size_t entry_count;
 
-void *gmt_memo_get(uint64_t key)
+void *gmt_intern_get(uint64_t key)
 {
 	struct entry *entry =
 		atomic_load_explicit(&buckets[key >> (64 - BUCKET_BITS)], memory_order_acquire);
@@ -24,7 +24,7 @@ void *gmt_memo_get(uint64_t key)
 	return entry ? entry->value : NULL;
 }
 
-bool gmt_memo_put(uint64_t key, void *value)
+bool gmt_intern_put(uint64_t key, void *value)
 {
 	_Atomic(struct entry *) *bucket = &buckets[key >> (64 - BUCKET_BITS)];
 	struct entry *entry = entry_count < MAX_ENTRIES ? gmt_heap_alloc(sizeof(*entry)) : NULL;
@@ -36,19 +36,28 @@ bool gmt_memo_put(uint64_t key, void *value)
 	return true;
 }
 
-const char *gmt_memo_text(const char *text)
+void *gmt_intern_copy(uint64_t key, const void *value, size_t bytes)
+{
+	void *copy = gmt_intern_get(key);
+	if (copy)
+		return copy;
+	copy = gmt_heap_alloc(bytes);
+	if (copy && gmt_intern_put(key, memcpy(copy, value, bytes)))
+		return copy;
+	gmt_heap_free(copy, bytes);
+	return NULL;
+}
+
+const char *gmt_intern_text(const char *text)
 {
 	if (!text)
 		return NULL;
-	uint64_t key = gmt_hash_text(gmt_memo_key(GMT_MEMO_TEXT, 0), text);
-	char *copy = gmt_memo_get(key);
-	if (copy)
-		return copy;
+	uint64_t key = gmt_hash_text(gmt_intern_key(GMT_INTERN_TEXT, 0), text);
+	const char *copy = gmt_intern_copy(key, text, strlen(text) + 1);
+	return copy ? copy : "?";
+}
 
-	size_t bytes = strlen(text) + 1;
-	copy = gmt_heap_alloc(bytes);
-	if (copy && gmt_memo_put(key, memcpy(copy, text, bytes)))
-		return copy;
-	gmt_heap_free(copy, bytes);
-	return "?";
+size_t gmt_intern_count(void)
+{
+	return entry_count;
 }

@@ -15,7 +15,7 @@ void gmt_note_locked(const char *text)
 		if (strcmp(notes[i], text) == 0)
 			return;
 	if (note_count < GMT_LENGTH(notes))
-		notes[note_count++] = gmt_memo_text(text);
+		notes[note_count++] = gmt_intern_text(text);
 }
 
 void gmt_note(const char *format, ...)

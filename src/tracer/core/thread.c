@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <signal.h>
 
-enum { FIRST_REST = 32, LAST_REST = 2048 };
+#include "base/clock.h"
+#include "tracer/core/fork.h"
+
+enum { FIRST_REST = 32, LAST_REST = 2048, FORK_WAIT_MS = 500 };
 
 __thread struct gmt_thread gmt_thread;
 
@@ -33,18 +36,53 @@ static void acquire(void)
 
 void gmt_lock(void)
 {
-	gmt_thread.holds_lock = true;
+	gmt_thread.in_lock = true;
 	acquire();
-	gmt_after_locking();
+	gmt_thread.owns_lock = true;
 }
 
 void gmt_unlock(void)
 {
+	gmt_thread.owns_lock = false;
 	pthread_mutex_unlock(&mutex);
-	gmt_thread.holds_lock = false;
+	gmt_thread.in_lock = false;
 	int signal = gmt_thread.deferred_signal;
 	if (signal) {
 		gmt_thread.deferred_signal = 0;
 		raise(signal);
 	}
+}
+
+static __thread enum {
+	NOT_TAKEN,
+	TAKEN,
+	TAKEN_IN_HANDLER
+} for_fork __attribute__((tls_model("initial-exec")));
+
+/* A thread that was only waiting must get the lock, or the child would wait for its holder for
+ * ever. For an instant on either side a holder looks like a waiter, so this gives up in time. */
+void gmt_lock_for_fork(void)
+{
+	for_fork = gmt_thread.in_lock ? NOT_TAKEN : TAKEN;
+	if (for_fork == TAKEN)
+		gmt_lock();
+	for (int ms = 0; !for_fork && !gmt_thread.owns_lock && ms < FORK_WAIT_MS; ms++) {
+		if (pthread_mutex_trylock(&mutex) == 0)
+			for_fork = TAKEN_IN_HANDLER;
+		else
+			gmt_clock_sleep_ms(1);
+	}
+}
+
+void gmt_unlock_after_fork(void)
+{
+	if (for_fork == TAKEN)
+		gmt_unlock();
+	else if (for_fork == TAKEN_IN_HANDLER)
+		pthread_mutex_unlock(&mutex);
+}
+
+GMT_AFTER_FORK(reset)
+{
+	gmt_thread.deferred_signal = 0;
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "tracer/core/intern.h"
-#include "tracer/core/thread.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/loader/dlsym.h"
 
 #define AT(field) offsetof(struct gmt_driver, field)
@@ -48,15 +48,15 @@ bool gmt_driver_init(void)
 {
 	if (atomic_load_explicit(&has_functions, memory_order_acquire))
 		return true;
-	void *handle = gmt_symbols_loaded("libcuda.so.1");
+	void *handle = gmt_dl_loaded("libcuda.so.1");
 	if (!handle)
-		handle = gmt_symbols_loaded("libcuda.so");
+		handle = gmt_dl_loaded("libcuda.so");
 	if (!handle)
 		return false;
 
 	struct gmt_driver found;
-	gmt_symbols_import(handle, imports, GMT_LENGTH(imports), &found);
-	gmt_lock();
+	gmt_dl_import(handle, imports, GMT_LENGTH(imports), &found);
+	gmt_ledger_lock();
 	if (!has_functions)
 		gmt_driver = found;
 	atomic_store_explicit(&has_functions, true, memory_order_release);
@@ -73,12 +73,12 @@ static void describe_gpu(int ordinal)
 	bool has_name = GMT_ASK(device_name, name, sizeof(name) - 1, ordinal);
 	bool has_bytes = GMT_ASK(device_bytes, &bytes, ordinal);
 
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_gpu *gpu = has_uuid ? gmt_gpu_by_uuid((const uint8_t *)uuid.bytes)
 				       : gmt_gpu_by_ordinal((uint32_t)ordinal);
 	gmt_gpu_set_ordinal(gpu, (uint32_t)ordinal);
 	if (gpu && has_name)
-		gpu->facts.name = gmt_memo_text(name);
+		gpu->facts.name = gmt_intern_text(name);
 	if (gpu && has_bytes)
 		gpu->facts.capacity_bytes = bytes;
 	gmt_unlock();
@@ -97,7 +97,7 @@ void gmt_driver_describe_gpus(void)
 struct gmt_gpu *gmt_driver_gpu(int ordinal)
 {
 	gmt_driver_describe_gpus();
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal((uint32_t)ordinal);
 	gmt_unlock();
 	return gpu;
@@ -129,4 +129,13 @@ void gmt_driver_unrelax(CUstreamCaptureMode previous)
 {
 	if (gmt_driver.exchange_capture_mode)
 		gmt_driver.exchange_capture_mode(&previous);
+}
+
+/* A launch takes a CUfunction or a CUkernel, and each query rejects the other kind. */
+const char *gmt_driver_kernel_name(void *kernel)
+{
+	const char *name = NULL;
+	if (GMT_ASK(function_name, &name, kernel) || GMT_ASK(kernel_name, &name, kernel))
+		return name;
+	return gmt_intern_get(gmt_intern_key(GMT_INTERN_KERNEL_NAME, (uintptr_t)kernel));
 }

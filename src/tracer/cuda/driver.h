@@ -58,3 +58,6 @@ bool gmt_driver_is_capturing(CUstream stream, bool per_thread_stream);
 /* Some queries invalidate a capture on another thread unless they stand between these two. */
 CUstreamCaptureMode gmt_driver_relax(void);
 void gmt_driver_unrelax(CUstreamCaptureMode previous);
+
+/* Mangled; NULL if the driver will not say. */
+const char *gmt_driver_kernel_name(void *kernel);

@@ -3,8 +3,9 @@
 #include <stdatomic.h>
 
 #include "tracer/core/settings.h"
-#include "tracer/cuda/driver.h"
 #include "tracer/cuda/nvml.h"
+#include "tracer/ledger/blocks.h"
+#include "tracer/ledger/journal.h"
 
 static atomic_bool is_estimating;
 
@@ -31,14 +32,26 @@ static bool read_used(CUcontext context, uint64_t *bytes)
 
 /* Before the first context there is no way to ask, so that one's estimate takes in whatever other
  * processes hold. The report says so. */
-void gmt_estimate_before_context(struct gmt_call *call)
+uint64_t gmt_estimate_before_context(struct gmt_gpu *gpu)
 {
 	CUdevice device;
-	if (!atomic_load(&is_estimating) || !call->gpu)
-		return;
-	if (!GMT_ASK(current_device, &device) || (uint32_t)device != call->gpu->facts.ordinal ||
-	    !read_used(NULL, &call->used_before_bytes))
-		call->used_before_bytes = gmt_gpu_total(call->gpu);
+	uint64_t bytes = 0;
+	if (!atomic_load(&is_estimating) || !gpu ||
+	    (GMT_ASK(current_device, &device) && (uint32_t)device == gpu->facts.ordinal &&
+	     read_used(NULL, &bytes)))
+		return bytes;
+	gmt_ledger_lock();
+	bytes = gmt_gpu_total(gpu);
+	gmt_unlock();
+	return bytes;
+}
+
+static bool is_observed(const struct gmt_gpu *gpu)
+{
+	gmt_lock();
+	bool is_kernel = gpu->facts.source == GMT_SOURCE_KERNEL;
+	gmt_unlock();
+	return is_kernel;
 }
 
 static bool read_own(const struct gmt_gpu *gpu, uint64_t *bytes)
@@ -47,10 +60,10 @@ static bool read_own(const struct gmt_gpu *gpu, uint64_t *bytes)
 	return gmt_nvml_read(gpu->facts.uuid, &reading) && gmt_nvml_own_bytes(&reading, bytes);
 }
 
-void gmt_estimate_context(struct gmt_call *call, CUcontext context, uint32_t number)
+void gmt_estimate_context(struct gmt_gpu *gpu, struct gmt_callsite *callsite, CUcontext context,
+			  uint32_t number, uint64_t used_before_bytes)
 {
-	struct gmt_gpu *gpu = call->gpu;
-	if (gpu->facts.source == GMT_SOURCE_KERNEL)
+	if (is_observed(gpu))
 		return;
 	atomic_store(&is_estimating, true);
 
@@ -61,8 +74,13 @@ void gmt_estimate_context(struct gmt_call *call, CUcontext context, uint32_t num
 	else if (allows(GMT_SOURCE_FREE_MEMORY) && context && read_used(context, &reading))
 		source = GMT_SOURCE_FREE_MEMORY;
 
-	gmt_lock();
-	uint64_t before = source == GMT_SOURCE_NVML ? gmt_gpu_total(gpu) : call->used_before_bytes;
+	gmt_ledger_lock();
+	uint64_t before = source == GMT_SOURCE_NVML ? gmt_gpu_total(gpu) : used_before_bytes;
+	/* Another thread may have seen the kernel driver allocate meanwhile. */
+	if (gpu->facts.source == GMT_SOURCE_KERNEL) {
+		gmt_unlock();
+		return;
+	}
 	gpu->facts.source = source;
 	/* As a block, it goes when the context does. No handle is so small a number. */
 	gmt_blocks_add(
@@ -70,25 +88,25 @@ void gmt_estimate_context(struct gmt_call *call, CUcontext context, uint32_t num
 		(struct gmt_block){
 			.bytes = gmt_excess(reading, before),
 			.context = number,
-			.account = gmt_account_get((struct gmt_account_key){
-				.origin = call->origin, .gpu = gpu, .kind = GMT_KIND_CONTEXT }),
+			.site = gmt_site_get((struct gmt_site_key){
+				.callsite = callsite, .gpu = gpu, .kind = GMT_KIND_CONTEXT }),
 		});
 	gmt_unlock();
 }
 
-static void set_reserved(struct gmt_reservoir *pool, uint64_t bytes)
+static void set_reserved(struct gmt_pool_record *pool, uint64_t bytes)
 {
-	struct gmt_account *account = gmt_account_get((struct gmt_account_key){
-		.origin = gmt_origin_without_stack("(estimated)"),
+	struct gmt_site_record *site = gmt_site_get((struct gmt_site_key){
+		.callsite = gmt_callsite_without_stack("(estimated)"),
 		.gpu = pool->gpu,
 		.backs = pool,
 		.kind = GMT_KIND_SEGMENT,
 	});
-	if (account && bytes != pool->reserved_bytes)
-		gmt_account_adjust(account, (int64_t)(bytes - pool->reserved_bytes), 0);
+	if (site && bytes != pool->reserved_bytes)
+		gmt_site_adjust(site, (int64_t)(bytes - pool->reserved_bytes), 0);
 }
 
-static bool ask_reserved(const struct gmt_reservoir *pool, uint64_t *bytes)
+static bool ask_reserved(const struct gmt_pool_record *pool, uint64_t *bytes)
 {
 	CUstreamCaptureMode mode = gmt_driver_relax();
 	bool known = pool->kind == GMT_POOL_GRAPH
@@ -100,26 +118,26 @@ static bool ask_reserved(const struct gmt_reservoir *pool, uint64_t *bytes)
 	return known;
 }
 
-void gmt_estimate_pools(struct gmt_call *call)
+void gmt_estimate_pools(struct gmt_gpu *gpu)
 {
-	struct gmt_gpu *gpu = atomic_load(&is_estimating) ? gmt_call_gpu(call) : NULL;
-	if (!gpu || gpu->facts.source == GMT_SOURCE_KERNEL)
+	if (!atomic_load(&is_estimating) ||
+	    !(gpu = gpu ? gpu : gmt_driver_gpu(gmt_driver_current_ordinal())) || is_observed(gpu))
 		return;
-	gmt_lock();
-	for (struct gmt_reservoir *pool = gpu->pools; pool; pool = pool->next) {
+	gmt_ledger_lock();
+	for (struct gmt_pool_record *pool = gpu->pools; pool; pool = pool->next) {
 		uint64_t bytes = 0;
 		if (pool->kind != GMT_POOL_GRAPH && !pool->handle)
 			continue;
 		gmt_unlock();
 		bool known = ask_reserved(pool, &bytes);
-		gmt_lock();
+		gmt_ledger_lock();
 		if (known)
 			set_reserved(pool, bytes);
 	}
 	gmt_unlock();
 }
 
-void gmt_estimate_forget_pool(struct gmt_reservoir *pool)
+void gmt_estimate_forget_pool(struct gmt_pool_record *pool)
 {
 	if (pool->gpu->facts.source != GMT_SOURCE_KERNEL) {
 		set_reserved(pool, 0);
@@ -131,7 +149,7 @@ void gmt_estimate_refresh(void)
 {
 	if (!atomic_load(&is_estimating))
 		return;
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_gpu *gpu;
 	for (size_t i = 0; (gpu = gmt_gpu_at(i)); i++) {
 		uint64_t bytes = 0;
@@ -139,7 +157,7 @@ void gmt_estimate_refresh(void)
 			continue;
 		gmt_unlock();
 		bool listed = read_own(gpu, &bytes);
-		gmt_lock();
+		gmt_ledger_lock();
 		gpu->nvml_excess_bytes = listed ? (int64_t)(bytes - gpu->counted_bytes) : 0;
 		gpu->facts.peak_total_bytes =
 			gmt_max(gpu->facts.peak_total_bytes, gmt_gpu_total(gpu));

@@ -33,7 +33,7 @@ static void load(void)
 	void *handle = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
 	if (!handle)
 		dlerror();
-	is_ready = handle && gmt_symbols_import(handle, imports, GMT_LENGTH(imports), &api) == 0 &&
+	is_ready = handle && gmt_dl_import(handle, imports, GMT_LENGTH(imports), &api) == 0 &&
 		   api.init() == 0;
 }
 

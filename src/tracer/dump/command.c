@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 #include "tracer/core/identity.h"
+#include "tracer/core/intern.h"
 #include "tracer/core/settings.h"
-#include "tracer/loader/dlsym.h"
+#include "tracer/core/thread.h"
 
 enum { STACK_BYTES = 64 << 10, TIME_LIMIT_S = 30, MAX_ARGUMENTS = 8, COULD_NOT_RUN = 127 };
 
@@ -41,11 +42,11 @@ static bool try_path(char *path, const char *folder, size_t length, const char *
 	       stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-const char *gmt_command_find(void)
+static const char *search(char path[PATH_MAX])
 {
 	static const char *const from_library[] = { "gpumemtrace", "../bin/gpumemtrace",
 						    "../../bin/gpumemtrace" };
-	static char path[PATH_MAX];
+
 	const struct gmt_settings *settings = gmt_settings();
 	if (settings->options.command)
 		return access(settings->options.command, X_OK) == 0 ? settings->options.command
@@ -66,6 +67,16 @@ const char *gmt_command_find(void)
 		folder += length + (folder[length] == ':');
 	}
 	return NULL;
+}
+
+const char *gmt_command_find(void)
+{
+	char path[PATH_MAX];
+	const char *found = search(path);
+	gmt_lock();
+	found = gmt_intern_text(found);
+	gmt_unlock();
+	return found;
 }
 
 /* These two run in other processes that share our memory, so they make system calls only. */

@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-/* Beside the library, or on the PATH. NULL if there is none. */
+/* Beside the library, or on the PATH. NULL if there is none. Takes the lock. */
 const char *gmt_command_find(void);
 
 /* Runs it with these arguments after its name, and its output on our stderr. Returns its exit

@@ -4,71 +4,67 @@
 #include "tracer/core/collections.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
+#include "tracer/core/stage.h"
 #include "tracer/cuda/driver.h"
 #include "tracer/dump/reserve.h"
-#include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
-#include "tracer/lifecycle/startup.h"
+#include "tracer/ledger/journal.h"
 
 /* Nodes, frames and modules never change, so they are exported without the lock. Each carries its
  * index in the snapshot whose serial it bears. */
-static uint32_t export_module(struct gmt_collection *collection, struct gmt_loaded *module)
+static uint32_t export_module(struct gmt_dump *dump, struct gmt_module_record *module)
 {
 	if (!module)
 		return GMT_NONE;
-	if (module->export_serial != collection->serial) {
-		struct gmt_module *added =
-			GMT_APPEND(collection->arena, collection->snapshot.modules);
+	if (module->export_serial != dump->serial) {
+		struct gmt_module *added = GMT_APPEND(dump->arena, dump->snapshot.modules);
 		if (!added)
 			return GMT_NONE;
 		*added = (struct gmt_module){ module->path, module->build_id };
-		module->export_serial = collection->serial;
-		module->export_index = (uint32_t)collection->snapshot.modules.count - 1;
+		module->export_serial = dump->serial;
+		module->export_index = (uint32_t)dump->snapshot.modules.count - 1;
 	}
 	return module->export_index;
 }
 
-static uint32_t export_frame(struct gmt_collection *collection, struct gmt_tree_frame *frame)
+static uint32_t export_frame(struct gmt_dump *dump, struct gmt_frame_record *frame)
 {
-	if (frame->export_serial != collection->serial) {
-		struct gmt_frame *added =
-			GMT_APPEND(collection->arena, collection->snapshot.frames);
+	if (frame->export_serial != dump->serial) {
+		struct gmt_frame *added = GMT_APPEND(dump->arena, dump->snapshot.frames);
 		if (!added)
 			return GMT_NONE;
 		*added = (struct gmt_frame){
-			.module = export_module(collection, frame->module),
+			.module = export_module(dump, frame->module),
 			.offset = frame->offset,
 			.function = frame->function,
 			.file = frame->file,
 			.line = frame->line,
 		};
-		frame->export_serial = collection->serial;
-		frame->export_index = (uint32_t)collection->snapshot.frames.count - 1;
+		frame->export_serial = dump->serial;
+		frame->export_index = (uint32_t)dump->snapshot.frames.count - 1;
 	}
 	return frame->export_index;
 }
 
-static uint32_t export_node(struct gmt_collection *collection, struct gmt_node *node)
+static uint32_t export_node(struct gmt_dump *dump, struct gmt_node *node)
 {
 	if (!node)
 		return GMT_NONE;
-	if (node->export_serial != collection->serial) {
-		uint32_t caller = export_node(collection, node->caller);
-		struct gmt_stack *added =
-			GMT_APPEND(collection->arena, collection->snapshot.stacks);
+	if (node->export_serial != dump->serial) {
+		uint32_t caller = export_node(dump, node->caller);
+		struct gmt_stack *added = GMT_APPEND(dump->arena, dump->snapshot.stacks);
 		if (!added)
 			return GMT_NONE;
-		*added = (struct gmt_stack){ export_frame(collection, node->frame), caller };
-		node->export_serial = collection->serial;
-		node->export_index = (uint32_t)collection->snapshot.stacks.count - 1;
+		*added = (struct gmt_stack){ export_frame(dump, node->frame), caller };
+		node->export_serial = dump->serial;
+		node->export_index = (uint32_t)dump->snapshot.stacks.count - 1;
 	}
 	return node->export_index;
 }
 
-static uint32_t export_stack(struct gmt_collection *collection, const struct gmt_origin *origin)
+static uint32_t export_stack(struct gmt_dump *dump, const struct gmt_callsite *callsite)
 {
-	return export_node(collection, origin ? origin->node : NULL);
+	return export_node(dump, callsite ? callsite->node : NULL);
 }
 
 static void copy_windows(struct gmt_arena *arena, const struct gmt_history *history,
@@ -82,7 +78,7 @@ static void copy_windows(struct gmt_arena *arena, const struct gmt_history *hist
 	}
 }
 
-static uint64_t unlisted_bytes(const struct gmt_reservoir *pool)
+static uint64_t unlisted_bytes(const struct gmt_pool_record *pool)
 {
 	return pool->unlisted ? gmt_excess(gmt_min(pool->read_bytes, pool->reserved_bytes),
 					   pool->used_bytes)
@@ -90,26 +86,26 @@ static uint64_t unlisted_bytes(const struct gmt_reservoir *pool)
 }
 
 /* If its allocator's reports reached us, a pool with memory would have had a block by now. */
-static bool is_unseen(const struct gmt_reservoir *pool)
+static bool is_unseen(const struct gmt_pool_record *pool)
 {
 	return (pool->kind == GMT_POOL_CACHE || pool->kind == GMT_POOL_ARENA) && !pool->seen_inside;
 }
 
-static void copy_gpu(struct gmt_collection *collection, struct gmt_gpu *gpu)
+static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
-	struct gmt_device *device = GMT_APPEND(collection->arena, snapshot->devices);
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	struct gmt_device *device = GMT_APPEND(dump->arena, snapshot->devices);
 	if (!device)
 		return;
 	gpu->export_index = (uint32_t)snapshot->devices.count - 1;
 	*device = gpu->facts;
 	device->total_bytes = gmt_gpu_total(gpu);
 	device->peak_total_bytes = gmt_max(device->peak_total_bytes, device->total_bytes);
-	device->peak_stack = export_stack(collection, gpu->peak_origin);
-	gmt_highs_export(&gpu->highs, snapshot->events, collection->arena, device);
+	device->peak_stack = export_stack(dump, gpu->peak_callsite);
+	gmt_highs_export(&gpu->highs, snapshot->events, dump->arena, device);
 
-	for (struct gmt_reservoir *from = gpu->pools; from; from = from->next) {
-		struct gmt_pool *pool = GMT_APPEND(collection->arena, snapshot->pools);
+	for (struct gmt_pool_record *from = gpu->pools; from; from = from->next) {
+		struct gmt_pool *pool = GMT_APPEND(dump->arena, snapshot->pools);
 		if (!pool)
 			return;
 		from->export_index = (uint32_t)snapshot->pools.count - 1;
@@ -132,131 +128,126 @@ static bool has_floor(const struct gmt_history *history)
 }
 
 /* Most sites make only temporaries, and are left out. */
-static void copy_account(struct gmt_collection *collection, struct gmt_account *account)
+static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_site *site = &snapshot->sites.items[snapshot->sites.count];
 	struct gmt_history history;
-	account->export_index = GMT_NONE;
-	account->idle_bytes = 0;
-	if (account->key.kind == GMT_KIND_SEGMENT)
+	record->export_index = GMT_NONE;
+	record->free_bytes = 0;
+	if (record->key.kind == GMT_KIND_SEGMENT)
 		return;
-	gmt_account_read(account, snapshot->events, site, &history);
-	if (account->key.pool && account->key.pool->unlisted == account) {
-		site->bytes = unlisted_bytes(account->key.pool);
+	gmt_site_read(record, snapshot->events, site, &history);
+	if (record->key.pool && record->key.pool->unlisted == record) {
+		site->bytes = unlisted_bytes(record->key.pool);
 		site->count = site->bytes != 0;
 	}
 	if (has_floor(&history))
-		copy_windows(collection->arena, &history, &site->floors.items, &site->floors.count);
+		copy_windows(dump->arena, &history, &site->floors.items, &site->floors.count);
 	if (!site->count && !site->peak_count && !site->swept_count && !site->collections &&
-	    !site->floors.count && !account->always_export)
+	    !site->floors.count && !record->always_export)
 		return;
 
-	site->device = account->key.gpu->export_index;
-	site->pool = account->key.pool ? account->key.pool->export_index : GMT_NONE;
-	account->export_index = (uint32_t)snapshot->sites.count;
-	collection->accounts[snapshot->sites.count++] = account;
+	site->device = record->key.gpu->export_index;
+	site->pool = record->key.pool ? record->key.pool->export_index : GMT_NONE;
+	record->export_index = (uint32_t)snapshot->sites.count;
+	dump->sites[snapshot->sites.count++] = record;
 }
 
-static void copy_accounts(struct gmt_collection *collection)
+static void copy_sites(struct gmt_dump *dump)
 {
 	size_t count = 0;
-	for (const struct gmt_account *account = gmt_accounts_first(); account;
-	     account = account->next)
+	for (const struct gmt_site_record *site = gmt_sites_first(); site; site = site->next)
 		count++;
-	collection->accounts = gmt_arena_alloc(collection->arena, count, sizeof(void *));
-	collection->pool_origins = gmt_arena_alloc(
-		collection->arena, collection->snapshot.pools.count, sizeof(void *));
-	if (!GMT_RESERVE(collection->arena, collection->snapshot.sites, count) ||
-	    collection->arena->failed)
+	dump->sites = gmt_arena_alloc(dump->arena, count, sizeof(void *));
+	dump->pool_callsites =
+		gmt_arena_alloc(dump->arena, dump->snapshot.pools.count, sizeof(void *));
+	if (!GMT_RESERVE(dump->arena, dump->snapshot.sites, count) || dump->arena->failed)
 		return;
-	for (struct gmt_account *account = gmt_accounts_first(); account; account = account->next)
-		copy_account(collection, account);
-	gmt_reserve_blame_growth(collection);
+	for (struct gmt_site_record *site = gmt_sites_first(); site; site = site->next)
+		copy_site(dump, site);
+	gmt_reserve_blame_growth(dump);
 }
 
-static void copy_failure(struct gmt_collection *collection, const struct gmt_failure_record *record)
+static void copy_failure(struct gmt_dump *dump, const struct gmt_failure_record *record)
 {
-	struct gmt_failure *failure = GMT_APPEND(collection->arena, collection->snapshot.failures);
+	struct gmt_failure *failure = GMT_APPEND(dump->arena, dump->snapshot.failures);
 	if (!failure)
 		return;
 	*failure = record->facts;
 	failure->device = record->gpu->export_index;
-	failure->stack = export_stack(collection, record->origin);
-	if (!GMT_RESERVE(collection->arena, failure->shares, GMT_MAX_SHARES) ||
-	    !GMT_RESERVE(collection->arena, failure->neighbours, GMT_MAX_NEIGHBOURS))
+	failure->stack = export_stack(dump, record->callsite);
+	if (!GMT_RESERVE(dump->arena, failure->shares, GMT_MAX_SHARES) ||
+	    !GMT_RESERVE(dump->arena, failure->neighbours, GMT_MAX_NEIGHBOURS))
 		return;
 	for (size_t i = 0; i < record->facts.shares.count; i++) {
 		failure->shares.items[i] = record->shares[i];
 		failure->shares.items[failure->shares.count++].site =
-			record->share_accounts[i]->export_index;
+			record->share_sites[i]->export_index;
 	}
 	failure->neighbours.count = record->facts.neighbours.count;
 	memcpy(failure->neighbours.items, record->neighbours, sizeof(record->neighbours));
 }
 
-static void copy_incidents(struct gmt_collection *collection)
+static void copy_incidents(struct gmt_dump *dump)
 {
 	const struct gmt_incidents *incidents = gmt_incidents();
-	struct gmt_snapshot *snapshot = &collection->snapshot;
-	if (!GMT_RESERVE(collection->arena, snapshot->bad_frees, incidents->bad_free_count) ||
-	    !GMT_RESERVE(collection->arena, snapshot->marks, incidents->mark_count))
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	if (!GMT_RESERVE(dump->arena, snapshot->bad_frees, incidents->bad_free_count) ||
+	    !GMT_RESERVE(dump->arena, snapshot->marks, incidents->mark_count))
 		return;
 	for (size_t i = 0; i < incidents->bad_free_count; i++) {
 		const struct gmt_bad_free_record *record = &incidents->bad_frees[i];
 		struct gmt_bad_free *bad_free =
 			&snapshot->bad_frees.items[snapshot->bad_frees.count++];
 		*bad_free = record->facts;
-		bad_free->stack = export_stack(collection, record->origin);
-		bad_free->allocation_stack = export_stack(collection, record->allocation);
-		bad_free->first_free_stack = export_stack(collection, record->first_free);
+		bad_free->stack = export_stack(dump, record->callsite);
+		bad_free->allocation_stack = export_stack(dump, record->allocation);
+		bad_free->first_free_stack = export_stack(dump, record->first_free);
 	}
 	for (size_t i = 0; i < incidents->mark_count; i++)
 		snapshot->marks.items[snapshot->marks.count++] = incidents->marks[i];
 	for (size_t i = 0; i < incidents->failure_count; i++)
 		if (incidents->failures[i].facts.count)
-			copy_failure(collection, &incidents->failures[i]);
+			copy_failure(dump, &incidents->failures[i]);
 }
 
-static void copy_ledger(struct gmt_collection *collection)
+static void copy_ledger(struct gmt_dump *dump)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_history times;
 	snapshot->time = gmt_clock_date();
 	snapshot->process.simulated = gmt_driver.simulator != NULL;
 	snapshot->dropped = gmt_heap_dropped();
 	snapshot->events = gmt_clock_events();
-	snapshot->last_event_ms = gmt_accounts_read_times(snapshot->events, &times);
+	snapshot->last_event_ms = gmt_sites_read_times(snapshot->events, &times);
 	snapshot->window_events = UINT64_C(1) << times.shift;
-	copy_windows(collection->arena, &times, &snapshot->window_ms.items,
-		     &snapshot->window_ms.count);
-	collection->graphs_exist = gmt_graphs_exist();
-	gmt_notes_export(collection->arena, snapshot);
-	gmt_collections_export(collection->arena, snapshot);
+	copy_windows(dump->arena, &times, &snapshot->window_ms.items, &snapshot->window_ms.count);
+	dump->graphs_exist = gmt_graph_counts.captures > 0 || gmt_graph_counts.executables;
+	gmt_notes_export(dump->arena, snapshot);
+	gmt_collections_export(dump->arena, snapshot);
 
 	for (size_t i = 0; gmt_gpu_at(i); i++)
 		if (gmt_gpu_at(i)->used)
-			copy_gpu(collection, gmt_gpu_at(i));
-	copy_accounts(collection);
-	if (gmt_blocks_count() &&
-	    GMT_RESERVE(collection->arena, collection->blocks, gmt_blocks_count())) {
-		collection->blocks.count = gmt_blocks_count();
-		gmt_blocks_begin_copy(collection->blocks.items);
+			copy_gpu(dump, gmt_gpu_at(i));
+	copy_sites(dump);
+	if (gmt_blocks_count() && GMT_RESERVE(dump->arena, dump->blocks, gmt_blocks_count())) {
+		dump->blocks.count = gmt_blocks_count();
+		gmt_blocks_begin_copy(dump->blocks.items);
 	}
-	if (!collection->arena->failed)
-		copy_incidents(collection);
+	if (!dump->arena->failed)
+		copy_incidents(dump);
 }
 
-static void list_buffers(struct gmt_collection *collection, bool with_buffers)
+static void list_buffers(struct gmt_dump *dump, bool with_buffers)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_snapshot *snapshot = &dump->snapshot;
 	uint64_t now_ms = gmt_clock_ms();
-	if (with_buffers &&
-	    !GMT_RESERVE(collection->arena, snapshot->buffers, collection->blocks.count))
+	if (with_buffers && !GMT_RESERVE(dump->arena, snapshot->buffers, dump->blocks.count))
 		return;
-	GMT_EACH(block, collection->blocks) {
-		uint32_t index = block->account->export_index;
-		if (index == GMT_NONE || block->account->key.kind == GMT_KIND_CONTEXT)
+	GMT_EACH(block, dump->blocks) {
+		uint32_t index = block->site->export_index;
+		if (index == GMT_NONE || block->site->key.kind == GMT_KIND_CONTEXT)
 			continue;
 		if (block->static_owner) {
 			snapshot->sites.items[index].static_bytes += block->bytes;
@@ -269,31 +260,29 @@ static void list_buffers(struct gmt_collection *collection, bool with_buffers)
 	}
 }
 
-bool gmt_collect(struct gmt_collection *collection, struct gmt_arena *arena, bool with_buffers)
+bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers)
 {
 	static uint32_t serial;
-	*collection = (struct gmt_collection){ .arena = arena, .serial = ++serial };
-	struct gmt_snapshot *snapshot = &collection->snapshot;
-	snapshot->process = *gmt_tracer_process();
+	*dump = (struct gmt_dump){ .arena = arena, .serial = ++serial };
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	snapshot->process = gmt_this_process;
 	snapshot->sequence = serial;
 
-	gmt_lock();
-	copy_ledger(collection);
+	gmt_ledger_lock();
+	copy_ledger(dump);
 	gmt_unlock();
-	if (collection->blocks.count)
+	if (dump->blocks.count)
 		gmt_blocks_finish_copy();
 	if (arena->failed)
 		return false;
 
-	gmt_reserve_explain(collection);
-	list_buffers(collection, with_buffers);
+	gmt_reserve_explain(dump);
+	list_buffers(dump, with_buffers);
 	if (with_buffers)
-		gmt_reserve_list_segments(collection);
+		gmt_reserve_list_segments(dump);
 	for (size_t i = 0; i < snapshot->sites.count; i++)
-		snapshot->sites.items[i].stack =
-			export_stack(collection, collection->accounts[i]->key.origin);
+		snapshot->sites.items[i].stack = export_stack(dump, dump->sites[i]->key.callsite);
 	for (size_t i = 0; i < snapshot->pools.count; i++)
-		snapshot->pools.items[i].stack =
-			export_stack(collection, collection->pool_origins[i]);
+		snapshot->pools.items[i].stack = export_stack(dump, dump->pool_callsites[i]);
 	return !arena->failed;
 }

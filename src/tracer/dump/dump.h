@@ -3,13 +3,13 @@
 
 #include "tracer/ledger/blocks.h"
 
-struct gmt_collection {
+struct gmt_dump {
 	struct gmt_arena *arena;
 	struct gmt_snapshot snapshot;
 
 	/* The ledger's side of what is in the snapshot, by the same indexes. */
-	struct gmt_account **accounts;
-	struct gmt_origin **pool_origins;
+	struct gmt_site_record **sites;
+	struct gmt_callsite **pool_callsites;
 	/* Every live block, segments included. */
 	GMT_LIST(struct gmt_block) blocks;
 	bool graphs_exist;
@@ -17,4 +17,4 @@ struct gmt_collection {
 };
 
 /* Takes the lock, only for the copying. False if memory ran out. */
-bool gmt_collect(struct gmt_collection *collection, struct gmt_arena *arena, bool with_buffers);
+bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers);

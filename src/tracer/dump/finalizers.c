@@ -2,12 +2,14 @@
 
 #include <stdatomic.h>
 
-static atomic_bool is_requested;
-static bool is_frozen;
-static struct gmt_arena frozen_arena;
-static struct gmt_snapshot frozen;
+#include "tracer/core/fork.h"
 
-bool gmt_frozen_request(void)
+static atomic_bool is_requested;
+static bool has_earlier;
+static struct gmt_arena earlier_arena;
+static struct gmt_snapshot earlier;
+
+bool gmt_finalizers_request(void)
 {
 	return !atomic_exchange(&is_requested, true);
 }
@@ -34,26 +36,25 @@ static void *join(struct gmt_arena *arena, const void *first, size_t first_count
 			     sizeof(*(list).items)), \
 	 (list).count += (more).count)
 
-/* The later stacks go after the frozen ones. Frames are copied in any case, since they get names.
- */
-static void thaw(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
+/* The later stacks go after the earlier. Frames are copied in any case, since they get names. */
+static void merge(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	struct gmt_snapshot now = *snapshot;
 	if (!now.bad_frees.count)
 		now.modules.count = now.frames.count = now.stacks.count = 0;
 	GMT_EACH(frame, now.frames)
-		shift(&frame->module, frozen.modules.count);
+		shift(&frame->module, earlier.modules.count);
 	GMT_EACH(stack, now.stacks) {
-		shift(&stack->frame, frozen.frames.count);
-		shift(&stack->caller, frozen.stacks.count);
+		shift(&stack->frame, earlier.frames.count);
+		shift(&stack->caller, earlier.stacks.count);
 	}
 	GMT_EACH(bad_free, now.bad_frees) {
-		shift(&bad_free->stack, frozen.stacks.count);
-		shift(&bad_free->allocation_stack, frozen.stacks.count);
-		shift(&bad_free->first_free_stack, frozen.stacks.count);
+		shift(&bad_free->stack, earlier.stacks.count);
+		shift(&bad_free->allocation_stack, earlier.stacks.count);
+		shift(&bad_free->first_free_stack, earlier.stacks.count);
 	}
 
-	*snapshot = frozen;
+	*snapshot = earlier;
 	JOIN(arena, snapshot->modules, now.modules);
 	JOIN(arena, snapshot->frames, now.frames);
 	JOIN(arena, snapshot->stacks, now.stacks);
@@ -64,21 +65,20 @@ static void thaw(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 	snapshot->time = now.time;
 }
 
-bool gmt_frozen_collect(struct gmt_collection *collection, struct gmt_arena *arena,
-			bool with_buffers)
+bool gmt_finalizers_dump(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers)
 {
-	if (is_requested && !is_frozen && !frozen_arena.failed) {
-		is_frozen = gmt_collect(collection, &frozen_arena, true);
-		frozen = collection->snapshot;
+	if (is_requested && !has_earlier && !earlier_arena.failed) {
+		has_earlier = gmt_dump_take(dump, &earlier_arena, true);
+		earlier = dump->snapshot;
 	}
-	if (!gmt_collect(collection, arena, with_buffers && !is_frozen))
+	if (!gmt_dump_take(dump, arena, with_buffers && !has_earlier))
 		return false;
-	if (is_frozen)
-		thaw(arena, &collection->snapshot);
+	if (has_earlier)
+		merge(arena, &dump->snapshot);
 	return !arena->failed;
 }
 
-void gmt_frozen_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
-	is_requested = is_frozen = false;
+	is_requested = has_earlier = false;
 }

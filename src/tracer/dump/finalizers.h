@@ -5,11 +5,8 @@
 
 #include "tracer/dump/dump.h"
 
-/* The next collection is the last to look at memory. False if that was asked for before. */
-bool gmt_frozen_request(void);
+/* The next dump is the last to look at memory. False if that was asked for before. */
+bool gmt_finalizers_request(void);
 
-/* gmt_collect(), or what was frozen. Only the collection's snapshot may be used. */
-bool gmt_frozen_collect(struct gmt_collection *collection, struct gmt_arena *arena,
-			bool with_buffers);
-
-void gmt_frozen_after_fork(void);
+/* gmt_dump_take(), or the dump from before the finalizers. Only the dump's snapshot may be used. */
+bool gmt_finalizers_dump(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers);

@@ -67,8 +67,8 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 			*block = (struct wanted){ group, buffer->address, buffer->bytes };
 	}
 	const char *answer =
-		blocks.count ? gmt_interpreter_find(arena, gmt_holders_source, blocks.items,
-						    blocks.count * sizeof(struct wanted), seconds)
+		blocks.count ? gmt_python_search(arena, gmt_holders_source, blocks.items,
+						 blocks.count * sizeof(struct wanted), seconds)
 			     : NULL;
 	if (answer && *answer)
 		note_answers(snapshot, verdict, (char *)answer);

@@ -1,5 +1,6 @@
 #include "tracer/dump/metrics.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 

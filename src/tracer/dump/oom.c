@@ -8,17 +8,17 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "tracer/core/intern.h"
-#include "tracer/core/thread.h"
 #include "tracer/cuda/nvml.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/journal.h"
 
-enum { PINNING_SHARES = 4 };
+enum { STRANDING_SHARES = 4 };
 
 /* What one line holds. A line that runs a model has many sites, and the first stands for them. */
 struct holder {
 	struct gmt_share share;
-	struct gmt_account *account;
-	bool is_small; /* it holds no more than it pins */
+	struct gmt_site_record *site;
+	bool is_small; /* it holds no more than it strands */
 	bool is_listed;
 };
 
@@ -27,29 +27,27 @@ struct holders {
 	size_t count;
 };
 
-static struct holders find_holders(const struct gmt_collection *collection, uint32_t device)
+static struct holders find_holders(const struct gmt_dump *dump, uint32_t device)
 {
-	const struct gmt_snapshot *snapshot = &collection->snapshot;
+	const struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_map by_line = { 0 };
-	struct holders holders = { .items =
-					   gmt_arena_alloc(collection->arena, snapshot->sites.count,
-							   sizeof(struct holder)) };
+	struct holders holders = { .items = gmt_arena_alloc(dump->arena, snapshot->sites.count,
+							    sizeof(struct holder)) };
 	GMT_EACH(site, snapshot->sites) {
 		if (!holders.items || site->device != device || !site->bytes ||
 		    gmt_kind_category(site->kind) == GMT_CATEGORY_UNCHARGED)
 			continue;
-		struct gmt_account *account = collection->accounts[site - snapshot->sites.items];
-		const struct gmt_node *line = gmt_origin_users_line(account->key.origin);
+		struct gmt_site_record *record = dump->sites[site - snapshot->sites.items];
+		const struct gmt_node *line = gmt_callsite_users_line(record->key.callsite);
 		bool is_small = site->pinning_bytes >= site->bytes;
 		uint64_t key = gmt_hash_word(site->kind * 2 + is_small,
-					     line ? (uintptr_t)line->frame : (uintptr_t)site);
-		void **slot =
-			gmt_map_slot(collection->arena, &by_line, gmt_hash_text(key, site->label));
+					     line ? (uintptr_t)line->frame : (uintptr_t)record);
+		void **slot = gmt_map_slot(dump->arena, &by_line, gmt_hash_text(key, site->label));
 		if (!slot)
 			break;
 		if (!*slot) {
 			holders.items[holders.count] =
-				(struct holder){ .account = account, .is_small = is_small };
+				(struct holder){ .site = record, .is_small = is_small };
 			*slot = &holders.items[holders.count++];
 		}
 		struct holder *holder = *slot;
@@ -65,7 +63,7 @@ static uint64_t held_bytes(const struct holder *holder)
 	return holder->share.bytes;
 }
 
-static uint64_t pinned_bytes(const struct holder *holder)
+static uint64_t stranded_bytes(const struct holder *holder)
 {
 	return holder->is_small ? holder->share.pinning_bytes : 0;
 }
@@ -81,9 +79,9 @@ static void add_largest(struct gmt_failure_record *record, struct holders holder
 	if (!best)
 		return;
 	size_t at = record->facts.shares.count++;
-	best->is_listed = best->account->always_export = true;
+	best->is_listed = best->site->always_export = true;
 	record->shares[at] = best->share;
-	record->share_accounts[at] = best->account;
+	record->share_sites[at] = best->site;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -117,18 +115,18 @@ static void add_neighbours(struct gmt_failure_record *record, struct gmt_nvml_re
 		bool named = same_pids && gmt_file_read_start(path, name, sizeof(name)) > 0;
 		if (named)
 			name[strcspn(name, "\n")] = '\0';
-		gmt_lock();
+		gmt_ledger_lock();
 		record->neighbours[record->facts.neighbours.count++] =
-			(struct gmt_neighbour){ process->pid, named ? gmt_memo_text(name) : NULL,
+			(struct gmt_neighbour){ process->pid, named ? gmt_intern_text(name) : NULL,
 						process->bytes };
 		gmt_unlock();
 	}
 }
 
-static void examine(struct gmt_failure_record *record, const struct gmt_collection *collection)
+static void record_state(struct gmt_failure_record *record, const struct gmt_dump *dump)
 {
 	uint32_t device = record->gpu->export_index;
-	struct gmt_breakdown breakdown = gmt_breakdown(&collection->snapshot, device);
+	struct gmt_breakdown breakdown = gmt_breakdown(&dump->snapshot, device);
 	record->facts = (struct gmt_failure){
 		.event = record->facts.event,
 		.request_bytes = record->latest_request_bytes,
@@ -137,15 +135,15 @@ static void examine(struct gmt_failure_record *record, const struct gmt_collecti
 		.live_bytes = breakdown.live_bytes,
 		.reserve_bytes = breakdown.reserve_bytes,
 	};
-	GMT_EACH(pool, collection->snapshot.pools) {
+	GMT_EACH(pool, dump->snapshot.pools) {
 		if (pool->device == device)
 			record->facts.largest_hole_bytes =
 				gmt_max(record->facts.largest_hole_bytes, pool->largest_hole_bytes);
 	}
-	struct holders holders = find_holders(collection, device);
+	struct holders holders = find_holders(dump, device);
 	for (size_t i = 0; i < GMT_MAX_SHARES; i++)
 		add_largest(record, holders,
-			    i < GMT_MAX_SHARES - PINNING_SHARES ? held_bytes : pinned_bytes);
+			    i < GMT_MAX_SHARES - STRANDING_SHARES ? held_bytes : stranded_bytes);
 
 	struct gmt_nvml_reading reading;
 	record->facts.device_read = gmt_nvml_read(record->gpu->facts.uuid, &reading);
@@ -155,24 +153,33 @@ static void examine(struct gmt_failure_record *record, const struct gmt_collecti
 	}
 }
 
-void gmt_examine_failures(const struct gmt_collection *collection)
+void gmt_oom_record_state(const struct gmt_dump *dump)
 {
 	struct gmt_incidents *incidents = gmt_incidents();
-	gmt_lock();
+	gmt_ledger_lock();
 	for (size_t i = 0; i < incidents->failure_count; i++) {
 		struct gmt_failure_record *kept = &incidents->failures[i];
-		if (!kept->wants_examination ||
-		    kept->gpu->export_index >= collection->snapshot.devices.count)
+		if (!kept->wants_state || kept->gpu->export_index >= dump->snapshot.devices.count)
 			continue;
 		struct gmt_failure_record copy = *kept;
 		gmt_unlock();
-		examine(&copy, collection);
-		gmt_lock();
+		record_state(&copy, dump);
+		gmt_ledger_lock();
 		copy.facts.count = kept->facts.count;
 		copy.thread = kept->thread;
-		copy.wants_examination = false;
-		if (kept->origin == copy.origin)
+		copy.wants_state = false;
+		if (kept->callsite == copy.callsite)
 			*kept = copy;
 	}
 	gmt_unlock();
+}
+
+bool gmt_oom_is_waiting(void)
+{
+	bool is_waiting = false;
+	gmt_ledger_lock();
+	for (size_t i = 0; i < gmt_incidents()->failure_count; i++)
+		is_waiting |= gmt_incidents()->failures[i].wants_state;
+	gmt_unlock();
+	return is_waiting;
 }

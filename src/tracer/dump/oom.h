@@ -1,7 +1,11 @@
+/* The state of a GPU at the moment when a request ran out of memory, taken while the caller waits.
+ */
 #pragma once
 
 #include "tracer/dump/dump.h"
 
-/* Keeps, with each failure that has asked for it, the state of its GPU as the collection has it.
- * Later collections include that. */
-void gmt_examine_failures(const struct gmt_collection *collection);
+/* Whether a failure has asked for it. */
+bool gmt_oom_is_waiting(void);
+
+/* Keeps it with each of those, as this dump has it. Later dumps include it. */
+void gmt_oom_record_state(const struct gmt_dump *dump);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,22 +10,20 @@
 #include "base/file.h"
 #include "model/writer.h"
 #include "render/text/text.h"
+#include "tracer/core/adapter.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
+#include "tracer/core/stage.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/command.h"
-#include "tracer/dump/dump.h"
 #include "tracer/dump/finalizers.h"
 #include "tracer/dump/holders.h"
 #include "tracer/dump/metrics.h"
 #include "tracer/dump/oom.h"
 #include "tracer/dump/symbolize.h"
-#include "tracer/dump/triggers.h"
 #include "tracer/dump/writer.h"
 #include "tracer/lang/python.h"
-#include "tracer/lifecycle/startup.h"
-#include "tracer/pools/numba.h"
-#include "tracer/pools/record.h"
 
 static struct {
 	bool has_warned;
@@ -56,7 +55,7 @@ static bool name_file(char *path, size_t room, const struct gmt_snapshot *snapsh
 }
 
 struct saving {
-	struct gmt_occasion *occasion;
+	struct gmt_dump_request *request;
 	const struct gmt_snapshot *snapshot;
 	int metrics_error;
 };
@@ -64,34 +63,33 @@ struct saving {
 static void write_files(void *data)
 {
 	struct saving *saving = data;
-	struct gmt_occasion *occasion = saving->occasion;
+	struct gmt_dump_request *request = saving->request;
 	const struct gmt_snapshot *snapshot = saving->snapshot;
 	char checkpoint[PATH_MAX];
-	occasion->error =
-		name_file(occasion->path, sizeof(occasion->path), snapshot, occasion->trigger)
-			? gmt_file_make_folders(gmt_settings()->options.dir)
-			: ENAMETOOLONG;
-	if (!occasion->error)
-		occasion->error = gmt_snapshot_save(snapshot, occasion->path);
-	if (!occasion->error && occasion->trigger == GMT_TRIGGER_EXIT &&
+	request->error = name_file(request->path, sizeof(request->path), snapshot, request->trigger)
+				 ? gmt_file_make_folders(gmt_settings()->options.dir)
+				 : ENAMETOOLONG;
+	if (!request->error)
+		request->error = gmt_snapshot_save(snapshot, request->path);
+	if (!request->error && request->trigger == GMT_TRIGGER_EXIT &&
 	    name_file(checkpoint, sizeof(checkpoint), snapshot, GMT_TRIGGER_CHECKPOINT))
 		unlink(checkpoint);
 	saving->metrics_error = gmt_metrics_publish(snapshot);
 }
 
-static void save(struct gmt_occasion *occasion, const struct gmt_snapshot *snapshot)
+static void save(struct gmt_dump_request *request, const struct gmt_snapshot *snapshot)
 {
-	struct saving saving = { .occasion = occasion, .snapshot = snapshot };
-	gmt_scribe_run(write_files, &saving);
+	struct saving saving = { .request = request, .snapshot = snapshot };
+	gmt_writer_run(write_files, &saving);
 	if (saving.metrics_error && !state.has_warned_of_metrics) {
 		state.has_warned_of_metrics = true;
 		gmt_log("warning: cannot write Prometheus metrics to %s: %s",
 			gmt_settings()->options.prometheus, gmt_file_reason(saving.metrics_error));
 	}
-	if (occasion->error && !state.has_warned) {
+	if (request->error && !state.has_warned) {
 		state.has_warned = true;
 		gmt_log("warning: cannot write snapshots to %s: %s. Reports are still printed.",
-			gmt_settings()->options.dir, gmt_file_reason(occasion->error));
+			gmt_settings()->options.dir, gmt_file_reason(request->error));
 	}
 }
 
@@ -100,7 +98,7 @@ static void search_holders(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 	struct gmt_verdict verdict;
 	uint32_t seconds = gmt_settings()->options.holders_s;
 	if (seconds && gmt_python_is_running())
-		gmt_numba_mark_queued(arena, snapshot);
+		gmt_adapters_amend(arena, snapshot);
 	if (seconds && gmt_python_is_running() && gmt_snapshot_locate(arena, snapshot) &&
 	    gmt_findings_judge(arena, snapshot, &verdict))
 		gmt_holders_find(arena, snapshot, &verdict, seconds);
@@ -119,7 +117,7 @@ static enum gmt_status render_here(struct gmt_arena *arena, struct gmt_snapshot 
 		if (render == gmt_render_gate)
 			return GMT_STATUS_BAD_INPUT;
 	}
-	if (!gmt_names_locate(arena, snapshot) || !gmt_job_add(arena, &job, snapshot) ||
+	if (!gmt_symbolize_here(arena, snapshot) || !gmt_job_add(arena, &job, snapshot) ||
 	    !gmt_gate_judge(arena, &job)) {
 		gmt_log("no memory was left to make the report");
 		return GMT_STATUS_INCOMPLETE;
@@ -133,60 +131,58 @@ static enum gmt_status render_here(struct gmt_arena *arena, struct gmt_snapshot 
 	return job.status;
 }
 
-static void print_report(const struct gmt_occasion *occasion, struct gmt_arena *arena,
+static void print_report(const struct gmt_dump_request *request, struct gmt_arena *arena,
 			 struct gmt_snapshot *snapshot)
 {
-	bool is_quiet = occasion->trigger == GMT_TRIGGER_CHECKPOINT ||
-			occasion->trigger == GMT_TRIGGER_REQUEST ||
-			(occasion->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.quiet &&
-			 !occasion->error);
-	const char *const arguments[] = { "report", "--store-names", "--", occasion->path, NULL };
+	bool is_quiet = request->trigger == GMT_TRIGGER_CHECKPOINT ||
+			request->trigger == GMT_TRIGGER_REQUEST ||
+			(request->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.quiet &&
+			 !request->error);
+	const char *const arguments[] = { "report", "--store-names", "--", request->path, NULL };
 	if (is_quiet || !gmt_log_has_stderr())
 		return;
-	snapshot->path = occasion->error ? NULL : gmt_arena_copy(arena, occasion->path);
-	if (occasion->error || gmt_command_execute(arguments, false) != 0)
+	snapshot->path = request->error ? NULL : gmt_arena_copy(arena, request->path);
+	if (request->error || gmt_command_execute(arguments, false) != 0)
 		render_here(arena, snapshot, gmt_render_text);
 }
 
-static bool collect(struct gmt_collection *collection, struct gmt_arena *arena,
-		    enum gmt_trigger trigger)
+static bool collect(struct gmt_dump *dump, struct gmt_arena *arena, enum gmt_trigger trigger)
 {
-	if (!gmt_tracer_is_exiting())
+	if (!gmt_stage.is_exiting)
 		gmt_estimate_refresh();
 	gmt_adapters_refresh();
-	if ((trigger == GMT_TRIGGER_OUT_OF_MEMORY || gmt_triggers_take_examination()) &&
-	    gmt_collect(collection, arena, false))
-		gmt_examine_failures(collection);
-	return gmt_frozen_collect(collection, arena, trigger != GMT_TRIGGER_CHECKPOINT);
+	if (gmt_oom_is_waiting() && gmt_dump_take(dump, arena, false))
+		gmt_oom_record_state(dump);
+	return gmt_finalizers_dump(dump, arena, trigger != GMT_TRIGGER_CHECKPOINT);
 }
 
-void gmt_publish(struct gmt_occasion *occasion)
+void gmt_publish(struct gmt_dump_request *request)
 {
 	struct gmt_arena arena = { 0 };
-	struct gmt_collection collection;
-	struct gmt_snapshot *snapshot = &collection.snapshot;
-	if (!collect(&collection, &arena, occasion->trigger)) {
-		occasion->error = ENOMEM;
-		if (occasion->trigger != GMT_TRIGGER_CHECKPOINT)
+	struct gmt_dump dump;
+	struct gmt_snapshot *snapshot = &dump.snapshot;
+	if (!collect(&dump, &arena, request->trigger)) {
+		request->error = ENOMEM;
+		if (request->trigger != GMT_TRIGGER_CHECKPOINT)
 			gmt_log("no memory was left to take a snapshot");
 		gmt_arena_finish(&arena);
 		return;
 	}
-	snapshot->trigger = occasion->trigger;
-	snapshot->ending = occasion->ending;
-	if (occasion->search_python)
+	snapshot->trigger = request->trigger;
+	snapshot->ending = request->ending;
+	if (request->search_python)
 		search_holders(&arena, snapshot);
 	/* A language's runtime may ask for a checkpoint, to have the ledger read at that moment. */
-	if (occasion->trigger != GMT_TRIGGER_CHECKPOINT || gmt_settings()->options.checkpoint_s)
-		save(occasion, snapshot);
+	if (request->trigger != GMT_TRIGGER_CHECKPOINT || gmt_settings()->options.checkpoint_s)
+		save(request, snapshot);
 	else
-		occasion->error = 0;
-	print_report(occasion, &arena, snapshot);
+		request->error = 0;
+	print_report(request, &arena, snapshot);
 
-	if (occasion->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.check) {
+	if (request->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.check) {
 		state.exit_arena = arena;
 		state.exit_snapshot = *snapshot;
-		state.exit_was_saved = !occasion->error;
+		state.exit_was_saved = !request->error;
 		state.has_exit_snapshot = true;
 	} else {
 		gmt_arena_finish(&arena);
@@ -198,7 +194,7 @@ static int ask_command(void)
 	struct gmt_arena arena = { 0 };
 	struct gmt_process process;
 	if (gmt_tracer_is_active_here())
-		process = *gmt_tracer_process();
+		process = gmt_this_process;
 	else
 		gmt_identity_describe(&arena, &process);
 	const char *const arguments[] = { "check",     "--brief", "--run",
@@ -236,8 +232,7 @@ enum gmt_status gmt_publish_verdict(bool is_root)
 	return render_here(&state.exit_arena, &state.exit_snapshot, gmt_render_gate);
 }
 
-void gmt_publish_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
 	memset(&state, 0, sizeof(state));
-	gmt_scribe_after_fork();
 }

@@ -2,16 +2,15 @@
 
 #include <stdlib.h>
 
-void gmt_reserve_blame_growth(struct gmt_collection *collection)
+void gmt_reserve_blame_growth(struct gmt_dump *dump)
 {
-	uint64_t *largest = gmt_arena_alloc(collection->arena, collection->snapshot.pools.count,
-					    sizeof(uint64_t));
-	for (struct gmt_account *account = gmt_accounts_first(); largest && account;
-	     account = account->next) {
-		const struct gmt_reservoir *pool = account->key.backs;
-		if (pool && account->facts.bytes > largest[pool->export_index]) {
-			largest[pool->export_index] = account->facts.bytes;
-			collection->pool_origins[pool->export_index] = account->key.origin;
+	uint64_t *largest =
+		gmt_arena_alloc(dump->arena, dump->snapshot.pools.count, sizeof(uint64_t));
+	for (struct gmt_site_record *site = gmt_sites_first(); largest && site; site = site->next) {
+		const struct gmt_pool_record *pool = site->key.backs;
+		if (pool && site->facts.bytes > largest[pool->export_index]) {
+			largest[pool->export_index] = site->facts.bytes;
+			dump->pool_callsites[pool->export_index] = site->key.callsite;
 		}
 	}
 }
@@ -22,19 +21,19 @@ static int by_address(const void *a, const void *b)
 			 ((const struct gmt_block *)b)->address);
 }
 
-static bool is_in(const struct gmt_reservoir *pool, size_t index)
+static bool is_in(const struct gmt_pool_record *pool, size_t index)
 {
 	return pool && pool->export_index == index;
 }
 
 struct survey {
-	struct gmt_collection *collection;
+	struct gmt_dump *dump;
 	size_t index;
 	struct gmt_pool *pool;
 	const struct gmt_block *cursor; /* no block before it reaches the current segment */
 	uint64_t hole_start;
 	uint64_t previous_end;
-	uint64_t most_idle_bytes;
+	uint64_t most_free_bytes;
 };
 
 static void note_hole(struct survey *survey, uint64_t end)
@@ -47,12 +46,11 @@ static void note_hole(struct survey *survey, uint64_t end)
 static uint64_t survey_blocks(struct survey *survey, const struct gmt_block *segment,
 			      const struct gmt_block **largest)
 {
-	const struct gmt_block *end =
-		survey->collection->blocks.items + survey->collection->blocks.count;
+	const struct gmt_block *end = survey->dump->blocks.items + survey->dump->blocks.count;
 	uint64_t segment_end = segment->address + segment->bytes;
 	uint64_t used_bytes = 0;
 	while (survey->cursor < end &&
-	       (!is_in(survey->cursor->account->key.pool, survey->index) ||
+	       (!is_in(survey->cursor->site->key.pool, survey->index) ||
 		survey->cursor->address + survey->cursor->bytes <= segment->address))
 		survey->cursor++;
 	if (!segment->is_page || segment->address != survey->previous_end)
@@ -60,7 +58,7 @@ static uint64_t survey_blocks(struct survey *survey, const struct gmt_block *seg
 
 	for (const struct gmt_block *block = survey->cursor;
 	     block < end && block->address < segment_end; block++) {
-		if (!is_in(block->account->key.pool, survey->index))
+		if (!is_in(block->site->key.pool, survey->index))
 			continue;
 		used_bytes += gmt_excess(gmt_min(block->address + block->bytes, segment_end),
 					 gmt_max(block->address, segment->address));
@@ -76,51 +74,50 @@ static uint64_t survey_blocks(struct survey *survey, const struct gmt_block *seg
 
 static void survey_segment(struct survey *survey, const struct gmt_block *segment)
 {
-	struct gmt_collection *collection = survey->collection;
+	struct gmt_dump *dump = survey->dump;
 	const struct gmt_block *largest = NULL;
-	uint64_t idle_bytes = segment->bytes;
+	uint64_t free_bytes = segment->bytes;
 	if (segment->address)
-		idle_bytes = gmt_excess(idle_bytes, survey_blocks(survey, segment, &largest));
+		free_bytes = gmt_excess(free_bytes, survey_blocks(survey, segment, &largest));
 
-	if (segment->from_capture && collection->graphs_exist)
-		survey->pool->graph_bytes += idle_bytes;
+	if (segment->from_capture && dump->graphs_exist)
+		survey->pool->graph_bytes += free_bytes;
 	else if (!largest)
-		survey->pool->releasable_bytes += idle_bytes;
-	else if (largest->account->export_index != GMT_NONE)
-		collection->snapshot.sites.items[largest->account->export_index].pinning_bytes +=
-			idle_bytes;
+		survey->pool->releasable_bytes += free_bytes;
+	else if (largest->site->export_index != GMT_NONE)
+		dump->snapshot.sites.items[largest->site->export_index].pinning_bytes += free_bytes;
 
-	segment->account->idle_bytes += idle_bytes;
-	if (segment->account->idle_bytes > survey->most_idle_bytes) {
-		survey->most_idle_bytes = segment->account->idle_bytes;
-		collection->pool_origins[survey->index] = segment->account->key.origin;
+	segment->site->free_bytes += free_bytes;
+	if (segment->site->free_bytes > survey->most_free_bytes) {
+		survey->most_free_bytes = segment->site->free_bytes;
+		dump->pool_callsites[survey->index] = segment->site->key.callsite;
 	}
 }
 
-static void explain_cache(struct gmt_collection *collection, size_t index)
+static void explain_cache(struct gmt_dump *dump, size_t index)
 {
 	struct survey survey = {
-		.collection = collection,
+		.dump = dump,
 		.index = index,
-		.pool = &collection->snapshot.pools.items[index],
-		.cursor = collection->blocks.items,
+		.pool = &dump->snapshot.pools.items[index],
+		.cursor = dump->blocks.items,
 	};
-	GMT_EACH(block, collection->blocks) {
-		if (is_in(block->account->key.backs, index))
+	GMT_EACH(block, dump->blocks) {
+		if (is_in(block->site->key.backs, index))
 			survey_segment(&survey, block);
 	}
 }
 
 /* The driver backs these pools in chunks, and can give back those that no live block touches. */
-static void explain_chunks(struct gmt_collection *collection, size_t index)
+static void explain_chunks(struct gmt_dump *dump, size_t index)
 {
-	struct gmt_pool *pool = &collection->snapshot.pools.items[index];
+	struct gmt_pool *pool = &dump->snapshot.pools.items[index];
 	uint64_t touched_bytes = 0;
 	uint64_t counted_to = 0;
-	GMT_EACH(block, collection->blocks) {
-		if (!is_in(block->account->key.pool, index))
+	GMT_EACH(block, dump->blocks) {
+		if (!is_in(block->site->key.pool, index))
 			continue;
-		uint64_t chunk = gmt_max(block->account->key.pool->chunk_bytes, 1);
+		uint64_t chunk = gmt_max(block->site->key.pool->chunk_bytes, 1);
 		uint64_t start = gmt_max(block->address / chunk * chunk, counted_to);
 		counted_to =
 			gmt_max((block->address + block->bytes + chunk - 1) / chunk * chunk, start);
@@ -160,28 +157,27 @@ static void cover_shortfall(struct gmt_snapshot *snapshot, struct gmt_pool *pool
 	}
 }
 
-void gmt_reserve_explain(struct gmt_collection *collection)
+void gmt_reserve_explain(struct gmt_dump *dump)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
-	qsort(collection->blocks.items, collection->blocks.count, sizeof(struct gmt_block),
-	      by_address);
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	qsort(dump->blocks.items, dump->blocks.count, sizeof(struct gmt_block), by_address);
 	GMT_EACH(pool, snapshot->pools)
 		cover_shortfall(snapshot, pool);
 	for (size_t i = 0; i < snapshot->pools.count; i++) {
 		enum gmt_pool_kind kind = snapshot->pools.items[i].kind;
 		if (kind == GMT_POOL_CACHE)
-			explain_cache(collection, i);
+			explain_cache(dump, i);
 		else if (kind == GMT_POOL_STREAM_ORDERED || kind == GMT_POOL_GRAPH)
-			explain_chunks(collection, i);
+			explain_chunks(dump, i);
 	}
 }
 
-void gmt_reserve_list_segments(struct gmt_collection *collection)
+void gmt_reserve_list_segments(struct gmt_dump *dump)
 {
-	struct gmt_snapshot *snapshot = &collection->snapshot;
+	struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_extent *pages = NULL;
-	GMT_EACH(block, collection->blocks) {
-		const struct gmt_reservoir *pool = block->account->key.backs;
+	GMT_EACH(block, dump->blocks) {
+		const struct gmt_pool_record *pool = block->site->key.backs;
 		if (!pool || !block->address ||
 		    !is_frameworks(&snapshot->pools.items[pool->export_index]))
 			continue;
@@ -190,7 +186,7 @@ void gmt_reserve_list_segments(struct gmt_collection *collection)
 			pages->bytes += block->bytes;
 			continue;
 		}
-		struct gmt_extent *added = GMT_APPEND(collection->arena, snapshot->segments);
+		struct gmt_extent *added = GMT_APPEND(dump->arena, snapshot->segments);
 		if (!added)
 			return;
 		*added = (struct gmt_extent){ block->address, block->bytes, pool->export_index };

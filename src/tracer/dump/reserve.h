@@ -5,10 +5,10 @@
 #include "tracer/dump/dump.h"
 
 /* Blames each pool on the site that has grown it most. Needs the lock. */
-void gmt_reserve_blame_growth(struct gmt_collection *collection);
+void gmt_reserve_blame_growth(struct gmt_dump *dump);
 
 /* Works from the copied blocks, which it sorts by address. */
-void gmt_reserve_explain(struct gmt_collection *collection);
+void gmt_reserve_explain(struct gmt_dump *dump);
 
 /* Lists the segments of the frameworks' pools. Call it after gmt_reserve_explain(). */
-void gmt_reserve_list_segments(struct gmt_collection *collection);
+void gmt_reserve_list_segments(struct gmt_dump *dump);

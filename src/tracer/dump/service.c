@@ -1,16 +1,16 @@
 #include "tracer/dump/service.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "base/clock.h"
-#include "base/mailbox.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/settings.h"
 #include "tracer/core/spawn.h"
-#include "tracer/core/thread.h"
 #include "tracer/cuda/driver.h"
 #include "tracer/dump/publish.h"
 #include "tracer/dump/schedule.h"
@@ -37,18 +37,18 @@ static struct service {
 
 static uint64_t count_changes(void)
 {
-	gmt_lock();
-	uint64_t changes = 1 + gmt_accounts_changes() + gmt_incidents()->changes;
+	gmt_ledger_lock();
+	uint64_t changes = 1 + gmt_sites_changes() + gmt_incidents()->changes;
 	gmt_unlock();
 	return changes;
 }
 
 /* What could not be saved is tried again at the next checkpoint. */
-static void publish(struct gmt_occasion *occasion)
+static void publish(struct gmt_dump_request *request)
 {
 	uint64_t changes = count_changes();
-	gmt_publish(occasion);
-	if (!occasion->error)
+	gmt_publish(request);
+	if (!request->error)
 		service.changes_saved = changes;
 }
 
@@ -57,21 +57,21 @@ static void serve(enum gmt_trigger trigger, _Atomic uint32_t *asked, _Atomic uin
 	uint32_t ticket = *asked;
 	if (ticket == *answered)
 		return;
-	struct gmt_occasion occasion = {
+	struct gmt_dump_request request = {
 		.trigger = trigger,
 		.search_python = trigger == GMT_TRIGGER_SIGNAL || trigger == GMT_TRIGGER_REQUEST,
 		.error = EALREADY,
 	};
 	if (trigger == GMT_TRIGGER_EXIT) {
-		occasion.ending = service.ending;
-		occasion.search_python = service.search_python;
+		request.ending = service.ending;
+		request.search_python = service.search_python;
 	}
 	/* Whatever followed the exit snapshot would hide it, being newer. */
 	if (!service.answered[GMT_TRIGGER_EXIT])
-		publish(&occasion);
+		publish(&request);
 	if (trigger == GMT_TRIGGER_REQUEST) {
-		service.mailbox->error = occasion.error;
-		snprintf(service.mailbox->path, sizeof(service.mailbox->path), "%s", occasion.path);
+		service.mailbox->error = request.error;
+		snprintf(service.mailbox->path, sizeof(service.mailbox->path), "%s", request.path);
 	}
 	*answered = ticket;
 	gmt_futex_wake(answered);
@@ -97,15 +97,16 @@ static uint64_t keep_checkpoint(void)
 		return service.next_checkpoint_ms - began_ms + 1;
 
 	if (count_changes() != service.changes_saved)
-		publish(&(struct gmt_occasion){ .trigger = GMT_TRIGGER_CHECKPOINT });
+		publish(&(struct gmt_dump_request){ .trigger = GMT_TRIGGER_CHECKPOINT });
 	uint64_t cost_ms = gmt_clock_ms() - began_ms;
 	uint64_t gap_ms = gmt_schedule_gap_ms(began_ms - service.start_ms, cost_ms, longest_ms);
 	service.next_checkpoint_ms = began_ms + gap_ms;
 	return gap_ms - cost_ms;
 }
 
-static void run(void)
+static void run(struct gmt_task *task)
 {
+	(void)task;
 	/* The hooks have done these already, unless the program's calls bypass them. */
 	gmt_driver_init();
 	gmt_driver_describe_gpus();
@@ -119,6 +120,8 @@ static void run(void)
 		gmt_futex_wait(&service.mailbox->bell, bell, gmt_min(wait_ms, keep_checkpoint()));
 	}
 }
+
+static struct gmt_task run_task = { run };
 
 static struct gmt_mailbox *open_mailbox(void)
 {
@@ -142,7 +145,7 @@ void gmt_service_open(void)
 
 bool gmt_service_start(void)
 {
-	service.has_thread = gmt_spawn(run);
+	service.has_thread = gmt_spawn(&run_task);
 	if (!service.has_thread)
 		gmt_note("no thread could be started, so the only snapshot is the one at exit");
 	return service.has_thread;
@@ -198,8 +201,7 @@ bool gmt_service_has_ended(void)
 	return service.ending != GMT_ENDING_NONE;
 }
 
-void gmt_service_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
 	memset(&service, 0, sizeof(service));
-	gmt_publish_after_fork();
 }

@@ -18,5 +18,3 @@ void gmt_service_ask(enum gmt_trigger trigger, uint64_t wait_ms);
 /* Asks for the exit snapshot unless that has been asked for, and waits for it either way. */
 void gmt_service_end(enum gmt_ending ending, bool search_python, uint64_t wait_ms);
 bool gmt_service_has_ended(void);
-
-void gmt_service_after_fork(void);

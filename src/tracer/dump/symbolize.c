@@ -29,8 +29,9 @@ static const char *name_at(struct gmt_arena *arena, uintptr_t pc, demangler_fn *
 	return name;
 }
 
-static void try_loader(void)
+static void try_loader(struct gmt_task *task)
 {
+	(void)task;
 	Dl_info info;
 	uint32_t ticket = tries;
 	dladdr((const void *)try_loader, &info);
@@ -38,11 +39,13 @@ static void try_loader(void)
 	gmt_futex_wake(&successes);
 }
 
+static struct gmt_task try_loader_task = { try_loader };
+
 /* The thread that waits for this report may be in a constructor, and so hold the loader's lock. */
 static bool loader_answers(void)
 {
 	uint32_t ticket = ++tries;
-	if (!gmt_spawn(try_loader))
+	if (!gmt_spawn(&try_loader_task))
 		return true;
 	for (uint64_t since = gmt_clock_ms(); gmt_clock_ms() - since < LOADER_WAIT_MS;) {
 		uint32_t seen = successes;
@@ -53,7 +56,7 @@ static bool loader_answers(void)
 	return successes == ticket;
 }
 
-bool gmt_names_locate(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
+bool gmt_symbolize_here(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	bool has_loader = loader_answers();
 	demangler_fn *demangle =

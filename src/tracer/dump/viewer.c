@@ -1,16 +1,18 @@
 #include "tracer/dump/viewer.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
 #include "base/clock.h"
 #include "base/view.h"
 #include "model/writer.h"
+#include "tracer/core/adapter.h"
+#include "tracer/core/fork.h"
+#include "tracer/core/stage.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/dump.h"
-#include "tracer/lifecycle/startup.h"
-#include "tracer/pools/record.h"
 
 enum { GAP_PER_COST = 100 };
 
@@ -19,15 +21,15 @@ static uint64_t next_answer_ms;
 static int fill(struct gmt_view *view, size_t room)
 {
 	struct gmt_arena arena = { 0 };
-	struct gmt_collection collection;
+	struct gmt_dump dump;
 	int error = ENOMEM;
 	gmt_estimate_refresh();
 	gmt_adapters_refresh();
-	if (gmt_collect(&collection, &arena, false)) {
+	if (gmt_dump_take(&dump, &arena, false)) {
 		struct gmt_out out;
-		collection.snapshot.trigger = GMT_TRIGGER_CHECKPOINT;
+		dump.snapshot.trigger = GMT_TRIGGER_CHECKPOINT;
 		gmt_out_init_memory(&out, view->text, room);
-		gmt_snapshot_write(&collection.snapshot, &out);
+		gmt_snapshot_write(&dump.snapshot, &out);
 		error = gmt_out_flush(&out);
 		view->length = error ? 0 : room - out.room;
 	}
@@ -58,7 +60,7 @@ static void answer(int id, uint64_t changes)
 
 uint64_t gmt_viewer_serve(struct gmt_mailbox *mailbox, uint64_t (*count_changes)(void))
 {
-	if (!mailbox->viewer || gmt_tracer_is_exiting())
+	if (!mailbox->viewer || gmt_stage.is_exiting)
 		return UINT64_MAX;
 	uint64_t now_ms = gmt_clock_ms();
 	if (now_ms < next_answer_ms)
@@ -69,4 +71,9 @@ uint64_t gmt_viewer_serve(struct gmt_mailbox *mailbox, uint64_t (*count_changes)
 	used_ms = gmt_clock_read_ms(CLOCK_THREAD_CPUTIME_ID) - used_ms;
 	next_answer_ms = now_ms + used_ms * GAP_PER_COST;
 	return UINT64_MAX;
+}
+
+GMT_AFTER_FORK(reset)
+{
+	next_answer_ms = 0;
 }

@@ -1,24 +1,16 @@
 #include "tracer/dump/writer.h"
 
 #include <sched.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/spawn.h"
 
 /* Older headers lack these. The number is the same on every architecture. */
 enum { CLOSE_RANGE_CALL = 436, CLOSE_RANGE_UNSHARE_FLAG = 1 << 1 };
-
-static struct {
-	bool is_running;
-	sem_t asked;
-	sem_t done;
-	void (*work)(void *data);
-	void *data;
-} scribe;
 
 static long table_size(void)
 {
@@ -39,38 +31,14 @@ static void leave_shared_table(void)
 			gmt_file_close((int)fd);
 }
 
-static void wait_for(sem_t *semaphore)
+static struct gmt_worker writer = { .set_up = leave_shared_table };
+
+void gmt_writer_run(void (*work)(void *data), void *data)
 {
-	while (sem_wait(semaphore) != 0)
-		;
+	gmt_worker_run(&writer, work, data, 0);
 }
 
-static void serve(void)
+GMT_AFTER_FORK(reset)
 {
-	leave_shared_table();
-	for (;;) {
-		wait_for(&scribe.asked);
-		scribe.work(scribe.data);
-		sem_post(&scribe.done);
-	}
-}
-
-void gmt_scribe_run(void (*work)(void *data), void *data)
-{
-	if (!scribe.is_running)
-		scribe.is_running = sem_init(&scribe.asked, 0, 0) == 0 &&
-				    sem_init(&scribe.done, 0, 0) == 0 && gmt_spawn(serve);
-	if (!scribe.is_running) {
-		work(data);
-		return;
-	}
-	scribe.work = work;
-	scribe.data = data;
-	sem_post(&scribe.asked);
-	wait_for(&scribe.done);
-}
-
-void gmt_scribe_after_fork(void)
-{
-	scribe.is_running = false;
+	writer = (struct gmt_worker){ .set_up = leave_shared_table };
 }

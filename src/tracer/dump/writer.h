@@ -5,6 +5,4 @@
 
 /* Runs `work` there and waits for it. It has no stderr, and cannot reach the driver or NVML. If
  * there can be no such thread, `work` runs on this one. For the service thread. */
-void gmt_scribe_run(void (*work)(void *data), void *data);
-
-void gmt_scribe_after_fork(void);
+void gmt_writer_run(void (*work)(void *data), void *data);

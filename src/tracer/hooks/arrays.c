@@ -44,10 +44,11 @@ uint64_t gmt_array_3d_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned level
 
 void gmt_after_array(struct gmt_call *call, const void *array, uint64_t bytes)
 {
-	gmt_record(call, (struct gmt_record){
-				 .space = GMT_SPACE_HANDLE,
-				 .key = (uintptr_t)array,
-				 .kind = GMT_KIND_BUFFER,
-				 .block = { .bytes = bytes, .context = gmt_context_current(call) },
-			 });
+	gmt_call_record(call,
+			(struct gmt_allocation){
+				.space = GMT_SPACE_HANDLE,
+				.key = (uintptr_t)array,
+				.kind = GMT_KIND_BUFFER,
+				.block = { .bytes = bytes, .context = gmt_context_current(call) },
+			});
 }

@@ -3,10 +3,9 @@
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/cuda/driver.h"
-#include "tracer/hooks/handlers.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/objects.h"
 #include "tracer/lifecycle/startup.h"
-#include "tracer/unwind/native.h"
 
 enum { PATH_DEPTH = 24, PAGE_BYTES = 2 << 20, SMALL_FRACTION = 8 };
 
@@ -23,10 +22,10 @@ struct gmt_pending {
 	struct gmt_pending *next;
 };
 
-struct verdict {
+struct attribution {
 	enum gmt_kind kind;
 	const char *label;
-	struct gmt_reservoir *backs;
+	struct gmt_pool_record *backs;
 };
 
 /* What only allocations of local memory (the threads' stacks) have on their stack. */
@@ -43,8 +42,8 @@ __attribute__((noinline)) static void read_path(struct path *path)
 	struct gmt_native_stack stack;
 	gmt_native_read(GMT_ANCHOR(), &stack);
 	for (size_t i = 0; i < stack.depth && path->depth < PATH_DEPTH; i++) {
-		const struct gmt_loaded *module = gmt_modules_find(stack.pcs[i]);
-		if (module && module->role == GMT_ROLE_DRIVER)
+		const struct gmt_module_record *module = gmt_modules_find(stack.pcs[i]);
+		if (module && module->kind == GMT_MODULE_DRIVER)
 			path->pcs[path->depth++] = stack.pcs[i];
 		else if (path->depth)
 			break;
@@ -85,55 +84,61 @@ static void learn_local_memory(const struct gmt_pending *first)
 	}
 }
 
-static struct verdict judge_overhead(enum gmt_kind kind, const struct gmt_origin *origin)
+static struct attribution attribute_overhead(enum gmt_kind kind,
+					     const struct gmt_callsite *callsite)
 {
-	if (origin->library && kind != GMT_KIND_MODULE)
+	if (callsite->library && kind != GMT_KIND_MODULE)
 		kind = GMT_KIND_LIBRARY;
-	return (struct verdict){ kind, origin->library ? origin->library : origin->entry, NULL };
+	return (struct attribution){ kind, callsite->library ? callsite->library : callsite->entry,
+				     NULL };
 }
 
-static struct verdict judge(const struct gmt_call *call, const struct gmt_pending *pending,
-			    struct gmt_gpu *gpu, bool after_local_memory)
+static struct attribution attribute(const struct gmt_call *call, const struct gmt_pending *pending,
+				    struct gmt_gpu *gpu, bool after_local_memory)
 {
 	if (is_local_memory(&pending->path))
-		return (struct verdict){ GMT_KIND_LOCAL_MEMORY, call->kernel_name, NULL };
+		return (struct attribution){ GMT_KIND_LOCAL_MEMORY, call->kernel_name, NULL };
 	if (call->backs && call->backs->gpu == gpu)
-		return (struct verdict){ GMT_KIND_SEGMENT, NULL, call->backs };
+		return (struct attribution){ GMT_KIND_SEGMENT, NULL, call->backs };
 
-	switch (call->presence.purpose) {
+	switch (call->active_call.purpose) {
 	case GMT_PURPOSE_BUFFER:
-		return (struct verdict){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
+		return (struct attribution){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
 	case GMT_PURPOSE_CONTEXT:
 		/* Local memory is the last thing that a bare context needs. What follows is code
 		 * that is being loaded eagerly. */
-		return (struct verdict){ after_local_memory ? GMT_KIND_MODULE : GMT_KIND_CONTEXT,
-					 NULL, NULL };
+		return (struct attribution){ after_local_memory ? GMT_KIND_MODULE
+								: GMT_KIND_CONTEXT,
+					     NULL, NULL };
 	case GMT_PURPOSE_LAUNCH:
 		if (pending->bytes > heap_bytes && pending->bytes <= heap_bytes + PAGE_BYTES &&
 		    pending->bytes > PAGE_BYTES)
-			return (struct verdict){ GMT_KIND_OTHER, "the heap for malloc in kernels",
-						 NULL };
-		return (struct verdict){ GMT_KIND_MODULE, call->kernel_name, NULL };
+			return (struct attribution){ GMT_KIND_OTHER,
+						     "the heap for malloc in kernels", NULL };
+		return (struct attribution){ GMT_KIND_MODULE, call->kernel_name, NULL };
 	case GMT_PURPOSE_CODE:
-		return (struct verdict){ GMT_KIND_MODULE,
-					 call->origin->library ? call->origin->library
-							       : call->kernel_name,
-					 NULL };
+		return (struct attribution){ GMT_KIND_MODULE,
+					     call->callsite->library ? call->callsite->library
+								     : call->kernel_name,
+					     NULL };
 	case GMT_PURPOSE_STREAM:
-		return judge_overhead(GMT_KIND_STREAM, call->origin);
+		return attribute_overhead(GMT_KIND_STREAM, call->callsite);
 	default:
-		return judge_overhead(GMT_KIND_OTHER, call->origin);
+		return attribute_overhead(GMT_KIND_OTHER, call->callsite);
 	}
 }
 
-static void assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_origin *origin,
-		   struct verdict verdict)
+static void assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_callsite *callsite,
+		   struct attribution attribution)
 {
-	struct gmt_account *account = gmt_account_get((struct gmt_account_key){
-		.origin = origin, .gpu = gpu, .backs = verdict.backs, .kind = verdict.kind });
-	if (account)
-		account->facts.label = gmt_memo_text(verdict.label);
-	gmt_objects_assign(id, gpu, account);
+	struct gmt_site_record *site =
+		gmt_site_get((struct gmt_site_key){ .callsite = callsite,
+						    .gpu = gpu,
+						    .backs = attribution.backs,
+						    .kind = attribution.kind });
+	if (site)
+		site->facts.label = gmt_intern_text(attribution.label);
+	gmt_objects_assign(id, gpu, site);
 }
 
 static struct gmt_pending *oldest_first(struct gmt_pending *pending)
@@ -151,14 +156,14 @@ static struct gmt_pending *oldest_first(struct gmt_pending *pending)
 void gmt_attribution_settle(struct gmt_call *call)
 {
 	struct gmt_gpu *likely = gmt_call_gpu(call);
-	gmt_call_origin(call);
+	gmt_call_callsite(call);
 	if (call->kernel && !call->kernel_name)
-		call->kernel_name = gmt_kernel_name(call->kernel);
+		call->kernel_name = gmt_driver_kernel_name(call->kernel);
 
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_pending *pending = oldest_first(gmt_thread.pending);
 	gmt_thread.pending = NULL;
-	if (call->presence.purpose == GMT_PURPOSE_CONTEXT && !call->had_context &&
+	if (call->active_call.purpose == GMT_PURPOSE_CONTEXT && !call->had_context &&
 	    !local_memory_path.depth)
 		learn_local_memory(pending);
 
@@ -171,8 +176,8 @@ void gmt_attribution_settle(struct gmt_call *call)
 			if (later->id == pending->id)
 				gpu = NULL;
 		if (gpu)
-			assign(pending->id, gpu, call->origin,
-			       judge(call, pending, gpu, after_local_memory));
+			assign(pending->id, gpu, call->callsite,
+			       attribute(call, pending, gpu, after_local_memory));
 		gmt_thread.repeats_event = true;
 		if (call->backs)
 			call->backs->chunk_bytes = pending->bytes;
@@ -194,8 +199,8 @@ static bool has_any_prefix(const char *text, const char *const *prefixes)
 	return false;
 }
 
-static struct verdict judge_unhooked(const struct gmt_origin *origin, const struct path *path,
-				     struct gmt_gpu *gpu)
+static struct attribution attribute_unhooked(const struct gmt_callsite *callsite,
+					     const struct path *path, struct gmt_gpu *gpu)
 {
 	static const char *const buffers[] = { "cuMemAlloc", "cuMemCreate", "cuArray",
 					       "cuMipmapped", NULL };
@@ -204,33 +209,34 @@ static struct verdict judge_unhooked(const struct gmt_origin *origin, const stru
 	static const char *const contexts[] = { "cuCtxCreate", "cuDevicePrimaryCtxRetain", NULL };
 
 	if (is_local_memory(path))
-		return (struct verdict){ GMT_KIND_LOCAL_MEMORY, NULL, NULL };
-	if (has_any_prefix(origin->entry, buffers) && gmt_thread.in_runtime)
-		return (struct verdict){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
-	if (has_any_prefix(origin->entry, buffers) && !origin->library)
-		return (struct verdict){ GMT_KIND_SEGMENT, NULL,
-					 gmt_gpu_pool(gpu, GMT_POOL_OPAQUE, "unhooked calls",
-						      NULL) };
-	if (has_any_prefix(origin->entry, contexts))
-		return (struct verdict){ GMT_KIND_CONTEXT, NULL, NULL };
-	if (has_any_prefix(origin->entry, code))
-		return (struct verdict){ GMT_KIND_MODULE, origin->library, NULL };
-	return judge_overhead(gmt_starts_with(origin->entry, "cuStreamCreate") ? GMT_KIND_STREAM
-									       : GMT_KIND_OTHER,
-			      origin);
+		return (struct attribution){ GMT_KIND_LOCAL_MEMORY, NULL, NULL };
+	if (has_any_prefix(callsite->entry, buffers) && gmt_thread.in_runtime)
+		return (struct attribution){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
+	if (has_any_prefix(callsite->entry, buffers) && !callsite->library)
+		return (struct attribution){ GMT_KIND_SEGMENT, NULL,
+					     gmt_gpu_pool(gpu, GMT_POOL_OPAQUE, "unhooked calls",
+							  NULL) };
+	if (has_any_prefix(callsite->entry, contexts))
+		return (struct attribution){ GMT_KIND_CONTEXT, NULL, NULL };
+	if (has_any_prefix(callsite->entry, code))
+		return (struct attribution){ GMT_KIND_MODULE, callsite->library, NULL };
+	return attribute_overhead(gmt_starts_with(callsite->entry, "cuStreamCreate")
+					  ? GMT_KIND_STREAM
+					  : GMT_KIND_OTHER,
+				  callsite);
 }
 
 static void add_unhooked(uint64_t id, const struct path *path)
 {
-	struct gmt_origin *origin = gmt_tracer_is_started() ? gmt_origin_capture(NULL) : NULL;
-	gmt_lock();
-	if (!origin)
-		origin = gmt_origin_without_stack("(before CUDA was used)");
+	struct gmt_callsite *callsite = gmt_tracer_is_started() ? gmt_callsite_capture(NULL) : NULL;
+	gmt_ledger_lock();
+	if (!callsite)
+		callsite = gmt_callsite_without_stack("(before CUDA was used)");
 	struct gmt_gpu *gpu = gmt_objects_gpu(id, NULL);
 	if (!gpu)
 		gpu = gmt_objects_gpu(id, gmt_gpu_by_ordinal(0));
 	if (gpu)
-		assign(id, gpu, origin, judge_unhooked(origin, path, gpu));
+		assign(id, gpu, callsite, attribute_unhooked(callsite, path, gpu));
 	gmt_unlock();
 
 	/* Graphics and video libraries allocate this way too, in processes that never use CUDA. */
@@ -240,7 +246,7 @@ static void add_unhooked(uint64_t id, const struct path *path)
 
 void gmt_attribution_add(uint64_t id, uint64_t bytes)
 {
-	const struct gmt_presence *call = gmt_call_around(__builtin_frame_address(0));
+	const struct gmt_active_call *call = gmt_call_around(__builtin_frame_address(0));
 	struct path path = { 0 };
 	if (gmt_tracer_is_started() && !(call && call->purpose == GMT_PURPOSE_BUFFER))
 		read_path(&path);
@@ -248,7 +254,7 @@ void gmt_attribution_add(uint64_t id, uint64_t bytes)
 		add_unhooked(id, &path);
 		return;
 	}
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_pending *pending = gmt_heap_alloc(sizeof(*pending));
 	if (pending) {
 		*pending = (struct gmt_pending){ id, bytes, path, gmt_thread.pending };

@@ -21,23 +21,23 @@ enum gmt_purpose {
 };
 
 /* What code that runs inside a call may know of it. */
-struct gmt_presence {
-	uintptr_t seal; /* by which an abandoned call is told from one that is under way */
+struct gmt_active_call {
+	uintptr_t canary; /* by which an abandoned call is told from one that is under way */
 	enum gmt_purpose purpose;
 };
 
 struct gmt_call {
-	struct gmt_presence presence;
+	struct gmt_active_call active_call;
 	const char *name;
 	bool per_thread_stream;
 	bool looked_up; /* not linked to, but found by dlsym or cuGetProcAddress */
 	int saved_errno;
 
 	/* The rest is set by handlers, as far as it applies. */
-	struct gmt_origin *origin;
+	struct gmt_callsite *callsite;
 	struct gmt_gpu *gpu;
-	struct gmt_reservoir *backs; /* the pool that the call grew */
-	uint64_t bytes;		     /* asked for */
+	struct gmt_pool_record *backs; /* the pool that the call grew */
+	uint64_t bytes;		       /* asked for */
 	void *kernel;
 	const char *kernel_name;
 	bool had_context;
@@ -50,9 +50,9 @@ struct gmt_call {
 	struct gmt_block freed;
 };
 
-static inline uintptr_t gmt_call_seal(const struct gmt_presence *presence)
+static inline uintptr_t gmt_call_canary(const struct gmt_active_call *active_call)
 {
-	return (uintptr_t)presence ^ UINT64_C(0x9E3779B97F4A7C15);
+	return (uintptr_t)active_call ^ UINT64_C(0x9E3779B97F4A7C15);
 }
 
 /* The call inside which the function with this frame runs, or NULL. Keeps errno.
@@ -60,23 +60,23 @@ static inline uintptr_t gmt_call_seal(const struct gmt_presence *presence)
  * A signal handler may jump out of a long call, as Julia's does on Ctrl-C, and that call's frame
  * then belongs to the program again. This notices once the frame has been left or written over.
  * Since that may be late, nothing but its own hook ever writes to a call. */
-const struct gmt_presence *gmt_call_around(const void *frame);
+const struct gmt_active_call *gmt_call_around(const void *frame);
 
 /* For gmt_call_announce(). Keeps errno. */
 GMT_INTERNAL atomic_bool gmt_call_is_prepared;
 void gmt_call_prepare(void);
 
 /* False if the call is to pass through unobserved, being inside another or the tracer's own.
- * Otherwise the hook must clear gmt_thread.presence in the end. */
-__attribute__((always_inline)) static inline bool gmt_call_announce(struct gmt_presence *presence,
-								    enum gmt_purpose purpose)
+ * Otherwise the hook must clear gmt_thread.active_call in the end. */
+__attribute__((always_inline)) static inline bool
+gmt_call_announce(struct gmt_active_call *active_call, enum gmt_purpose purpose)
 {
-	if (gmt_thread.is_ours || gmt_thread.holds_lock ||
-	    (gmt_thread.presence && gmt_call_around(__builtin_frame_address(0))))
+	if (gmt_thread.is_ours || gmt_thread.in_lock ||
+	    (gmt_thread.active_call && gmt_call_around(__builtin_frame_address(0))))
 		return false;
-	presence->seal = gmt_call_seal(presence);
-	presence->purpose = purpose;
-	gmt_thread.presence = presence;
+	active_call->canary = gmt_call_canary(active_call);
+	active_call->purpose = purpose;
+	gmt_thread.active_call = active_call;
 	if (!atomic_load_explicit(&gmt_call_is_prepared, memory_order_acquire))
 		gmt_call_prepare();
 	return true;
@@ -88,13 +88,13 @@ __attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call
 								 enum gmt_purpose purpose,
 								 bool per_thread_stream)
 {
-	if (!gmt_call_announce(&call->presence, purpose))
+	if (!gmt_call_announce(&call->active_call, purpose))
 		return false;
 	/* Zeroing all of it would become `rep stos`, which takes longer than all the rest. */
-	memset(&call->origin, 0,
-	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, origin));
+	memset(&call->callsite, 0,
+	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, callsite));
 	call->freed_key = 0;
-	call->freed.account = NULL;
+	call->freed.site = NULL;
 	call->looked_up = false;
 	call->name = name;
 	call->per_thread_stream = per_thread_stream;
@@ -113,19 +113,6 @@ static inline void gmt_call_leave(struct gmt_call *call)
 	call->saved_errno = errno;
 }
 
-/* Sorts out what the call allocated, freed or was refused. */
-void gmt_call_settle(struct gmt_call *call, CUresult result);
-
-/* Returns `result`. */
-static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
-{
-	if (gmt_thread.pending || call->freed_key || call->bytes || call->origin)
-		gmt_call_settle(call, result);
-	gmt_thread.presence = NULL;
-	errno = call->saved_errno;
-	return result;
-}
-
 /* Captured on first use. They take the lock. */
-struct gmt_origin *gmt_call_origin(struct gmt_call *call);
+struct gmt_callsite *gmt_call_callsite(struct gmt_call *call);
 struct gmt_gpu *gmt_call_gpu(struct gmt_call *call);

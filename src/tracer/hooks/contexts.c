@@ -1,14 +1,13 @@
 /* Contexts, and the buffers that go when one is destroyed. */
 #include <stdatomic.h>
 
+#include "tracer/core/stage.h"
 #include "tracer/core/table.h"
-#include "tracer/cuda/driver.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
-#include "tracer/ledger/incidents.h"
-#include "tracer/lifecycle/startup.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/pools/record.h"
 
 /* A primary context's number is its GPU's ordinal plus one. Green contexts share it. */
@@ -33,7 +32,7 @@ uint32_t gmt_context_current(struct gmt_call *call)
 	CUcontext context = NULL;
 	const struct gmt_gpu *gpu = gmt_call_gpu(call);
 	bool has_context = GMT_ASK(current_context, &context);
-	gmt_lock();
+	gmt_ledger_lock();
 	const uint32_t *known =
 		has_context ? gmt_table_find(&numbers_by_handle, (uintptr_t)context) : NULL;
 	uint32_t number = known ? *known : primary_number(gpu);
@@ -50,15 +49,15 @@ void gmt_before_context(struct gmt_call *call, CUdevice device, bool primary)
 	call->gpu = gmt_driver_gpu(device);
 	call->had_context = primary && primary_is_active(device, false);
 	if (!call->had_context)
-		gmt_estimate_before_context(call);
+		call->used_before_bytes = gmt_estimate_before_context(call->gpu);
 }
 
 void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 {
 	if (call->had_context)
 		return;
-	call->origin = gmt_adapter_context_origin(gmt_call_origin(call));
-	gmt_lock();
+	call->callsite = gmt_pool_context_callsite(gmt_call_callsite(call));
+	gmt_ledger_lock();
 	uint32_t number = primary ? primary_number(call->gpu) : ++last_number;
 	uint32_t *slot =
 		primary ? NULL
@@ -67,25 +66,26 @@ void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 		*slot = number;
 	gmt_unlock();
 	if (!gmt_thread.pending && call->gpu)
-		gmt_estimate_context(call, context, number);
+		gmt_estimate_context(call->gpu, call->callsite, context, number,
+				     call->used_before_bytes);
 }
 
 struct sweep {
 	uint32_t number;
-	struct gmt_origin *origin;
+	struct gmt_callsite *callsite;
 };
 
 static void sweep_block(const struct gmt_live_block *live, void *data)
 {
 	const struct sweep *sweep = data;
-	struct gmt_site *facts = &live->block.account->facts;
+	struct gmt_site *facts = &live->block.site->facts;
 	if (live->block.context != sweep->number)
 		return;
 	if (facts->own) {
 		facts->swept_bytes += live->block.bytes;
 		facts->swept_count++;
 	}
-	gmt_incidents_freed(live->key, &live->block, sweep->origin, true);
+	gmt_incidents_freed(live->key, &live->block, sweep->callsite, true);
 	for (size_t i = 0; i < live->block.references; i++)
 		gmt_blocks_take(live->space, live->key, NULL);
 }
@@ -93,13 +93,13 @@ static void sweep_block(const struct gmt_live_block *live, void *data)
 static void sweep(struct gmt_call *call, uint32_t number)
 {
 	/* The report at exit is about the moment before the runtime's own teardown. */
-	if (gmt_tracer_is_exiting()) {
+	if (gmt_stage.is_exiting) {
 		atomic_store(&torn_down, true);
 		return;
 	}
 	gmt_trigger_before_free();
-	struct sweep sweep = { number, gmt_call_origin(call) };
-	gmt_lock();
+	struct sweep sweep = { number, gmt_call_callsite(call) };
+	gmt_ledger_lock();
 	gmt_blocks_visit(sweep_block, &sweep);
 	gmt_unlock();
 }
@@ -111,7 +111,7 @@ bool gmt_contexts_were_torn_down(void)
 
 void gmt_after_context_destroy(struct gmt_call *call, CUcontext context)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	uint32_t *known = gmt_table_find(&numbers_by_handle, (uintptr_t)context);
 	uint32_t number = known ? *known : 0;
 	if (known)

@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
 #include "tracer/hooks/table.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/loader/imports.h"
@@ -17,7 +16,7 @@ enum { MAX_MEMBERS = 256, MAX_PENDING = 16, MAX_NAME_BYTES = 512 };
 struct family {
 	const void *root_dynamic;
 	size_t count;
-	struct gmt_library members[MAX_MEMBERS];
+	struct gmt_elf members[MAX_MEMBERS];
 };
 
 /* Opened by a name whose meaning depends on the caller, so that we could not make the call. */
@@ -30,18 +29,18 @@ static atomic_uint pending_count;
 GMT_UNSANITIZED static void *real_dlopen(void)
 {
 	static void *_Atomic slot;
-	return gmt_symbols_next(&slot, "dlopen");
+	return gmt_dl_next(&slot, "dlopen");
 }
 
 /* The loader lists them one after the other, each after one that needs it. */
 static int add_member(struct dl_phdr_info *info, size_t size, void *data)
 {
 	struct family *family = data;
-	struct gmt_library library = gmt_library_of(info);
-	bool belongs = gmt_library_holds(&library, family->root_dynamic);
+	struct gmt_elf library = gmt_elf_of(info);
+	bool belongs = library.dynamic == family->root_dynamic;
 	(void)size;
 	for (size_t i = 0; i < family->count && !belongs; i++)
-		belongs = gmt_library_needs(&family->members[i], &library);
+		belongs = gmt_elf_needs(&family->members[i], &library);
 	if (belongs)
 		family->members[family->count++] = library;
 	return family->count == MAX_MEMBERS || (family->count && !belongs);
@@ -49,8 +48,8 @@ static int add_member(struct dl_phdr_info *info, size_t size, void *data)
 
 static bool is_in_libc(const void *function)
 {
-	struct gmt_library library;
-	const char *file = gmt_library_at(function, &library) ? gmt_basename(library.path) : NULL;
+	struct gmt_elf library;
+	const char *file = gmt_elf_at(function, &library) ? gmt_basename(library.path) : NULL;
 	return gmt_starts_with(file, "libc.so") || gmt_starts_with(file, "libdl.so") ||
 	       gmt_starts_with(file, "libpthread.so");
 }
@@ -59,8 +58,8 @@ static bool is_in_libc(const void *function)
  * function that the library would have reached. For libc's, it may lead through later preloads. */
 static void *replacement(const struct gmt_import_slot *slot, void *handle)
 {
-	void *own = gmt_symbols_find(handle, slot->name);
-	if (!own || gmt_symbols_is_ours(own) || (slot->target && slot->target != own))
+	void *own = gmt_dl_find(handle, slot->name);
+	if (!own || gmt_dl_is_ours(own) || (slot->target && slot->target != own))
 		return NULL;
 	/* The runtime's functions have no such hook, and are seen when they reach the driver. */
 	if (gmt_starts_with(slot->name, "cu")) {
@@ -69,18 +68,18 @@ static void *replacement(const struct gmt_import_slot *slot, void *handle)
 	}
 	if (is_in_libc(own))
 		return slot->defined;
-	void *next = gmt_symbols_find(RTLD_NEXT, slot->name);
-	return own == (next ? next : gmt_symbols_find_anywhere(slot->name)) ? slot->defined : NULL;
+	void *next = gmt_dl_find(RTLD_NEXT, slot->name);
+	return own == (next ? next : gmt_dl_find_anywhere(slot->name)) ? slot->defined : NULL;
 }
 
 /* Apart from its callers because of its large frame. */
 __attribute__((noinline)) static void patch_family(void *handle)
 {
 	struct link_map *root = NULL;
-	struct gmt_library ours;
+	struct gmt_elf ours;
 	struct family family;
 	if (dlinfo(handle, RTLD_DI_LINKMAP, &root) != 0 ||
-	    !gmt_library_at((const void *)patch_family, &ours))
+	    !gmt_elf_at((const void *)patch_family, &ours))
 		return;
 	family.root_dynamic = root->l_ld;
 	family.count = 0;
@@ -103,10 +102,10 @@ static void patch_pending(struct pending *entry)
 	memcpy(name, entry->name, sizeof(name));
 	gmt_unlock();
 
-	void *handle = opener ? gmt_symbols_loaded(name) : NULL;
+	void *handle = opener ? gmt_dl_loaded(name) : NULL;
 	if (handle)
 		patch_family(handle);
-	gmt_symbols_close(handle);
+	gmt_dl_close(handle);
 
 	gmt_lock();
 	if ((handle || opener == &gmt_thread) && entry->opener == opener &&
@@ -119,7 +118,7 @@ static void patch_pending(struct pending *entry)
 
 GMT_UNSANITIZED void gmt_deepbind_patch(void)
 {
-	if (!pending_count || gmt_thread.holds_lock || !gmt_symbols_loader_works())
+	if (!pending_count || gmt_thread.in_lock || !gmt_dl_loader_works())
 		return;
 	int saved_errno = errno;
 	for (size_t i = 0; i < MAX_PENDING; i++)
@@ -159,8 +158,8 @@ __attribute__((noinline)) static void *route_deep(const char *path)
 {
 	gmt_deepbind_patch();
 	/* The flag does nothing to a library that is loaded already. */
-	void *loaded = gmt_symbols_loaded(path);
-	gmt_symbols_close(loaded);
+	void *loaded = gmt_dl_loaded(path);
+	gmt_dl_close(loaded);
 	if (!loaded && strchr(path, '/') && !strchr(path, '$'))
 		return (void *)open_and_patch;
 	if (!loaded)
@@ -173,5 +172,5 @@ void *gmt_deepbind_route(const char *path, int flags);
 GMT_UNSANITIZED void *gmt_deepbind_route(const char *path, int flags)
 {
 	bool is_deep = path && (flags & (RTLD_DEEPBIND | RTLD_NOLOAD)) == RTLD_DEEPBIND;
-	return is_deep && !gmt_thread.holds_lock ? route_deep(path) : real_dlopen();
+	return is_deep && !gmt_thread.in_lock ? route_deep(path) : real_dlopen();
 }

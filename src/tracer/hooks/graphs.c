@@ -1,12 +1,13 @@
 /* Memory that graphs allocate. It costs nothing until the graph is launched. A buffer that the
  * graph also frees is never live, and shows only as the graph pool's reserve. */
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "tracer/core/heap.h"
 #include "tracer/core/table.h"
-#include "tracer/cuda/driver.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/ledger/journal.h"
 
 enum { MAX_NESTING = 8 };
 
@@ -31,35 +32,25 @@ struct executable {
 	int ordinal;
 };
 
-static atomic_int captures;
 static atomic_bool has_memory_nodes;
-static struct gmt_table origins_by_address;
+static struct gmt_table callsites_by_address;
 static struct gmt_table executables;
 
 void gmt_count_captures(int change)
 {
-	if (atomic_fetch_add(&captures, change) + change < 0)
-		atomic_store(&captures, 0);
-}
-
-bool gmt_graphs_are_capturing(void)
-{
-	return atomic_load(&captures) > 0;
-}
-
-bool gmt_graphs_exist(void)
-{
-	return gmt_graphs_are_capturing() || executables.entries;
+	if (atomic_fetch_add(&gmt_graph_counts.captures, change) + change < 0)
+		atomic_store(&gmt_graph_counts.captures, 0);
 }
 
 void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address)
 {
-	struct gmt_origin *origin = gmt_call_origin(call);
+	struct gmt_callsite *callsite = gmt_call_callsite(call);
 	atomic_store(&has_memory_nodes, true);
-	gmt_lock();
-	struct gmt_origin **slot = gmt_table_ensure(&origins_by_address, address, sizeof(void *));
+	gmt_ledger_lock();
+	struct gmt_callsite **slot =
+		gmt_table_ensure(&callsites_by_address, address, sizeof(void *));
 	if (slot)
-		*slot = origin;
+		*slot = callsite;
 	gmt_unlock();
 }
 
@@ -142,11 +133,12 @@ static void cancel_pairs(struct plan *plan)
 
 void gmt_before_graph_destroy(CUgraphExec exec)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	struct executable *known = gmt_table_find(&executables, (uintptr_t)exec);
 	if (known) {
 		gmt_heap_free(known->effects, known->count * sizeof(struct effect));
 		gmt_table_remove(&executables, known, sizeof(*known));
+		gmt_graph_counts.executables--;
 	}
 	gmt_unlock();
 }
@@ -160,9 +152,10 @@ void gmt_after_instantiate(CUgraphExec exec, CUgraph graph)
 	gmt_before_graph_destroy(exec);
 
 	size_t bytes = plan.effects.count * sizeof(struct effect);
-	gmt_lock();
+	gmt_ledger_lock();
 	struct executable *known = gmt_table_ensure(&executables, (uintptr_t)exec, sizeof(*known));
 	if (known) {
+		gmt_graph_counts.executables++;
 		*known =
 			(struct executable){ .allocates = plan.allocates, .ordinal = plan.ordinal };
 		known->effects = bytes ? gmt_heap_alloc(bytes) : NULL;
@@ -177,7 +170,7 @@ void gmt_after_instantiate(CUgraphExec exec, CUgraph graph)
 	gmt_arena_finish(&plan.arena);
 }
 
-static struct gmt_reservoir *graph_pool(int ordinal)
+static struct gmt_pool_record *graph_pool(int ordinal)
 {
 	return gmt_gpu_pool(gmt_gpu_by_ordinal((uint32_t)ordinal), GMT_POOL_GRAPH, "graphs", NULL);
 }
@@ -186,7 +179,7 @@ void gmt_after_upload(struct gmt_call *call, CUgraphExec exec)
 {
 	if (!atomic_load(&has_memory_nodes))
 		return;
-	gmt_lock();
+	gmt_ledger_lock();
 	const struct executable *known = gmt_table_find(&executables, (uintptr_t)exec);
 	if (known && known->allocates)
 		call->backs = graph_pool(known->ordinal);
@@ -194,16 +187,17 @@ void gmt_after_upload(struct gmt_call *call, CUgraphExec exec)
 }
 
 /* Applies a free itself. Returns false past the last effect. */
-static bool next_effect(CUgraphExec exec, size_t index, struct gmt_record *record)
+static bool next_effect(CUgraphExec exec, size_t index, struct gmt_allocation *record)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	const struct executable *known = gmt_table_find(&executables, (uintptr_t)exec);
 	const struct effect *effect = known && index < known->count ? &known->effects[index] : NULL;
-	*record = (struct gmt_record){ .kind = GMT_KIND_BUFFER };
+	*record = (struct gmt_allocation){ .kind = GMT_KIND_BUFFER };
 	if (effect && effect->bytes) {
-		struct gmt_origin **origin = gmt_table_find(&origins_by_address, effect->address);
+		struct gmt_callsite **callsite =
+			gmt_table_find(&callsites_by_address, effect->address);
 		record->key = effect->address;
-		record->origin = origin ? *origin : NULL;
+		record->callsite = callsite ? *callsite : NULL;
 		record->pool = graph_pool(effect->ordinal);
 		record->block =
 			(struct gmt_block){ .address = effect->address, .bytes = effect->bytes };
@@ -220,12 +214,12 @@ void gmt_after_graph_launch(struct gmt_call *call, CUgraphExec exec)
 	if (!atomic_load(&has_memory_nodes))
 		return;
 	gmt_after_upload(call, exec);
-	struct gmt_record record;
+	struct gmt_allocation record;
 	for (size_t i = 0; next_effect(exec, i, &record); i++) {
 		if (record.pool) {
 			call->gpu = record.pool->gpu;
-			gmt_record(call, record);
+			gmt_call_record(call, record);
 		}
 	}
-	gmt_estimate_pools(call);
+	gmt_estimate_pools(call->gpu);
 }

@@ -6,17 +6,17 @@
 
 /* memory.c */
 
-/* A block for gmt_record(), which works out whose it is and so which account it goes to. */
-struct gmt_record {
+/* A block for gmt_call_record(), which works out whose it is and so which site it goes to. */
+struct gmt_allocation {
 	enum gmt_space space;
 	uint64_t key;
-	enum gmt_kind kind;	    /* GMT_KIND_BUFFER, or one that is not charged */
-	struct gmt_reservoir *pool; /* NULL for the driver's */
-	struct gmt_origin *origin;  /* NULL for the call's */
-	bool borrowed;		    /* not the program's to free before it ends */
+	enum gmt_kind kind;	       /* GMT_KIND_BUFFER, or one that is not charged */
+	struct gmt_pool_record *pool;  /* NULL for the driver's */
+	struct gmt_callsite *callsite; /* NULL for the call's */
+	bool borrowed;		       /* not the program's to free before it ends */
 	struct gmt_block block;
 };
-void gmt_record(struct gmt_call *call, struct gmt_record record);
+void gmt_call_record(struct gmt_call *call, struct gmt_allocation record);
 
 void gmt_after_alloc(struct gmt_call *call, uint64_t address, uint64_t bytes, enum gmt_kind kind);
 void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes);
@@ -26,9 +26,19 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 void gmt_before_pool_destroy(CUmemoryPool handle);
 void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key);
 void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
-/* These two run when the call has failed, too. */
-void gmt_after_free(struct gmt_call *call, CUresult result);
-void gmt_after_refusal(struct gmt_call *call);
+
+/* Sorts out what the call allocated, freed or was refused. */
+void gmt_call_settle(struct gmt_call *call, CUresult result);
+
+/* Returns `result`. */
+static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
+{
+	if (gmt_thread.pending || call->freed_key || call->bytes || call->callsite)
+		gmt_call_settle(call, result);
+	gmt_thread.active_call = NULL;
+	errno = call->saved_errno;
+	return result;
+}
 
 /* virtual.c */
 void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocationProp *where);
@@ -45,9 +55,6 @@ void gmt_after_array(struct gmt_call *call, const void *array, uint64_t bytes);
 
 /* graphs.c */
 void gmt_count_captures(int change);
-bool gmt_graphs_are_capturing(void);
-/* Needs the lock. Whether any graph is being captured or can be launched. */
-bool gmt_graphs_exist(void);
 void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address);
 void gmt_after_add_node(struct gmt_call *call, CUgraphNode node);
 void gmt_after_instantiate(CUgraphExec exec, CUgraph graph);
@@ -73,5 +80,3 @@ void gmt_after_get_function(struct gmt_call *call, CUfunction function, const ch
 /* For a launch that made the kernel driver allocate. Keeps errno. */
 void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result);
 void gmt_after_wait(struct gmt_call *call);
-/* Mangled; NULL if the driver will not say. */
-const char *gmt_kernel_name(void *kernel);

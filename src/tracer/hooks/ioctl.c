@@ -9,9 +9,11 @@
 #include "tracer/core/settings.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/requests.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/objects.h"
 #include "tracer/lifecycle/startup.h"
 #include "tracer/loader/dlsym.h"
+#include "tracer/loader/elf.h"
 
 static void *_Atomic next_ioctl;
 static _Atomic bool has_seen_memory;
@@ -22,7 +24,7 @@ static _Atomic bool has_given_up;
 static void meet_unknown_layout(void)
 {
 	gmt_note("the kernel driver's requests have a layout that this version does not know");
-	gmt_lock();
+	gmt_ledger_lock();
 	if (has_seen_memory)
 		gmt_heap_drop();
 	else
@@ -34,16 +36,16 @@ static void meet_unknown_layout(void)
  * is about the moment before that, plus the frees that the program's own destructors make. */
 static bool is_teardown(void)
 {
-	if (!gmt_tracer_is_exiting())
+	if (!gmt_stage.is_exiting)
 		return false;
-	const struct gmt_presence *call = gmt_call_around(__builtin_frame_address(0));
+	const struct gmt_active_call *call = gmt_call_around(__builtin_frame_address(0));
 	return !(call && call->purpose == GMT_PURPOSE_FREE);
 }
 
 static void record(const struct gmt_request *request)
 {
 	uint64_t id = gmt_object_id(request->client, request->handle);
-	gmt_lock();
+	gmt_ledger_lock();
 	if (request->kind == GMT_REQUEST_UUID)
 		gmt_objects_identify(id, gmt_gpu_by_uuid(request->uuid));
 	else if (request->kind != GMT_REQUEST_FREE)
@@ -64,9 +66,9 @@ static void start_if_driver(uintptr_t caller)
 {
 	if (gmt_tracer_is_started())
 		return;
-	gmt_modules_init();
-	const struct gmt_loaded *module = gmt_modules_find(caller);
-	if (module && module->role == GMT_ROLE_DRIVER)
+	gmt_elf_init();
+	const struct gmt_module_record *module = gmt_modules_find(caller);
+	if (module && module->kind == GMT_MODULE_DRIVER)
 		gmt_tracer_start();
 }
 
@@ -87,12 +89,12 @@ __attribute__((noinline)) static void observe(unsigned long number, const void *
 /* The first call may come from a signal handler, where dlsym is not safe. */
 __attribute__((constructor)) static void resolve_early(void)
 {
-	gmt_symbols_next(&next_ioctl, "ioctl");
+	gmt_dl_next(&next_ioctl, "ioctl");
 }
 
 GMT_EXPORT int ioctl(int fd, unsigned long request, ...)
 {
-	int (*real)(int, unsigned long, ...) = gmt_symbols_next(&next_ioctl, "ioctl");
+	int (*real)(int, unsigned long, ...) = gmt_dl_next(&next_ioctl, "ioctl");
 	va_list arguments;
 	va_start(arguments, request);
 	void *argument = va_arg(arguments, void *);
@@ -100,7 +102,7 @@ GMT_EXPORT int ioctl(int fd, unsigned long request, ...)
 
 	int result = real(fd, request, argument);
 	if (result == 0 && gmt_request_is_of_interest(request) && !has_given_up &&
-	    !gmt_thread.holds_lock && gmt_settings()->options.source == GMT_SOURCE_KERNEL)
+	    !gmt_thread.in_lock && gmt_settings()->options.source == GMT_SOURCE_KERNEL)
 		observe(request, argument, (uintptr_t)__builtin_return_address(0));
 	return result;
 }

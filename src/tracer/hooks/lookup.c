@@ -5,16 +5,14 @@
 #include <errno.h>
 #include <stdatomic.h>
 
+#include "tracer/core/adapter.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
+#include "tracer/core/stage.h"
 #include "tracer/hooks/deepbind.h"
 #include "tracer/hooks/runtime.h"
 #include "tracer/hooks/table.h"
 #include "tracer/ledger/journal.h"
-#include "tracer/lifecycle/startup.h"
 #include "tracer/loader/dlsym.h"
-#include "tracer/loader/modules.h"
-#include "tracer/pools/record.h"
 
 typedef CUresult resolver_fn(const char *name, void **found, int version, uint64_t flags,
 			     void *status);
@@ -57,7 +55,7 @@ GMT_UNSANITIZED static const struct gmt_hook *hook_for_symbol(const char *symbol
 static void *wrap(const struct gmt_hook *hook, void *real)
 {
 	void *known = NULL;
-	if (!hook || !real || gmt_symbols_is_ours(real))
+	if (!hook || !real || gmt_dl_is_ours(real))
 		return real;
 	bool is_first = atomic_compare_exchange_strong(hook->looked_up_real, &known, real);
 	return is_first || known == real ? hook->looked_up : real;
@@ -90,7 +88,7 @@ static CUresult resolve(resolver_fn *real, const char *name, void **found, int v
 	if (!real)
 		return CUDA_ERROR_NOT_INITIALIZED;
 	CUresult result = real(name, found, version, flags, status);
-	if (result != CUDA_SUCCESS || !name || !found || !*found || gmt_symbols_is_ours(*found))
+	if (result != CUDA_SUCCESS || !name || !found || !*found || gmt_dl_is_ours(*found))
 		return result;
 	const struct gmt_hook *hook = hook_for_request(
 		name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
@@ -148,16 +146,16 @@ CUresult gmt_resolve_v2(const char *name, void **found, int version, uint64_t fl
 /* Reached by a jump, so the return address is that of dlsym's caller. */
 static void *look_up_hooked(void *handle, const char *symbol)
 {
-	void *(*next_dlsym)(void *, const char *) = gmt_symbols_next_dlsym();
+	void *(*next_dlsym)(void *, const char *) = gmt_dl_next_dlsym();
 	void *found = next_dlsym(handle, symbol);
-	if (handle == RTLD_DEFAULT && gmt_symbols_is_earlier(found))
+	if (handle == RTLD_DEFAULT && gmt_dl_is_earlier(found))
 		return found;
-	if (!gmt_symbols_is_ours(found))
+	if (!gmt_dl_is_ours(found))
 		return wrap(hook_for_symbol(symbol), found);
 
 	/* Our own export must not make a program believe that CUDA is there. */
-	if (gmt_symbols_find(RTLD_NEXT, symbol) ||
-	    (handle == RTLD_DEFAULT && gmt_symbols_find_near(__builtin_return_address(0), symbol)))
+	if (gmt_dl_find(RTLD_NEXT, symbol) ||
+	    (handle == RTLD_DEFAULT && gmt_dl_find_near(__builtin_return_address(0), symbol)))
 		return found;
 	found = next_dlsym(RTLD_NEXT, symbol); /* fails, and leaves the reason for dlerror() */
 	__asm__ volatile("" : "+r"(found));
@@ -166,17 +164,17 @@ static void *look_up_hooked(void *handle, const char *symbol)
 
 GMT_UNSANITIZED static const struct gmt_adapter *adapter_for_entry(const char *symbol)
 {
-	const struct gmt_adapter *const *adapter = gmt_adapters;
-	while (*adapter &&
-	       !((*adapter)->entry_symbol && same_name((*adapter)->entry_symbol, symbol)))
-		adapter++;
-	return *adapter;
+	GMT_EACH_ADAPTER(row) {
+		if ((*row)->entry_symbol && same_name((*row)->entry_symbol, symbol))
+			return *row;
+	}
+	return NULL;
 }
 
 static void *look_up_entry(void *handle, const char *symbol)
 {
 	const struct gmt_adapter *adapter = adapter_for_entry(symbol);
-	void *found = gmt_symbols_next_dlsym()(handle, symbol);
+	void *found = gmt_dl_next_dlsym()(handle, symbol);
 	Dl_info info;
 	return found && dladdr(found, &info) && gmt_adapter_lives_in(adapter, info.dli_fname)
 		       ? adapter->wrap_entry(found)
@@ -184,8 +182,8 @@ static void *look_up_entry(void *handle, const char *symbol)
 }
 
 /* Called by trampoline.S, which jumps to the result. */
-void *gmt_loader_route(void *handle, const char *symbol);
-GMT_UNSANITIZED void *gmt_loader_route(void *handle, const char *symbol)
+void *gmt_lookup_route(void *handle, const char *symbol);
+GMT_UNSANITIZED void *gmt_lookup_route(void *handle, const char *symbol)
 {
 	bool is_library = handle != RTLD_NEXT && handle != RTLD_DEFAULT;
 	if (is_library)
@@ -194,7 +192,7 @@ GMT_UNSANITIZED void *gmt_loader_route(void *handle, const char *symbol)
 		return (void *)look_up_entry;
 	bool hooked = handle != RTLD_NEXT && symbol && symbol[0] == 'c' && symbol[1] == 'u' &&
 		      (hook_for_symbol(symbol) || gmt_runtime_is_hooked(symbol));
-	return hooked ? (void *)look_up_hooked : (void *)gmt_symbols_next_dlsym();
+	return hooked ? (void *)look_up_hooked : (void *)gmt_dl_next_dlsym();
 }
 
 /* Julia may load one driver, unload it and load another. */
@@ -216,13 +214,13 @@ static void forget_unloaded_drivers(void)
 GMT_EXPORT int dlclose(void *handle)
 {
 	static void *_Atomic slot;
-	int (*real)(void *) = gmt_symbols_next(&slot, "dlclose");
+	int (*real)(void *) = gmt_dl_next(&slot, "dlclose");
 	/* Entering a block may look up the names on its stack. */
-	if (gmt_tracer_is_active_here() && !gmt_thread.holds_lock)
+	if (gmt_tracer_is_active_here() && !gmt_thread.in_lock)
 		gmt_journal_enter();
 	int result = real(handle);
 	int saved_errno = errno;
-	if (result == 0 && !gmt_thread.holds_lock) {
+	if (result == 0 && !gmt_thread.in_lock) {
 		gmt_modules_refresh();
 		forget_unloaded_drivers();
 	}

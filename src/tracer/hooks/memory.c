@@ -1,75 +1,75 @@
 /* Buffers that are known by their address: allocating them, freeing them, and failing to. */
-#include "tracer/cuda/driver.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/lang/languages.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/retries.h"
 #include "tracer/lifecycle/startup.h"
-#include "tracer/pools/numba.h"
 #include "tracer/pools/record.h"
 
-static const struct gmt_adapter *pooling_adapter(const struct gmt_origin *origin)
+static const struct gmt_adapter *pooling_adapter(const struct gmt_callsite *callsite)
 {
-	const struct gmt_adapter *adapter = origin->adapter;
+	const struct gmt_adapter *adapter = callsite->adapter;
 	return !adapter || (adapter->is_bypassed && adapter->is_bypassed()) ? gmt_thread.filling
 									    : adapter;
 }
 
 /* The framework for which each stream-ordered allocation is one tensor, or NULL. */
-static const char *async_owner(const struct gmt_origin *origin)
+static const char *async_owner(const struct gmt_callsite *callsite)
 {
-	const struct gmt_adapter *adapter = pooling_adapter(origin);
+	const struct gmt_adapter *adapter = pooling_adapter(callsite);
 	if (adapter)
 		return adapter->passes_async_through && adapter != gmt_thread.filling
 			       ? adapter->name
 			       : NULL;
-	return origin->package;
+	return callsite->package;
 }
 
 /* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
  * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
-static struct gmt_account *account_for(const struct gmt_record *record, struct gmt_gpu *gpu)
+static struct gmt_site_record *site_for(const struct gmt_allocation *record, struct gmt_gpu *gpu)
 {
-	struct gmt_origin *origin = record->origin;
-	const struct gmt_adapter *adapter = pooling_adapter(origin);
-	struct gmt_account_key key = { .origin = origin, .gpu = gpu, .kind = record->kind };
+	struct gmt_callsite *callsite = record->callsite;
+	const struct gmt_adapter *adapter = pooling_adapter(callsite);
+	struct gmt_site_key key = { .callsite = callsite, .gpu = gpu, .kind = record->kind };
 	if (record->kind == GMT_KIND_BUFFER) {
 		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
-		if (origin->library) {
+		if (callsite->library) {
 			key.kind = GMT_KIND_LIBRARY;
-		} else if (record->pool && async_owner(origin)) {
+		} else if (record->pool && async_owner(callsite)) {
 			key.kind = GMT_KIND_TENSOR;
 		} else if (adapter) {
 			key.kind = GMT_KIND_SEGMENT;
-			key.backs = gmt_adapter_pool(adapter, gpu);
+			key.backs = gmt_pool_of(adapter, gpu);
 		}
 	}
-	struct gmt_account *account = gmt_account_get(key);
-	if (account) {
-		account->facts.label = origin->library;
-		account->facts.own =
-			!origin->library && !origin->adapter && !adapter && !record->borrowed;
+	struct gmt_site_record *site = gmt_site_get(key);
+	if (site) {
+		site->facts.label = callsite->library;
+		site->facts.own =
+			!callsite->library && !callsite->adapter && !adapter && !record->borrowed;
 	}
-	return account;
+	return site;
 }
 
-void gmt_record(struct gmt_call *call, struct gmt_record record)
+void gmt_call_record(struct gmt_call *call, struct gmt_allocation record)
 {
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
-	if (!record.origin)
-		record.origin = gmt_call_origin(call);
+	if (!record.callsite)
+		record.callsite = gmt_call_callsite(call);
 	/* Pages first, so that no snapshot sees a buffer without them. */
 	if (gmt_thread.pending)
 		gmt_attribution_settle(call);
-	record.block.from_capture = gmt_graphs_are_capturing();
+	record.block.from_capture = gmt_graph_counts.captures > 0;
 	record.block.free_unseen = call->looked_up && !gmt_thread.in_runtime;
 	gmt_thread.driver_calls++;
 
-	gmt_lock();
-	record.block.account = account_for(&record, gpu);
+	gmt_ledger_lock();
+	record.block.site = site_for(&record, gpu);
 	gmt_blocks_add(record.space, record.key, record.block);
-	gmt_retries_succeeded(record.origin, call->bytes);
+	gmt_retries_succeeded(record.callsite, call->bytes);
 	gmt_unlock();
 }
 
@@ -79,29 +79,29 @@ void gmt_after_alloc(struct gmt_call *call, uint64_t address, uint64_t bytes, en
 				   .bytes = bytes,
 				   .context = gmt_context_current(call) };
 	if (address)
-		gmt_record(call,
-			   (struct gmt_record){ .key = address, .kind = kind, .block = block });
+		gmt_call_record(call, (struct gmt_allocation){
+					      .key = address, .kind = kind, .block = block });
 }
 
 void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes)
 {
-	gmt_record(call, (struct gmt_record){
-				 .space = GMT_SPACE_REGISTERED,
-				 .key = address,
-				 .kind = GMT_KIND_PINNED,
-				 .borrowed = true,
-				 .block = { .address = address,
-					    .bytes = bytes,
-					    .context = gmt_context_current(call) },
-			 });
+	gmt_call_record(call, (struct gmt_allocation){
+				      .space = GMT_SPACE_REGISTERED,
+				      .key = address,
+				      .kind = GMT_KIND_PINNED,
+				      .borrowed = true,
+				      .block = { .address = address,
+						 .bytes = bytes,
+						 .context = gmt_context_current(call) },
+			      });
 }
 
 void gmt_after_import(struct gmt_call *call, uint64_t address)
 {
 	/* Opening a handle again gives the same address, and has to be closed again. */
-	gmt_lock();
+	gmt_ledger_lock();
 	struct gmt_block *open = gmt_blocks_find(GMT_SPACE_ADDRESS, address);
-	bool again = open && open->account->key.kind == GMT_KIND_IMPORTED;
+	bool again = open && open->site->key.kind == GMT_KIND_IMPORTED;
 	if (again)
 		open->references++;
 	gmt_unlock();
@@ -111,14 +111,14 @@ void gmt_after_import(struct gmt_call *call, uint64_t address)
 	size_t bytes = 0;
 	if (!GMT_ASK(address_range, NULL, &bytes, address))
 		bytes = 0;
-	gmt_record(call, (struct gmt_record){
-				 .key = address,
-				 .kind = GMT_KIND_IMPORTED,
-				 .borrowed = true,
-				 .block = { .address = address,
-					    .bytes = bytes,
-					    .context = gmt_context_current(call) },
-			 });
+	gmt_call_record(call, (struct gmt_allocation){
+				      .key = address,
+				      .kind = GMT_KIND_IMPORTED,
+				      .borrowed = true,
+				      .block = { .address = address,
+						 .bytes = bytes,
+						 .context = gmt_context_current(call) },
+			      });
 }
 
 /* The pool and its GPU follow from the stream, not from the current context. */
@@ -156,30 +156,30 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 		gmt_after_captured_alloc(call, address);
 		return;
 	}
-	struct gmt_record record = {
+	struct gmt_allocation record = {
 		.key = address,
 		.kind = locate_async(call, address, &pool),
 		.block = { .address = address, .bytes = call->bytes },
 	};
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
-	const char *owner = async_owner(gmt_call_origin(call));
+	const char *owner = async_owner(gmt_call_callsite(call));
 	if (record.kind == GMT_KIND_BUFFER) {
-		gmt_lock();
+		gmt_ledger_lock();
 		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
 					   owner ? owner : "stream-ordered", pool);
 		gmt_unlock();
 		call->backs = record.pool;
 	}
-	gmt_record(call, record);
-	gmt_estimate_pools(call);
+	gmt_call_record(call, record);
+	gmt_estimate_pools(call->gpu);
 }
 
 void gmt_before_pool_destroy(CUmemoryPool handle)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	for (size_t i = 0; handle && gmt_gpu_at(i); i++) {
-		for (struct gmt_reservoir *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
+		for (struct gmt_pool_record *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
 			if (pool->handle == handle) {
 				pool->is_destroyed = true;
 				gmt_estimate_forget_pool(pool);
@@ -195,10 +195,10 @@ void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
 	if (!key)
 		return;
 	gmt_trigger_before_free();
-	gmt_call_origin(call);
+	gmt_call_callsite(call);
 	call->freed_space = space;
 	call->freed_key = key;
-	gmt_lock();
+	gmt_ledger_lock();
 	gmt_blocks_take(space, key, &call->freed);
 	gmt_unlock();
 }
@@ -212,7 +212,7 @@ void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream str
 
 /* After a fault on the GPU, or once the runtime has shut down, every call fails. The program did
  * ask to free the buffer then, and is not to be told that it forgot. */
-static bool is_refusal(CUresult result)
+static bool is_rejected(CUresult result)
 {
 	return result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE ||
 	       result == CUDA_ERROR_NOT_PERMITTED ||
@@ -220,38 +220,30 @@ static bool is_refusal(CUresult result)
 		result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
 }
 
-void gmt_after_free(struct gmt_call *call, CUresult result)
+static void after_free(struct gmt_call *call, CUresult result)
 {
-	const struct gmt_block *known = call->freed.account ? &call->freed : NULL;
+	const struct gmt_block *known = call->freed.site ? &call->freed : NULL;
 	/* Libraries try frees that may fail, and the program can do nothing about those. */
-	bool is_bad = result == CUDA_ERROR_INVALID_VALUE && !call->origin->library &&
+	bool is_bad = result == CUDA_ERROR_INVALID_VALUE && !call->callsite->library &&
 		      call->freed_space != GMT_SPACE_REGISTERED && !gmt_contexts_were_torn_down();
-	gmt_lock();
-	if (known && is_refusal(result))
+	gmt_ledger_lock();
+	if (known && is_rejected(result))
 		gmt_blocks_restore(call->freed_space, call->freed_key, known);
 	else if (known && known->references == 1)
-		gmt_incidents_freed(call->freed_key, known, call->origin, false);
+		gmt_incidents_freed(call->freed_key, known, call->callsite, false);
 	if (is_bad)
-		gmt_incidents_bad_free(call->freed_key, known, call->origin);
+		gmt_incidents_bad_free(call->freed_key, known, call->callsite);
 	gmt_unlock();
 	if (!is_bad && !known)
 		call->freed_key = 0;
 }
 
-static bool is_numbas(const struct gmt_origin *origin)
-{
-	const struct gmt_node *node = origin->node;
-	while (node && !gmt_numba_is_in(node->frame->file))
-		node = node->caller;
-	return node != NULL;
-}
-
-void gmt_after_refusal(struct gmt_call *call)
+static void after_out_of_memory(struct gmt_call *call)
 {
 	/* An allocator that we see into empties its cache and tries again, and tells us if that
 	 * fails too. Its stream-ordered backend does neither. */
-	struct gmt_origin *origin = gmt_call_origin(call);
-	const struct gmt_adapter *adapter = pooling_adapter(origin);
+	struct gmt_callsite *callsite = gmt_call_callsite(call);
+	const struct gmt_adapter *adapter = pooling_adapter(callsite);
 	gmt_thread.driver_calls++;
 	bool is_passed_through = adapter && adapter->passes_async_through &&
 				 adapter != gmt_thread.filling && gmt_contains(call->name, "Async");
@@ -260,15 +252,29 @@ void gmt_after_refusal(struct gmt_call *call)
 
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	bool is_grave;
-	gmt_lock();
-	struct gmt_failure_record *record = gmt_retries_failed(origin, gpu, call->bytes, &is_grave);
+	gmt_ledger_lock();
+	struct gmt_failure_record *record =
+		gmt_retries_failed(callsite, gpu, call->bytes, &is_grave);
 	gmt_unlock();
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.
 	 */
-	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !is_numbas(origin) &&
-	    !gmt_tracer_collects_garbage_on_failure())
+	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !callsite->recovers &&
+	    !gmt_languages_collect_on_failure())
 		gmt_trigger_out_of_memory(record);
 	else if (is_grave)
-		gmt_trigger_examination(record);
+		gmt_trigger_retried_failure(record);
+}
+
+void gmt_call_settle(struct gmt_call *call, CUresult result)
+{
+	if (gmt_thread.pending)
+		gmt_attribution_settle(call);
+	if (call->freed_key)
+		after_free(call, result);
+	if (call->bytes && result == CUDA_ERROR_OUT_OF_MEMORY)
+		after_out_of_memory(call);
+	gmt_thread.active_call = NULL;
+	if (call->callsite && (result == CUDA_SUCCESS || call->freed_key))
+		gmt_tracer_activate();
 }

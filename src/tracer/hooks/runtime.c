@@ -26,28 +26,28 @@ struct extent {
 
 static bool is_runtime(const void *function)
 {
-	const struct gmt_loaded *module = gmt_modules_find((uintptr_t)function);
-	return module && module->role == GMT_ROLE_RUNTIME;
+	const struct gmt_module_record *module = gmt_modules_find((uintptr_t)function);
+	return module && module->kind == GMT_MODULE_RUNTIME;
 }
 
 /* A process may hold the runtimes of several CUDA versions, whose exports differ only in their
  * symbol version. Ours captures them all, so each caller must be sent on to its own. */
 static void *find_real(const char *symbol, const void *caller)
 {
-	void *next = gmt_symbols_find(RTLD_NEXT, symbol);
+	void *next = gmt_dl_find(RTLD_NEXT, symbol);
 	if (next && !is_runtime(next))
 		return next;
-	void *own = gmt_symbols_find_near(caller, symbol);
+	void *own = gmt_dl_find_near(caller, symbol);
 	if (own || next)
 		return own ? own : next;
-	return gmt_symbols_find_anywhere(symbol);
+	return gmt_dl_find_anywhere(symbol);
 }
 
 static void *real_for(const char *symbol, const void *caller)
 {
-	uint64_t key = gmt_memo_key(GMT_MEMO_RUNTIME_FUNCTION, (uintptr_t)caller);
+	uint64_t key = gmt_intern_key(GMT_INTERN_RUNTIME_FUNCTION, (uintptr_t)caller);
 	key = gmt_hash_word(gmt_hash_word(key, (uintptr_t)symbol), gmt_modules_generation());
-	void *real = gmt_memo_get(key);
+	void *real = gmt_intern_get(key);
 	if (real)
 		return real;
 
@@ -58,7 +58,7 @@ static void *real_for(const char *symbol, const void *caller)
 	gmt_modules_find((uintptr_t)real);
 	gmt_lock();
 	if (real)
-		gmt_memo_put(key, real);
+		gmt_intern_put(key, real);
 	gmt_unlock();
 	errno = saved_errno;
 	return real;

@@ -8,12 +8,12 @@
 
 void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 {
-	void *found = gmt_symbols_next(slot, symbol);
+	void *found = gmt_dl_next(slot, symbol);
 	if (found)
 		return found;
 	/* The caller came in with RTLD_LOCAL, and so did the driver that it is linked to. */
-	void *driver = gmt_symbols_loaded("libcuda.so.1");
-	found = driver ? gmt_symbols_find(driver, symbol) : NULL;
+	void *driver = gmt_dl_loaded("libcuda.so.1");
+	found = driver ? gmt_dl_find(driver, symbol) : NULL;
 	atomic_store(slot, found);
 	return found;
 }
@@ -53,17 +53,17 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 #define LEAN_DATA GMT_HOT_DATA
 #define LEAN_BODY(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments) \
 	CUresult(*real) parameters = find_real; \
-	struct gmt_presence presence; \
+	struct gmt_active_call active_call; \
 	if (!real) \
 		return CUDA_ERROR_NOT_INITIALIZED; \
-	if (!gmt_call_announce(&presence, GMT_PURPOSE_##purpose)) \
+	if (!gmt_call_announce(&active_call, GMT_PURPOSE_##purpose)) \
 		return real arguments; \
 	CUresult result = real arguments; \
 	if (result == CUDA_SUCCESS) \
 		gmt_clock_count_launch(); \
 	if (gmt_thread.pending) \
 		gmt_settle_launch(symbol, kernel, result); \
-	gmt_thread.presence = NULL; \
+	gmt_thread.active_call = NULL; \
 	return result
 
 #define ROW(id, symbol, per_thread, sort, base_name, version, purpose, parameters, ...) \

@@ -52,7 +52,7 @@
 	.endm
 
 	.text
-	trampoline dlsym, gmt_loader_route
+	trampoline dlsym, gmt_lookup_route
 	trampoline dlopen, gmt_deepbind_route
 
 	.section .note.GNU-stack, "", %progbits

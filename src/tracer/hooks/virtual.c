@@ -3,6 +3,7 @@
 #include "tracer/cuda/driver.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
+#include "tracer/ledger/journal.h"
 
 struct mapping {
 	uint64_t bytes;
@@ -16,12 +17,12 @@ void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocat
 	bool on_gpu = where->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 	if (on_gpu)
 		call->gpu = gmt_driver_gpu(where->location.id);
-	gmt_record(call, (struct gmt_record){
-				 .space = GMT_SPACE_HANDLE,
-				 .key = handle,
-				 .kind = on_gpu ? GMT_KIND_BUFFER : GMT_KIND_PINNED,
-				 .block = { .bytes = call->bytes, .is_page = true },
-			 });
+	gmt_call_record(call, (struct gmt_allocation){
+				      .space = GMT_SPACE_HANDLE,
+				      .key = handle,
+				      .kind = on_gpu ? GMT_KIND_BUFFER : GMT_KIND_PINNED,
+				      .block = { .bytes = call->bytes, .is_page = true },
+			      });
 }
 
 static bool add_reference(uint64_t handle)
@@ -34,7 +35,7 @@ static bool add_reference(uint64_t handle)
 
 void gmt_after_retain(uint64_t handle)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	add_reference(handle);
 	gmt_unlock();
 }
@@ -42,21 +43,21 @@ void gmt_after_retain(uint64_t handle)
 /* Its size is not known until it is mapped. */
 void gmt_after_import_handle(struct gmt_call *call, uint64_t handle)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	bool known = add_reference(handle);
 	gmt_unlock();
 	if (!known)
-		gmt_record(call, (struct gmt_record){
-					 .space = GMT_SPACE_HANDLE,
-					 .key = handle,
-					 .kind = GMT_KIND_IMPORTED,
-					 .borrowed = true,
-				 });
+		gmt_call_record(call, (struct gmt_allocation){
+					      .space = GMT_SPACE_HANDLE,
+					      .key = handle,
+					      .kind = GMT_KIND_IMPORTED,
+					      .borrowed = true,
+				      });
 }
 
 void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	struct mapping *mapping = gmt_table_ensure(&mappings, address, sizeof(*mapping));
 	if (mapping)
 		*mapping = (struct mapping){ bytes, handle };
@@ -65,7 +66,7 @@ void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
 		gmt_blocks_place(block, address);
 		if (!block->bytes) {
 			block->bytes = bytes;
-			gmt_account_adjust(block->account, (int64_t)bytes, 0);
+			gmt_site_adjust(block->site, (int64_t)bytes, 0);
 		}
 	}
 	gmt_unlock();
@@ -74,8 +75,8 @@ void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
 /* One call may undo several mappings that lie side by side. */
 void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
 {
-	struct gmt_origin *origin = gmt_call_origin(call);
-	gmt_lock();
+	struct gmt_callsite *callsite = gmt_call_callsite(call);
+	gmt_ledger_lock();
 	struct mapping *mapping;
 	for (uint64_t at = address;
 	     at - address < bytes && (mapping = gmt_table_find(&mappings, at));) {
@@ -83,7 +84,7 @@ void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
 		if (block && block->address == at)
 			gmt_blocks_place(block, 0);
 		if (block && block->references == 1)
-			gmt_incidents_freed(mapping->handle, block, origin, false);
+			gmt_incidents_freed(mapping->handle, block, callsite, false);
 		gmt_blocks_take(GMT_SPACE_HANDLE, mapping->handle, NULL);
 		at += mapping->bytes;
 		gmt_table_remove(&mappings, mapping, sizeof(*mapping));

@@ -1,12 +1,13 @@
 /* Launches and waits. These are the most frequent calls of all, so they do next to nothing. */
+#include <errno.h>
+
 #include "tracer/core/intern.h"
-#include "tracer/cuda/driver.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
 
 void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)
 {
-	struct gmt_call call = { .presence.purpose = GMT_PURPOSE_LAUNCH,
+	struct gmt_call call = { .active_call.purpose = GMT_PURPOSE_LAUNCH,
 				 .name = name,
 				 .saved_errno = errno,
 				 .kernel = result == CUDA_SUCCESS ? kernel : NULL };
@@ -16,7 +17,7 @@ void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)
 void gmt_after_wait(struct gmt_call *call)
 {
 	gmt_clock_count_wait();
-	gmt_estimate_pools(call);
+	gmt_estimate_pools(call->gpu);
 }
 
 /* Drivers before 12.3 cannot be asked for a kernel's name. */
@@ -25,19 +26,10 @@ void gmt_after_get_function(struct gmt_call *call, CUfunction function, const ch
 	call->kernel_name = name;
 	if (gmt_driver.function_name)
 		return;
-	uint64_t key = gmt_memo_key(GMT_MEMO_KERNEL_NAME, (uintptr_t)function);
+	uint64_t key = gmt_intern_key(GMT_INTERN_KERNEL_NAME, (uintptr_t)function);
 	gmt_lock();
-	const char *lasting = gmt_memo_text(name);
-	if (gmt_memo_get(key) != lasting)
-		gmt_memo_put(key, (void *)lasting);
+	const char *lasting = gmt_intern_text(name);
+	if (gmt_intern_get(key) != lasting)
+		gmt_intern_put(key, (void *)lasting);
 	gmt_unlock();
-}
-
-/* A launch takes a CUfunction or a CUkernel, and each query rejects the other kind. */
-const char *gmt_kernel_name(void *kernel)
-{
-	const char *name = NULL;
-	if (GMT_ASK(function_name, &name, kernel) || GMT_ASK(kernel_name, &name, kernel))
-		return name;
-	return gmt_memo_get(gmt_memo_key(GMT_MEMO_KERNEL_NAME, (uintptr_t)kernel));
 }

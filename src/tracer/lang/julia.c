@@ -4,16 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tracer/core/clock.h"
 #include "tracer/core/collections.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
 #include "tracer/lang/julia_interpreted.h"
 #include "tracer/lang/language.h"
-#include "tracer/ledger/sites.h"
-#include "tracer/loader/dlsym.h"
-#include "tracer/loader/imports.h"
+#include "tracer/loader/elf.h"
 #include "tracer/unwind/unwind.h"
 
 #define AT(field) offsetof(struct api, field)
@@ -89,19 +87,20 @@ static uint64_t hash_frames(void)
 	return hash;
 }
 
-static void add_interpreted(struct gmt_draft *draft)
+static void add_interpreted(struct gmt_raw_stack *raw)
 {
 	struct gmt_julia_line lines[MAX_INTERPRETED_LINES];
 	struct gmt_return returns[GMT_MAX_NATIVE_DEPTH];
 	size_t count = read_interpreted(lines);
-	size_t depth = count ? gmt_unwind(draft->anchor, returns, draft->native.depth) : 0;
+	size_t depth = count ? gmt_unwind(raw->anchor, returns, raw->native.depth) : 0;
 	size_t position = 0;
 	for (size_t i = 0; i < count; i++) {
 		while (position < depth && returns[position].sp <= lines[i].stack_address)
 			position++;
 		/* That is the caller of the native frame that holds it. */
-		gmt_draft_add(draft, position ? position - 1 : 0,
-			      gmt_draft_frame(lines[i].function, lines[i].file, lines[i].line));
+		gmt_raw_stack_add(
+			raw, position ? position - 1 : 0,
+			gmt_frame_of_language(lines[i].function, lines[i].file, lines[i].line));
 	}
 }
 
@@ -109,36 +108,36 @@ static void add_interpreted(struct gmt_draft *draft)
 struct compiled {
 	bool is_julias;
 	size_t count;
-	struct gmt_tree_frame *frames[];
+	struct gmt_frame_record *frames[];
 };
 
 /* Generated code, the system image or a package's. */
 static bool is_julias(uintptr_t pc)
 {
-	struct gmt_library library;
-	return !gmt_library_at((const void *)pc, &library) ||
-	       gmt_library_exports(&library, "jl_image_pointers");
+	struct gmt_elf library;
+	return !gmt_elf_at((const void *)pc, &library) ||
+	       gmt_elf_find(&library, "jl_image_pointers");
 }
 
 /* Takes up to milliseconds, and locks of Julia's and of the loader's. */
 static const struct compiled *describe(uintptr_t pc, uint64_t key)
 {
 	struct described *frames = NULL;
-	if (!gmt_symbols_loader_works())
+	if (!gmt_dl_loader_works())
 		return NULL;
 	bool is_known_code = is_julias(pc - 1);
 	int count = is_known_code ? api.describe(&frames, pc - 1, 1, 0) : 0;
 	gmt_lock();
-	struct compiled *compiled =
-		gmt_heap_alloc(sizeof(*compiled) + (size_t)count * sizeof(struct gmt_tree_frame *));
+	struct compiled *compiled = gmt_heap_alloc(
+		sizeof(*compiled) + (size_t)count * sizeof(struct gmt_frame_record *));
 	gmt_unlock();
 	for (struct described *frame = frames; frame < frames + count; frame++) {
 		/* A comprehension's body is at "none:0", and the line is its caller's. */
 		if (compiled && !frame->is_native && frame->function && frame->file &&
 		    (frame->line > 0 || strcmp(gmt_basename(frame->file), "none") != 0))
 			compiled->frames[compiled->count++] =
-				gmt_draft_frame(frame->function, frame->file,
-						frame->line > 0 ? (uint32_t)frame->line : 0);
+				gmt_frame_of_language(frame->function, frame->file,
+						      frame->line > 0 ? (uint32_t)frame->line : 0);
 		free(frame->function);
 		free(frame->file);
 	}
@@ -147,30 +146,30 @@ static const struct compiled *describe(uintptr_t pc, uint64_t key)
 		return NULL;
 	compiled->is_julias = is_known_code;
 	gmt_lock();
-	gmt_memo_put(key, compiled);
+	gmt_intern_put(key, compiled);
 	gmt_unlock();
 	return compiled;
 }
 
-static void read_frames(struct gmt_draft *draft)
+static void read_frames(struct gmt_raw_stack *raw)
 {
 	if (!is_known || !api.roots())
 		return;
-	for (size_t i = 0; i < draft->native.depth; i++) {
-		if (draft->modules[i] && draft->modules[i]->role != GMT_ROLE_OTHER)
+	for (size_t i = 0; i < raw->native.depth; i++) {
+		if (raw->modules[i] && raw->modules[i]->kind != GMT_MODULE_OTHER)
 			continue;
-		uintptr_t pc = draft->native.pcs[i];
-		uint64_t key = gmt_hash_word(gmt_memo_key(GMT_MEMO_JULIA_CODE, pc),
+		uintptr_t pc = raw->native.pcs[i];
+		uint64_t key = gmt_hash_word(gmt_intern_key(GMT_INTERN_JULIA_CODE, pc),
 					     gmt_modules_generation());
-		const struct compiled *compiled = gmt_memo_get(key);
+		const struct compiled *compiled = gmt_intern_get(key);
 		if (!compiled)
 			compiled = describe(pc, key);
 		for (size_t j = 0; compiled && j < compiled->count; j++)
-			gmt_draft_add(draft, i, compiled->frames[j]);
+			gmt_raw_stack_add(raw, i, compiled->frames[j]);
 		/* Those without a name adapt calling conventions, and come and go with dispatch. */
-		draft->hidden[i] |= compiled && compiled->is_julias;
+		raw->hidden[i] |= compiled && compiled->is_julias;
 	}
-	add_interpreted(draft);
+	add_interpreted(raw);
 }
 
 /* Julia runs the finalizers of objects that are still alive before libc's exit handlers. */
@@ -186,11 +185,11 @@ static bool attach(int minor)
 {
 	char name[64];
 	snprintf(name, sizeof(name), "libjulia-internal.so.1.%d", minor);
-	void *library = gmt_symbols_loaded(name);
-	if (!library || gmt_symbols_import(library, imports, GMT_LENGTH(imports), &api) != 0 ||
+	void *library = gmt_dl_loaded(name);
+	if (!library || gmt_dl_import(library, imports, GMT_LENGTH(imports), &api) != 0 ||
 	    !gmt_julia_interpreted_init(library, minor))
 		return false;
-	exit_hook = gmt_code_find(library, "ijl_atexit_hook");
+	exit_hook = gmt_code_at(gmt_dl_find(library, "ijl_atexit_hook"));
 	full_sweeps_seen = api.counts().full_sweeps;
 	api.after_collection(on_collection, 1);
 	return true;
@@ -198,9 +197,9 @@ static bool attach(int minor)
 
 static bool init(void)
 {
-	int (*is_initialized)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_is_initialized");
-	int (*major)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_ver_major");
-	int (*minor)(void) = gmt_symbols_find(RTLD_DEFAULT, "jl_ver_minor");
+	int (*is_initialized)(void) = gmt_dl_find(RTLD_DEFAULT, "jl_is_initialized");
+	int (*major)(void) = gmt_dl_find(RTLD_DEFAULT, "jl_ver_major");
+	int (*minor)(void) = gmt_dl_find(RTLD_DEFAULT, "jl_ver_minor");
 	if (!major || !minor)
 		return false;
 	is_known = major() == 1 && minor() >= OLDEST_MINOR && minor() <= NEWEST_MINOR &&

@@ -220,9 +220,9 @@ size_t gmt_julia_interpreted_read(const void *innermost, struct gmt_julia_line *
 bool gmt_julia_interpreted_init(void *library, int minor)
 {
 	minor_version = minor;
-	if (gmt_symbols_import(library, imports, GMT_LENGTH(imports), &api) != 0 ||
+	if (gmt_dl_import(library, imports, GMT_LENGTH(imports), &api) != 0 ||
 	    (minor >= FIRST_WITH_DEBUG_INFO &&
-	     gmt_symbols_import(library, debug_info_imports, GMT_LENGTH(debug_info_imports), &api)))
+	     gmt_dl_import(library, debug_info_imports, GMT_LENGTH(debug_info_imports), &api)))
 		return false;
 	for (struct field *field = fields; field < fields + GMT_LENGTH(fields); field++) {
 		const void *name = api.find_symbol(field->name);

@@ -1,9 +1,8 @@
-/* The language runtimes in the process, behind one interface. There may be several, as when R or
- * Julia embeds Python. A reader that meets a version it does not know makes a note, reads nothing,
- * and leaves the stacks native. */
+/* What a language's reader provides, and what it may use. One that meets a version that it does
+ * not know makes a note, reads nothing, and leaves the stacks native. */
 #pragma once
 
-#include "tracer/core/hot.h"
+#include "tracer/loader/dlsym.h"
 #include "tracer/unwind/frames.h"
 
 struct gmt_language {
@@ -17,7 +16,7 @@ struct gmt_language {
 	uint64_t (*hash)(void);
 
 	/* Adds the calling thread's frames. Only for a stack that is new, and without the lock. */
-	void (*read)(struct gmt_draft *draft);
+	void (*read)(struct gmt_raw_stack *raw);
 
 	/* Optional. Whether the free that this thread is about to make is part of the runtime's
 	 * teardown. */
@@ -25,28 +24,18 @@ struct gmt_language {
 
 	/* Its frames are generated code, whose unwind tables only libgcc is told of. */
 	bool needs_libgcc;
+	/* Most objects go when they are dropped, so a failed request is not retried after a
+	 * collection. */
+	bool counts_references;
+	/* It has a before_free(), and both that and hash() leave errno alone. */
+	bool keeps_errno;
 };
-
-extern const struct gmt_language gmt_julia, gmt_r, gmt_python;
-
-/* Finds the runtimes. Returns the name of the one whose collector matters most, or NULL. */
-const char *gmt_languages_init(void);
-bool gmt_languages_need_libgcc(void);
-
-/* Each does it for all the runtimes that were found. The first two keep errno. */
-GMT_INTERNAL uint64_t (*_Atomic gmt_languages_hash)(void);
-GMT_INTERNAL bool (*_Atomic gmt_languages_before_free)(void);
-void gmt_languages_read(struct gmt_draft *draft);
-
-/* The rest is for readers. The extent of an exported function, which is empty if there is none. */
-struct gmt_code {
-	uintptr_t start;
-	size_t bytes;
-};
-struct gmt_code gmt_code_find(void *handle, const char *name);
 
 /* Whether it is on the calling thread's stack. May take the lock. */
 bool gmt_code_is_running(const struct gmt_code *code);
 
 /* Says which of the runtime's collections the calling thread is running finalizers for, or 0. */
 void gmt_language_set_collection(uint64_t number);
+
+/* Marks those numbers. Python sets gmt_thread.collection itself, from a callback. */
+#define GMT_SET_BY_READER (UINT64_C(1) << 63)

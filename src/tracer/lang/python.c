@@ -7,8 +7,8 @@
 
 #include "base/utf8.h"
 #include "tracer/core/notes.h"
+#include "tracer/lang/cpython.h"
 #include "tracer/lang/language.h"
-#include "tracer/loader/dlsym.h"
 
 #define VERSION_SPREAD UINT64_C(0xD6E8FEB86659FD93)
 #define READ(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -40,27 +40,10 @@ enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS
 enum { TEXT_KIND_SHIFT = 2, TEXT_COMPACT = 0x20, TEXT_ASCII = 0x40 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 7, CODE_UNIT_BYTES = 2 };
 
-static GMT_HOT_DATA struct api {
-	const char *(*version)(void);
-	int (*is_initialized)(void);
-	const void *(*this_thread)(void);
-	int (*line_of)(const void *code, int offset);
-	const void *code_type;
-	const void *evaluation_loop;
-} api;
-
-static const struct gmt_import imports[] = {
-	{ "Py_GetVersion", offsetof(struct api, version) },
-	{ "Py_IsInitialized", offsetof(struct api, is_initialized) },
-	{ "PyGILState_GetThisThreadState", offsetof(struct api, this_thread) },
-	{ "PyCode_Addr2Line", offsetof(struct api, line_of) },
-	{ "PyCode_Type", offsetof(struct api, code_type) },
-	{ "_PyEval_EvalFrameDefault", offsetof(struct api, evaluation_loop) },
-};
-
 static GMT_HOT_DATA struct layout chosen_layout;
 static GMT_HOT_DATA const struct layout *_Atomic known_layout;
-static bool present;
+static atomic_bool present;
+static atomic_bool has_stopped;
 static size_t evaluation_loop_bytes;
 
 struct cursor {
@@ -77,7 +60,9 @@ static inline struct cursor first_frame(void)
 {
 	struct cursor cursor = { .layout = atomic_load_explicit(&known_layout,
 								memory_order_acquire) };
-	const void *thread = cursor.layout && api.is_initialized() ? api.this_thread() : NULL;
+	const void *thread = cursor.layout && gmt_py.Py_IsInitialized()
+				     ? gmt_py.PyGILState_GetThisThreadState()
+				     : NULL;
 	if (thread)
 		cursor.next = READ(void *, thread, cursor.layout->thread_frame);
 	if (cursor.next && cursor.layout->c_frame >= 0)
@@ -96,7 +81,7 @@ static inline const char *code_of(const struct layout *layout, const void *frame
 		return NULL;
 	const char *code =
 		(const char *)(READ(uintptr_t, frame, layout->code) & ~(uintptr_t)REFERENCE_TAGS);
-	return code && READ(void *, code, OBJECT_TYPE) == api.code_type ? code : NULL;
+	return code && READ(void *, code, OBJECT_TYPE) == gmt_py.PyCode_Type ? code : NULL;
 }
 
 /* False for the frames that Python itself leaves out of tracebacks. */
@@ -171,7 +156,7 @@ static uint64_t hash_ending(uint64_t hash, const char *data, size_t bytes)
 }
 
 /* A freed code object's address is reused at once, so the address alone says too little. */
-GMT_ASIDE static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
+GMT_NOINLINE static uint64_t hash_code(uint64_t hash, const struct layout *layout, const void *code)
 {
 	hash = gmt_hash_word(hash, (uintptr_t)code);
 	struct text file = text_of(layout, READ(void *, code, layout->file));
@@ -233,13 +218,13 @@ static const char *copy_text(const struct layout *layout, const void *object,
 	return bytes;
 }
 
-static struct gmt_tree_frame *frame_at(const struct cursor *cursor)
+static struct gmt_frame_record *frame_at(const struct cursor *cursor)
 {
 	char function[MAX_TEXT_BYTES];
 	char file[MAX_TEXT_BYTES];
 	const struct layout *layout = cursor->layout;
-	int line = api.line_of(cursor->code, cursor->offset);
-	return gmt_draft_frame(
+	int line = gmt_py.PyCode_Addr2Line(cursor->code, cursor->offset);
+	return gmt_frame_of_language(
 		copy_text(layout, READ(void *, cursor->code, layout->name), function),
 		copy_text(layout, READ(void *, cursor->code, layout->file), file),
 		line > 0 ? (uint32_t)line : 0);
@@ -248,48 +233,44 @@ static struct gmt_tree_frame *frame_at(const struct cursor *cursor)
 static size_t next_evaluation_loop(const struct gmt_native_stack *native, size_t from)
 {
 	while (from < native->depth &&
-	       native->pcs[from] - 1 - (uintptr_t)api.evaluation_loop >= evaluation_loop_bytes)
+	       native->pcs[from] - 1 - (uintptr_t)gmt_py._PyEval_EvalFrameDefault >=
+		       evaluation_loop_bytes)
 		from++;
 	return from;
 }
 
 /* Each native frame of the evaluation loop gives way to the Python frames that it is running, and
  * the last to all that are left. */
-static void read_frames(struct gmt_draft *draft)
+static void read_frames(struct gmt_raw_stack *raw)
 {
-	const struct gmt_native_stack *native = &draft->native;
+	const struct gmt_native_stack *native = &raw->native;
 	size_t loop = next_evaluation_loop(native, 0);
 	bool has_frames = false;
 	for (struct cursor cursor = first_frame(); advance(&cursor); has_frames = true) {
-		gmt_draft_add(draft, loop, frame_at(&cursor));
+		gmt_raw_stack_add(raw, loop, frame_at(&cursor));
 		size_t next = cursor.is_entry ? next_evaluation_loop(native, loop + 1) : loop;
 		loop = next < native->depth ? next : loop;
 	}
 	for (size_t i = 0; has_frames && (i = next_evaluation_loop(native, i)) < native->depth; i++)
-		draft->hidden[i] = true;
+		raw->hidden[i] = true;
 }
 
 /* Free-threaded and reference-tracing builds lay every object out differently. The second kind
  * stopped doing so in 3.13, and later all builds came to export its symbol. */
 static bool is_ordinary_build(long minor)
 {
-	return !gmt_symbols_find(RTLD_DEFAULT, "_Py_DecRefShared") &&
-	       (minor >= 13 || !gmt_symbols_find(RTLD_DEFAULT, "_Py_ForgetReference"));
+	return !gmt_dl_find(RTLD_DEFAULT, "_Py_DecRefShared") &&
+	       (minor >= 13 || !gmt_dl_find(RTLD_DEFAULT, "_Py_ForgetReference"));
 }
 
 static bool init(void)
 {
-	if (gmt_symbols_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) != 0 ||
-	    !api.is_initialized())
+	if (!gmt_cpython_load() || !gmt_py.Py_IsInitialized())
 		return false;
 	present = true;
 
-	Dl_info info;
-	const ElfW(Sym) *symbol = NULL;
-	if (dladdr1(api.evaluation_loop, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
-		evaluation_loop_bytes = symbol->st_size;
-
-	const char *version = api.version();
+	evaluation_loop_bytes = gmt_code_at(gmt_py._PyEval_EvalFrameDefault).bytes;
+	const char *version = gmt_py.Py_GetVersion();
 	long minor = gmt_starts_with(version, "3.") ? strtol(version + 2, NULL, 10) : 0;
 	for (size_t i = 0; i < GMT_LENGTH(layouts); i++)
 		if (layouts[i].minor == minor && is_ordinary_build(minor))
@@ -306,7 +287,7 @@ static bool init(void)
 /* It has begun to free its objects, and our exit callback may not have run. */
 GMT_HOT static bool before_free(void)
 {
-	return !api.is_initialized();
+	return !gmt_py.Py_IsInitialized();
 }
 
 const struct gmt_language gmt_python = {
@@ -315,6 +296,8 @@ const struct gmt_language gmt_python = {
 	.hash = hash_frames,
 	.read = read_frames,
 	.before_free = before_free,
+	.counts_references = true,
+	.keeps_errno = true,
 };
 
 bool gmt_python_is_present(void)
@@ -324,10 +307,16 @@ bool gmt_python_is_present(void)
 
 bool gmt_python_is_running(void)
 {
-	return present && api.is_initialized();
+	return present && gmt_py.Py_IsInitialized();
 }
 
 void gmt_python_stop(void)
 {
 	known_layout = NULL;
+	has_stopped = true;
+}
+
+bool gmt_python_can_be_entered(void)
+{
+	return !has_stopped && gmt_python_is_running();
 }

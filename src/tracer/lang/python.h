@@ -1,6 +1,6 @@
 /* Reads the calling thread's CPython frames, 3.9 to 3.14, without the GIL. That is safe because a
  * thread's frames cannot change while it is inside our hook. No reference count is touched. The
- * reader itself is gmt_python, in language.h. */
+ * reader itself is a row of languages.c. */
 #pragma once
 
 #include "base/util.h"
@@ -13,3 +13,6 @@ bool gmt_python_is_running(void);
 
 /* No frames are read after this. The interpreter frees daemon threads' frames under them. */
 void gmt_python_stop(void);
+
+/* Whether it is running, and has not been stopped. */
+bool gmt_python_can_be_entered(void);

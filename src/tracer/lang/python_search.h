@@ -1,17 +1,9 @@
-/* The few things that we do inside a Python interpreter, through its stable API. */
+/* Runs Python of ours inside the program's interpreter. */
 #pragma once
 
 #include "base/arena.h"
 
-/* Has the main thread register an atexit callback, for a snapshot before frameworks clean up and
- * globals are freed, and a gc callback, so that frees by the collector can be told apart. */
-void gmt_interpreter_attach(void);
-
-/* Lets other threads have the GIL if this one holds it. Pass the result to the second. */
-void *gmt_interpreter_release(void);
-void gmt_interpreter_reacquire(void *released);
-
-/* Runs find(blocks, seconds) of this Python source on a thread of its own, and returns what it did,
- * or NULL if the GIL was not to be had in time. For the service thread only. */
-const char *gmt_interpreter_find(struct gmt_arena *arena, const char *source, const void *blocks,
-				 size_t bytes, uint32_t seconds);
+/* Runs find(blocks, seconds) of this source on a thread of its own, and returns what that did, or
+ * NULL if the GIL was not to be had in time. The caller must not hold the GIL. */
+const char *gmt_python_search(struct gmt_arena *arena, const char *source, const void *blocks,
+			      size_t bytes, uint32_t seconds);

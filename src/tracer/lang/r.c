@@ -7,13 +7,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "tracer/core/clock.h"
 #include "tracer/core/collections.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
 #include "tracer/lang/language.h"
 #include "tracer/lang/r_frames.h"
-#include "tracer/ledger/sites.h"
-#include "tracer/loader/dlsym.h"
 #include "tracer/loader/imports.h"
 
 enum { KNOWN_MAJOR = 4, NEWEST_MINOR = 6 };
@@ -62,7 +60,7 @@ static uint64_t hash_frames(void)
 }
 
 struct reading {
-	struct gmt_draft *draft;
+	struct gmt_raw_stack *raw;
 	size_t position;
 	bool has_users_frame;
 };
@@ -70,8 +68,9 @@ struct reading {
 static void add_frame(const struct gmt_r_frame *frame, void *data)
 {
 	struct reading *reading = data;
-	gmt_draft_add(reading->draft, reading->position,
-		      gmt_draft_frame(frame->function.bytes, frame->file.bytes, frame->line));
+	gmt_raw_stack_add(
+		reading->raw, reading->position,
+		gmt_frame_of_language(frame->function.bytes, frame->file.bytes, frame->line));
 	if (frame->lacks_source && !reading->has_users_frame)
 		gmt_note("R kept no line numbers, so calls stand in for them. To have them: "
 			 "Rscript -e 'source(\"FILE.R\", keep.source = TRUE)'");
@@ -79,12 +78,12 @@ static void add_frame(const struct gmt_r_frame *frame, void *data)
 }
 
 /* They all go where R called native code last. */
-static void read_frames(struct gmt_draft *draft)
+static void read_frames(struct gmt_raw_stack *raw)
 {
-	struct reading reading = { .draft = draft };
-	while (reading.position < draft->native.depth &&
-	       !(draft->modules[reading.position] &&
-		 gmt_starts_with(gmt_basename(draft->modules[reading.position]->path), "libR.so")))
+	struct reading reading = { .raw = raw };
+	while (reading.position < raw->native.depth &&
+	       !(raw->modules[reading.position] &&
+		 gmt_starts_with(gmt_basename(raw->modules[reading.position]->path), "libR.so")))
 		reading.position++;
 	visit_frames(add_frame, &reading);
 }
@@ -149,7 +148,7 @@ static void *watch(const struct gmt_import_slot *slot, void *unused)
 static void read_version(char *version, size_t room)
 {
 	static const char key[] = "\nVersion: ";
-	char *const *home = gmt_symbols_find(RTLD_DEFAULT, "R_Home");
+	char *const *home = gmt_dl_find(RTLD_DEFAULT, "R_Home");
 	char path[PATH_MAX];
 	char text[256];
 	snprintf(path, sizeof(path), "%s/library/base/DESCRIPTION", home && *home ? *home : "");
@@ -161,7 +160,7 @@ static void read_version(char *version, size_t room)
 
 static bool init(void)
 {
-	if (!gmt_symbols_find(RTLD_DEFAULT, "R_GlobalContext"))
+	if (!gmt_dl_find(RTLD_DEFAULT, "R_GlobalContext"))
 		return false;
 	char version[16];
 	char *rest;
@@ -177,10 +176,10 @@ static bool init(void)
 		return true;
 	}
 
-	struct gmt_library library;
-	finalizer = gmt_code_find(RTLD_DEFAULT, "R_RunWeakRefFinalizer");
-	clean_up = gmt_code_find(RTLD_DEFAULT, "R_CleanUp");
-	if (gmt_library_at((const void *)finalizer.start, &library))
+	struct gmt_elf library;
+	finalizer = gmt_code_at(gmt_dl_find(RTLD_DEFAULT, "R_RunWeakRefFinalizer"));
+	clean_up = gmt_code_at(gmt_dl_find(RTLD_DEFAULT, "R_CleanUp"));
+	if (gmt_elf_at((const void *)finalizer.start, &library))
 		gmt_imports_patch(&library, &library, watch, NULL);
 	is_known = true;
 	return true;

@@ -283,5 +283,5 @@ bool gmt_r_frames_in_full_gc(void)
 bool gmt_r_frames_init(int minor)
 {
 	is_newer = minor >= FIRST_WITH_RELATIVE_PC;
-	return gmt_symbols_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) == 0;
+	return gmt_dl_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) == 0;
 }

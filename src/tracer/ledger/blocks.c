@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "tracer/core/fork.h"
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/segments.h"
@@ -95,16 +96,16 @@ static void visit_space(enum gmt_space space,
 
 static void enter_segment(const struct gmt_block *block)
 {
-	if (block->account->key.backs && block->address)
+	if (block->site->key.backs && block->address)
 		gmt_segments_add((struct gmt_segment){ .address = block->address,
 						       .bytes = block->bytes,
-						       .pool = block->account->key.backs });
+						       .pool = block->site->key.backs });
 }
 
 static void take_if_inside(const struct gmt_live_block *live, void *data)
 {
 	const struct gmt_segment *segment = data;
-	if (live->block.account->key.pool == segment->pool &&
+	if (live->block.site->key.pool == segment->pool &&
 	    live->key - segment->address < segment->bytes)
 		gmt_blocks_take(live->space, live->key, NULL);
 }
@@ -114,7 +115,7 @@ static void take_if_inside(const struct gmt_live_block *live, void *data)
 static void leave_segment(const struct gmt_block *block)
 {
 	struct gmt_segment segment;
-	if (!block->account->key.backs || !block->address ||
+	if (!block->site->key.backs || !block->address ||
 	    !gmt_segments_remove(block->address, &segment) || !segment.carved_count)
 		return;
 	uint64_t first = segment.address >> NEIGHBOURHOOD_BITS;
@@ -142,14 +143,14 @@ static void release(struct gmt_block *block)
 	if (block->is_carved)
 		gmt_segments_count(block->address, -1);
 	leave_segment(block);
-	gmt_account_free(block->account, block->bytes);
+	gmt_site_free(block->site, block->bytes);
 }
 
 /* The record for a block that is about to be put under this key, or NULL. */
 static struct gmt_block *make_room(enum gmt_space space, uint64_t key)
 {
 	struct gmt_block *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
-	if (record && record->account)
+	if (record && record->site)
 		release(record);
 	else if (record)
 		block_count++;
@@ -166,30 +167,30 @@ static void settle(struct gmt_block *record)
 
 static void settle_new(struct gmt_block *record)
 {
-	record->born_ms = gmt_accounts_now_ms();
+	record->born_ms = gmt_sites_now_ms();
 	record->period = period;
 	record->references = 1;
 	settle(record);
-	gmt_account_allocate(record->account, record->bytes);
+	gmt_site_allocate(record->site, record->bytes);
 }
 
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)
 {
-	struct gmt_block *record = block.account ? make_room(space, key) : NULL;
+	struct gmt_block *record = block.site ? make_room(space, key) : NULL;
 	if (!record)
 		return;
 	*record = block;
 	settle_new(record);
 }
 
-void gmt_blocks_add_tensor(struct gmt_account *account, uint64_t address, uint64_t bytes,
+void gmt_blocks_add_tensor(struct gmt_site_record *site, uint64_t address, uint64_t bytes,
 			   bool is_carved)
 {
-	struct gmt_block *record = account ? make_room(GMT_SPACE_TENSOR, address) : NULL;
+	struct gmt_block *record = site ? make_room(GMT_SPACE_TENSOR, address) : NULL;
 	if (!record)
 		return;
 	*record = (struct gmt_block){
-		.address = address, .bytes = bytes, .account = account, .is_carved = is_carved
+		.address = address, .bytes = bytes, .site = site, .is_carved = is_carved
 	};
 	settle_new(record);
 }
@@ -221,7 +222,7 @@ void gmt_blocks_take_from(const char *pool, uint64_t address)
 {
 	struct gmt_table *table = table_for(GMT_SPACE_TENSOR, address);
 	struct gmt_block *block = gmt_table_find(table, address);
-	if (block && block->account->key.pool && block->account->key.pool->name == pool)
+	if (block && block->site->key.pool && block->site->key.pool->name == pool)
 		drop_reference(table, block);
 }
 
@@ -233,7 +234,7 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 	} else if (!record && (record = make_room(space, key))) {
 		*record = *taken;
 		settle(record);
-		gmt_account_adjust(taken->account, (int64_t)taken->bytes, 1);
+		gmt_site_adjust(taken->site, (int64_t)taken->bytes, 1);
 	}
 }
 
@@ -253,10 +254,9 @@ void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *dat
 		visit_space(space, visit, data);
 }
 
-void gmt_blocks_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	memset(tables, 0, sizeof(tables));
 	block_count = 0;
 	copy = (struct copy){ 0 };
-	gmt_segments_forget();
 }

@@ -16,7 +16,7 @@ struct gmt_block {
 	uint64_t address; /* 0 for a handle that is not mapped */
 	uint64_t bytes;
 	uint64_t born_ms;
-	struct gmt_account *account;
+	struct gmt_site_record *site;
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */
 	uint16_t references;
@@ -34,12 +34,12 @@ struct gmt_live_block {
 	uint64_t key;
 };
 
-/* Enters the block in its account too. A block still under that key was freed where we could not
- * see it, and is replaced. Nothing happens if the block has no account. */
+/* Enters the block in its site too. A block still under that key was freed where we could not
+ * see it, and is replaced. Nothing happens if the block has no site. */
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block);
 
 /* The same for a pool's block, without copying one. */
-void gmt_blocks_add_tensor(struct gmt_account *account, uint64_t address, uint64_t bytes,
+void gmt_blocks_add_tensor(struct gmt_site_record *site, uint64_t address, uint64_t bytes,
 			   bool is_carved);
 
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key);
@@ -69,6 +69,3 @@ void gmt_blocks_finish_copy(void);
 
 /* The visitor may take the block that it is given, and no other. */
 void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *data), void *data);
-
-/* Starts again with no blocks, for a forked child. */
-void gmt_blocks_forget(void);

@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
+
+struct gmt_graph_counts gmt_graph_counts;
 
 static struct gmt_gpu gpus[GMT_MAX_GPUS];
 static size_t gpu_count;
@@ -19,7 +22,7 @@ static struct gmt_gpu *by_text(const char *uuid)
 		return NULL;
 	}
 	gpus[gpu_count].facts = (struct gmt_device){
-		.uuid = gmt_memo_text(uuid),
+		.uuid = gmt_intern_text(uuid),
 		.ordinal = GMT_NONE,
 		.source = GMT_SOURCE_CALLS,
 	};
@@ -39,7 +42,9 @@ struct gmt_gpu *gmt_gpu_by_uuid(const uint8_t uuid[GMT_UUID_BYTES])
 void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal)
 {
 	if (gpu && ordinal < GMT_MAX_GPUS) {
-		gpu->facts.ordinal = ordinal;
+		/* Threads that have their GPU read this without the lock. */
+		if (gpu->facts.ordinal != ordinal)
+			gpu->facts.ordinal = ordinal;
 		by_ordinal[ordinal] = gpu;
 	}
 }
@@ -58,22 +63,22 @@ struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal)
 	return by_ordinal[ordinal];
 }
 
-static struct gmt_reservoir *find_pool(const struct gmt_gpu *gpu, enum gmt_pool_kind kind,
-				       const char *name, const void *handle)
+static struct gmt_pool_record *find_pool(const struct gmt_gpu *gpu, enum gmt_pool_kind kind,
+					 const char *name, const void *handle)
 {
-	for (struct gmt_reservoir *pool = gpu->pools; pool; pool = pool->next)
+	for (struct gmt_pool_record *pool = gpu->pools; pool; pool = pool->next)
 		if (pool->kind == kind &&
 		    (kind == GMT_POOL_STREAM_ORDERED ? pool->handle == handle : pool->name == name))
 			return pool;
 	return NULL;
 }
 
-/* A program may make and destroy pools for ever. Accounts point at a record, so it cannot be freed,
+/* A program may make and destroy pools for ever. Sites point at a record, so it cannot be freed,
  * but once it is empty it can stand for the next pool. */
-static struct gmt_reservoir *add_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind,
-				      const char *name)
+static struct gmt_pool_record *add_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind,
+					const char *name)
 {
-	struct gmt_reservoir **link = &gpu->pools;
+	struct gmt_pool_record **link = &gpu->pools;
 	for (; *link; link = &(*link)->next)
 		if ((*link)->is_destroyed && (*link)->kind == kind && (*link)->name == name &&
 		    !(*link)->reserved_bytes && !(*link)->used_bytes)
@@ -81,14 +86,14 @@ static struct gmt_reservoir *add_pool(struct gmt_gpu *gpu, enum gmt_pool_kind ki
 
 	*link = gmt_heap_alloc(sizeof(**link));
 	if (*link)
-		**link = (struct gmt_reservoir){ .gpu = gpu, .kind = kind, .name = name };
+		**link = (struct gmt_pool_record){ .gpu = gpu, .kind = kind, .name = name };
 	return *link;
 }
 
-struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
-				   void *handle)
+struct gmt_pool_record *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
+				     void *handle)
 {
-	struct gmt_reservoir *pool = gpu ? find_pool(gpu, kind, name, handle) : NULL;
+	struct gmt_pool_record *pool = gpu ? find_pool(gpu, kind, name, handle) : NULL;
 	if (gpu && !pool)
 		pool = add_pool(gpu, kind, name);
 	if (pool) {
@@ -98,7 +103,7 @@ struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind,
 	return pool;
 }
 
-struct gmt_reservoir *gmt_gpu_driver_pool(struct gmt_gpu *gpu)
+struct gmt_pool_record *gmt_gpu_driver_pool(struct gmt_gpu *gpu)
 {
 	static const char name[] = "driver";
 	return gmt_gpu_pool(gpu, GMT_POOL_DRIVER, name, NULL);
@@ -117,8 +122,9 @@ uint64_t gmt_gpu_total(const struct gmt_gpu *gpu)
 	       (gpu->nvml_excess_bytes > 0 ? (uint64_t)gpu->nvml_excess_bytes : 0);
 }
 
-void gmt_gpus_forget_usage(void)
+GMT_AFTER_FORK(reset)
 {
+	gmt_graph_counts.captures = 0;
 	for (size_t i = 0; i < gpu_count; i++) {
 		struct gmt_device identity = {
 			.uuid = gpus[i].facts.uuid,

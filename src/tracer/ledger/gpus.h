@@ -6,9 +6,9 @@
 enum { GMT_MAX_GPUS = 64, GMT_UUID_BYTES = 16 };
 
 struct gmt_gpu {
-	/* What goes into a snapshot. Its peak_stack is filled in from peak_origin. */
+	/* What goes into a snapshot. Its peak_stack is filled in from peak_callsite. */
 	struct gmt_device facts;
-	struct gmt_origin *peak_origin;
+	struct gmt_callsite *peak_callsite;
 	uint64_t peak_serial; /* goes up with each new peak of live bytes */
 	struct gmt_highs highs;
 
@@ -17,13 +17,13 @@ struct gmt_gpu {
 	uint64_t live_bytes;
 	uint64_t context_bytes;
 	int64_t nvml_excess_bytes; /* NVML's latest figure less counted_bytes at that time */
-	struct gmt_reservoir *pools;
+	struct gmt_pool_record *pools;
 	bool used;
 
 	uint32_t export_index;
 };
 
-struct gmt_reservoir {
+struct gmt_pool_record {
 	struct gmt_gpu *gpu;
 	enum gmt_pool_kind kind;
 	const char *name;
@@ -37,9 +37,9 @@ struct gmt_reservoir {
 	/* The allocator's own count of what is in use, and the site for what its blocks leave out.
 	 */
 	uint64_t read_bytes;
-	struct gmt_account *unlisted;
+	struct gmt_site_record *unlisted;
 
-	struct gmt_reservoir *next;
+	struct gmt_pool_record *next;
 
 	uint32_t export_index;
 };
@@ -51,9 +51,9 @@ struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal);
 
 /* A stream-ordered pool is identified by its handle and keeps the name that it first got. The
  * others are identified by `name`, which must be a string constant. */
-struct gmt_reservoir *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
-				   void *handle);
-struct gmt_reservoir *gmt_gpu_driver_pool(struct gmt_gpu *gpu);
+struct gmt_pool_record *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
+				     void *handle);
+struct gmt_pool_record *gmt_gpu_driver_pool(struct gmt_gpu *gpu);
 
 void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal);
 
@@ -63,5 +63,9 @@ struct gmt_gpu *gmt_gpu_at(size_t index);
 /* The process's figure in nvidia-smi, from the best source that there is. */
 uint64_t gmt_gpu_total(const struct gmt_gpu *gpu);
 
-/* Starts each GPU's books again, for a forked child. */
-void gmt_gpus_forget_usage(void);
+/* CUDA graphs. While there are any, reserve that was taken during a capture cannot be released. */
+struct gmt_graph_counts {
+	_Atomic int captures; /* needs no lock */
+	size_t executables;
+};
+extern struct gmt_graph_counts gmt_graph_counts;

@@ -1,5 +1,6 @@
 #include "tracer/ledger/incidents.h"
 
+#include "tracer/core/fork.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
@@ -9,8 +10,8 @@ enum { REMEMBERED_FREES = 8192 };
 struct past_free {
 	uint64_t key;
 	uint64_t bytes;
-	struct gmt_origin *allocation;
-	struct gmt_origin *origin;
+	struct gmt_callsite *allocation;
+	struct gmt_callsite *callsite;
 	bool swept;
 };
 
@@ -23,11 +24,11 @@ struct gmt_incidents *gmt_incidents(void)
 	return &incidents;
 }
 
-void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_origin *origin,
+void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_callsite *callsite,
 			 bool swept)
 {
 	past_frees[free_count++ % REMEMBERED_FREES] =
-		(struct past_free){ key, block->bytes, block->account->key.origin, origin, swept };
+		(struct past_free){ key, block->bytes, block->site->key.callsite, callsite, swept };
 }
 
 static void blame_block(struct gmt_bad_free_record *record, const struct gmt_block *block,
@@ -35,7 +36,7 @@ static void blame_block(struct gmt_bad_free_record *record, const struct gmt_blo
 {
 	record->facts.misuse = misuse;
 	record->facts.bytes = block->bytes;
-	record->allocation = block->account->key.origin;
+	record->allocation = block->site->key.callsite;
 }
 
 static void find_enclosing(const struct gmt_live_block *live, void *data)
@@ -43,7 +44,7 @@ static void find_enclosing(const struct gmt_live_block *live, void *data)
 	struct gmt_bad_free_record *record = data;
 	uint64_t offset = record->facts.address - live->block.address;
 	if (live->block.address && offset < live->block.bytes &&
-	    live->block.account->key.kind != GMT_KIND_SEGMENT)
+	    live->block.site->key.kind != GMT_KIND_SEGMENT)
 		blame_block(record, &live->block,
 			    offset ? GMT_MISUSE_INTERIOR : GMT_MISUSE_WRONG_CALL);
 }
@@ -56,18 +57,19 @@ static void explain(struct gmt_bad_free_record *record)
 			record->facts.misuse = past->swept ? GMT_MISUSE_SWEPT : GMT_MISUSE_DOUBLE;
 			record->facts.bytes = past->bytes;
 			record->allocation = past->allocation;
-			record->first_free = past->origin;
+			record->first_free = past->callsite;
 			return;
 		}
 	}
 	gmt_blocks_visit(find_enclosing, record);
 }
 
-void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known, struct gmt_origin *origin)
+void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known,
+			    struct gmt_callsite *callsite)
 {
 	incidents.changes++;
 	for (size_t i = 0; i < incidents.bad_free_count; i++) {
-		if (incidents.bad_frees[i].origin == origin) {
+		if (incidents.bad_frees[i].callsite == callsite) {
 			incidents.bad_frees[i].facts.count++;
 			return;
 		}
@@ -78,14 +80,14 @@ void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known, struct 
 	}
 	struct gmt_bad_free_record *record = &incidents.bad_frees[incidents.bad_free_count++];
 	*record = (struct gmt_bad_free_record){ .facts = { .address = key, .count = 1 },
-						.origin = origin };
+						.callsite = callsite };
 	if (known)
 		blame_block(record, known, GMT_MISUSE_WRONG_CALL);
 	else
 		explain(record);
 }
 
-struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struct gmt_gpu *gpu,
+struct gmt_failure_record *gmt_incidents_failed(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
 						uint64_t bytes)
 {
 	if (!gpu)
@@ -96,7 +98,7 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struc
 		struct gmt_failure_record *other = &incidents.failures[i];
 		if (!other->facts.count)
 			spare = other;
-		else if (other->origin == origin && other->gpu == gpu)
+		else if (other->callsite == callsite && other->gpu == gpu)
 			record = other;
 	}
 	if (!record && !spare && incidents.failure_count < GMT_LENGTH(incidents.failures))
@@ -105,7 +107,7 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struc
 		record = spare;
 		*record = (struct gmt_failure_record){ .facts.request_bytes = bytes,
 						       .facts.event = gmt_clock_events(),
-						       .origin = origin,
+						       .callsite = callsite,
 						       .gpu = gpu };
 	}
 	if (!record) {
@@ -121,17 +123,18 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struc
 }
 
 /* A retry comes from another place inside the allocator, so only the user's line is the same. */
-void gmt_incidents_succeeded(const struct gmt_origin *origin, uint64_t bytes)
+void gmt_incidents_succeeded(const struct gmt_callsite *callsite, uint64_t bytes)
 {
 	for (size_t i = 0; i < incidents.failure_count; i++) {
 		struct gmt_failure_record *record = &incidents.failures[i];
 		if (record->thread != &gmt_thread)
 			continue;
 		record->thread = NULL;
-		bool same_request = record->latest_request_bytes == bytes ||
-				    (origin->adapter && origin->adapter == record->origin->adapter);
-		if (same_request &&
-		    gmt_origin_users_line(origin) == gmt_origin_users_line(record->origin)) {
+		bool same_request =
+			record->latest_request_bytes == bytes ||
+			(callsite->adapter && callsite->adapter == record->callsite->adapter);
+		if (same_request && gmt_callsite_users_line(callsite) ==
+					    gmt_callsite_users_line(record->callsite)) {
 			record->facts.count = 0;
 			incidents.changes++;
 		}
@@ -153,7 +156,7 @@ void gmt_incidents_mark(const char *name)
 	}
 	if (mark == incidents.marks + incidents.mark_count) {
 		incidents.mark_count++;
-		*mark = (struct gmt_mark){ .name = gmt_memo_text(name),
+		*mark = (struct gmt_mark){ .name = gmt_intern_text(name),
 					   .first_live_bytes = live_bytes };
 	}
 	mark->count++;
@@ -161,7 +164,7 @@ void gmt_incidents_mark(const char *name)
 	incidents.changes++;
 }
 
-void gmt_incidents_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	incidents.bad_free_count = incidents.failure_count = incidents.mark_count = 0;
 	free_count = 0;

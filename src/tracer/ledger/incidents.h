@@ -8,21 +8,21 @@ enum { GMT_MAX_SHARES = 12, GMT_MAX_NEIGHBOURS = 8 };
 
 struct gmt_bad_free_record {
 	struct gmt_bad_free facts;
-	struct gmt_origin *origin;
-	struct gmt_origin *allocation;
-	struct gmt_origin *first_free;
+	struct gmt_callsite *callsite;
+	struct gmt_callsite *allocation;
+	struct gmt_callsite *first_free;
 };
 
 struct gmt_failure_record {
 	struct gmt_failure facts; /* its lists point into this record */
-	struct gmt_origin *origin;
+	struct gmt_callsite *callsite;
 	struct gmt_gpu *gpu;
 	const struct gmt_thread *thread; /* while its next allocation could be a retry */
 	uint64_t latest_request_bytes;
-	bool wants_examination;
+	bool wants_state;
 
 	struct gmt_share shares[GMT_MAX_SHARES];
-	struct gmt_account *share_accounts[GMT_MAX_SHARES];
+	struct gmt_site_record *share_sites[GMT_MAX_SHARES];
 	struct gmt_neighbour neighbours[GMT_MAX_NEIGHBOURS];
 };
 
@@ -38,23 +38,21 @@ struct gmt_incidents {
 
 struct gmt_incidents *gmt_incidents(void);
 
-/* Remembers the latest few thousand frees, so that a second one can name the first. `origin` is
+/* Remembers the latest few thousand frees, so that a second one can name the first. `callsite` is
  * the call that destroyed the context if `swept`. */
-void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_origin *origin,
+void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_callsite *callsite,
 			 bool swept);
 
 /* The driver refused to free `key`. `known` is the live block of that key, if there is one. */
-void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known, struct gmt_origin *origin);
+void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known,
+			    struct gmt_callsite *callsite);
 
 /* A request failed. Returns its record, or NULL if there is no room for another stack. */
-struct gmt_failure_record *gmt_incidents_failed(struct gmt_origin *origin, struct gmt_gpu *gpu,
+struct gmt_failure_record *gmt_incidents_failed(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
 						uint64_t bytes);
 
 /* The calling thread's request was met. If it repeats one that just failed, from the same line,
  * then an allocator has recovered and the failure is withdrawn. */
-void gmt_incidents_succeeded(const struct gmt_origin *origin, uint64_t bytes);
+void gmt_incidents_succeeded(const struct gmt_callsite *callsite, uint64_t bytes);
 
 void gmt_incidents_mark(const char *name);
-
-/* Starts again, for a forked child. */
-void gmt_incidents_forget(void);

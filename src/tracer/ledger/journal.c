@@ -1,10 +1,11 @@
 #include "tracer/ledger/journal.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
-#include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
 #include "tracer/ledger/tsc.h"
 
@@ -15,15 +16,15 @@ enum { WRITE_AHEAD = 8, LOOK_AHEAD = 4 };
 struct entry {
 	uint64_t order;
 	uint64_t events;
-	uint64_t stamp;
+	uint64_t tick;
 	const char *pool;
 	uint64_t address;
-	struct gmt_origin *origin; /* NULL for a free */
+	struct gmt_callsite *callsite; /* NULL for a free */
 	union {
 		uint64_t bytes;
 		uint64_t collection;
 	};
-	const struct gmt_origin *previous;
+	const struct gmt_callsite *previous;
 	uint32_t launches;
 	uint16_t ordinal;
 	uint8_t kind;
@@ -41,22 +42,22 @@ static GMT_HOT_DATA struct lane {
 
 static _Atomic uint32_t lanes_used;
 static __thread uint32_t own_lane __attribute__((tls_model("initial-exec")));
-static struct gmt_span span;
+static struct gmt_tsc_span span;
 
 static void enter_allocation(const struct entry *entry)
 {
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(entry->ordinal);
-	struct gmt_account *account = gmt_account_of_tensors(
-		entry->origin, gpu, gmt_gpu_pool(gpu, entry->kind, entry->pool, NULL));
-	gmt_blocks_add_tensor(account, entry->address, entry->bytes, entry->is_carved);
+	struct gmt_site_record *site = gmt_site_of_tensors(
+		entry->callsite, gpu, gmt_gpu_pool(gpu, entry->kind, entry->pool, NULL));
+	gmt_blocks_add_tensor(site, entry->address, entry->bytes, entry->is_carved);
 }
 
 static void enter(const struct entry *entry)
 {
 	struct gmt_moment moment = { .events = entry->events };
-	gmt_accounts_replay(&moment);
-	if (entry->origin) {
-		moment.ms = gmt_span_ms(&span, entry->stamp);
+	gmt_sites_replay(&moment);
+	if (entry->callsite) {
+		moment.ms = gmt_tsc_span_ms(&span, entry->tick);
 		moment.launches = entry->launches;
 		moment.previous = entry->previous;
 		enter_allocation(entry);
@@ -64,7 +65,7 @@ static void enter(const struct entry *entry)
 		moment.collection = entry->collection;
 		gmt_blocks_take_from(entry->pool, entry->address);
 	}
-	gmt_accounts_replay(NULL);
+	gmt_sites_replay(NULL);
 }
 
 /* The waiting part of one lane. */
@@ -83,10 +84,10 @@ static void look_ahead(const struct reader *reader)
 		return;
 	const struct entry *soon = &reader->ring[(reader->next + LOOK_AHEAD) % ROOM];
 	const struct entry *later = &reader->ring[(reader->next + 2 * LOOK_AHEAD) % ROOM];
-	if (soon->origin)
-		gmt_account_prefetch(soon->origin);
-	if (later->origin)
-		gmt_prefetch(later->origin, sizeof(*later->origin));
+	if (soon->callsite)
+		gmt_site_prefetch(soon->callsite);
+	if (later->callsite)
+		gmt_prefetch(later->callsite, sizeof(*later->callsite));
 	gmt_prefetch(&reader->ring[(reader->next + 4 * LOOK_AHEAD) % ROOM], sizeof(*later));
 }
 
@@ -113,7 +114,7 @@ static void enter_waiting(void)
 		count += is_due(&readers[count], cutoff);
 	}
 	if (count)
-		gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+		gmt_tsc_span_advance(&span, gmt_tsc(), gmt_clock_ms());
 	while (count) {
 		struct reader *first = readers;
 		for (size_t i = 1; i < count; i++)
@@ -127,8 +128,9 @@ static void enter_waiting(void)
 	}
 }
 
-void gmt_after_locking(void)
+void gmt_ledger_lock(void)
 {
+	gmt_lock();
 	int saved_errno = errno;
 	enter_waiting();
 	errno = saved_errno;
@@ -145,7 +147,7 @@ static inline void leave_lane(struct lane *lane)
 }
 
 /* LANES if all are busy. */
-GMT_ASIDE static uint32_t claim_other_lane(uint32_t index)
+GMT_NOINLINE static uint32_t claim_other_lane(uint32_t index)
 {
 	for (size_t tries = 1; tries < LANES; tries++) {
 		index = (index + 1) % LANES;
@@ -156,12 +158,12 @@ GMT_ASIDE static uint32_t claim_other_lane(uint32_t index)
 	return LANES;
 }
 
-/* The first stamp needs a reading before it. */
-GMT_ASIDE static struct entry *open_ring(struct lane *lane)
+/* The first tick needs a reading before it. */
+GMT_NOINLINE static struct entry *open_ring(struct lane *lane)
 {
 	int saved_errno = errno;
-	gmt_lock();
-	gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+	gmt_ledger_lock();
+	gmt_tsc_span_advance(&span, gmt_tsc(), gmt_clock_ms());
 	gmt_unlock();
 	struct entry *ring = gmt_heap_map(ROOM * sizeof(*ring));
 	lane->ring = ring;
@@ -193,11 +195,11 @@ __attribute__((always_inline)) static inline struct writing begin_entry(struct e
 	return (struct writing){ .entry = spare };
 }
 
-GMT_ASIDE static void enter_at_once(const struct entry *entry)
+GMT_NOINLINE static void enter_at_once(const struct entry *entry)
 {
 	int saved_errno = errno;
-	gmt_lock();
-	gmt_span_advance(&span, gmt_stamp(), gmt_clock_ms());
+	gmt_ledger_lock();
+	gmt_tsc_span_advance(&span, gmt_tsc(), gmt_clock_ms());
 	enter(entry);
 	gmt_unlock();
 	errno = saved_errno;
@@ -227,16 +229,16 @@ GMT_HOT bool gmt_journal_allocated(const struct gmt_pool_block *block)
 	entry->order = allocations + gmt_counters.releases;
 	entry->events = allocations + launches + gmt_counters.waits;
 	entry->launches = (uint32_t)launches;
-	entry->stamp = gmt_stamp();
+	entry->tick = gmt_tsc();
 	entry->pool = block->pool;
 	entry->address = block->address;
-	entry->origin = block->origin;
+	entry->callsite = block->callsite;
 	entry->bytes = block->bytes;
 	entry->ordinal = block->ordinal;
 	entry->kind = block->kind;
 	entry->is_carved = block->is_carved;
-	entry->previous = gmt_thread.last_origin;
-	gmt_thread.last_origin = block->origin;
+	entry->previous = gmt_thread.last_callsite;
+	gmt_thread.last_callsite = block->callsite;
 	return end_entry(writing);
 }
 
@@ -250,18 +252,18 @@ GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
 	entry->events = gmt_clock_events();
 	entry->pool = pool;
 	entry->address = address;
-	entry->origin = NULL;
+	entry->callsite = NULL;
 	entry->collection = gmt_thread.collection;
 	return end_entry(writing);
 }
 
 void gmt_journal_enter(void)
 {
-	gmt_lock();
+	gmt_ledger_lock();
 	gmt_unlock();
 }
 
-void gmt_journal_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
 		/* If a signal handler forked, its thread may yet finish an entry of the parent. */

@@ -3,18 +3,19 @@
  * Entering one block takes dozens of cache lines, all cold by the time of the next. So a hook only
  * writes down what happened, and the service thread enters a thousand changes at a time.
  *
- * Taking the lock enters all that are waiting, in the order and as of the clock at which they
- * happened. Whoever holds it therefore sees the ledger as if there were no journal. The journal's
+ * gmt_ledger_lock() enters all that are waiting, in the order and as of the clock at which they
+ * happened. Its caller therefore sees the ledger as if there were no journal. The journal's
  * size is fixed: a hook that finds it full takes the lock itself, and nothing is dropped. */
 #pragma once
 
+#include "tracer/core/thread.h"
 #include "tracer/ledger/sites.h"
 
 struct gmt_pool_block {
 	const char *pool; /* as for gmt_gpu_pool(), and so is `kind` */
 	uint64_t address;
 	uint64_t bytes;
-	struct gmt_origin *origin;
+	struct gmt_callsite *callsite;
 	uint16_t ordinal;
 	uint8_t kind;
 	bool is_carved;
@@ -25,8 +26,9 @@ struct gmt_pool_block {
 bool gmt_journal_allocated(const struct gmt_pool_block *block);
 bool gmt_journal_freed(const char *pool, uint64_t address);
 
-/* Takes the lock for no other purpose. */
-void gmt_journal_enter(void);
+/* Takes the lock and brings the ledger up to date. Wherever ledger/ says that it needs the lock,
+ * it means this. gmt_unlock() ends it. */
+void gmt_ledger_lock(void);
 
-/* Drops what is waiting, for a forked child. */
-void gmt_journal_forget(void);
+/* Both, for no other purpose. */
+void gmt_journal_enter(void);

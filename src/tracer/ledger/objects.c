@@ -1,5 +1,6 @@
 #include "tracer/ledger/objects.h"
 
+#include "tracer/core/fork.h"
 #include "tracer/core/table.h"
 
 enum { MAX_TREE_DEPTH = 8 };
@@ -9,7 +10,7 @@ struct object {
 	uint64_t parent;
 	uint64_t bytes;
 	struct gmt_gpu *gpu; /* for memory, set once it is counted */
-	struct gmt_account *account;
+	struct gmt_site_record *site;
 	bool doomed;
 };
 
@@ -19,8 +20,8 @@ static void remove_object(struct object *object)
 {
 	if (object->bytes && object->gpu)
 		object->gpu->kernel_bytes -= object->bytes;
-	if (object->account)
-		gmt_account_free(object->account, object->bytes);
+	if (object->site)
+		gmt_site_free(object->site, object->bytes);
 	gmt_table_remove(&objects, object, sizeof(*object));
 }
 
@@ -85,19 +86,19 @@ struct gmt_gpu *gmt_objects_gpu(uint64_t id, struct gmt_gpu *likely)
 	return parent->gpu;
 }
 
-void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_account *account)
+void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_site_record *site)
 {
 	struct object *object = gmt_table_find(&objects, id);
 	object->gpu = gpu;
-	object->account = account;
+	object->site = site;
 	gpu->facts.source = GMT_SOURCE_KERNEL;
 	gpu->kernel_bytes += object->bytes;
 	gpu->used = true;
-	if (account)
-		gmt_account_allocate(account, object->bytes);
+	if (site)
+		gmt_site_allocate(site, object->bytes);
 }
 
-void gmt_objects_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	objects = (struct gmt_table){ 0 };
 }

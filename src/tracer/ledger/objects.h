@@ -23,8 +23,5 @@ void gmt_objects_identify(uint64_t subdevice, struct gmt_gpu *gpu);
  * becomes `likely`. */
 struct gmt_gpu *gmt_objects_gpu(uint64_t id, struct gmt_gpu *likely);
 
-/* Counts a memory object, under an account if there is one. */
-void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_account *account);
-
-/* Starts again, for a forked child. */
-void gmt_objects_forget(void);
+/* Counts a memory object, under a site if there is one. */
+void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_site_record *site);

@@ -6,8 +6,8 @@
 #include "tracer/ledger/incidents.h"
 
 /* As gmt_incidents_failed(). `is_grave` says that a full collection has just failed to help. */
-struct gmt_failure_record *gmt_retries_failed(struct gmt_origin *origin, struct gmt_gpu *gpu,
+struct gmt_failure_record *gmt_retries_failed(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
 					      uint64_t bytes, bool *is_grave);
 
 /* As gmt_incidents_succeeded(). */
-void gmt_retries_succeeded(const struct gmt_origin *origin, uint64_t bytes);
+void gmt_retries_succeeded(const struct gmt_callsite *callsite, uint64_t bytes);

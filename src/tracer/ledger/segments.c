@@ -1,5 +1,6 @@
 #include "tracer/ledger/segments.h"
 
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 
 enum { FIRST_ROOM = 64 };
@@ -63,7 +64,7 @@ static struct gmt_segment *around(uint64_t address)
 	return segment && address - segment->address < segment->bytes ? segment : NULL;
 }
 
-struct gmt_reservoir *gmt_segments_find(uint64_t address)
+struct gmt_pool_record *gmt_segments_find(uint64_t address)
 {
 	const struct gmt_segment *segment = around(address);
 	return segment ? segment->pool : NULL;
@@ -76,7 +77,7 @@ void gmt_segments_count(uint64_t address, int change)
 		segment->carved_count += (uint64_t)change;
 }
 
-void gmt_segments_forget(void)
+GMT_AFTER_FORK(reset)
 {
 	segments.count = 0;
 }

@@ -7,7 +7,7 @@
 struct gmt_segment {
 	uint64_t address;
 	uint64_t bytes;
-	struct gmt_reservoir *pool;
+	struct gmt_pool_record *pool;
 	uint64_t carved_count; /* of the live blocks that start in it */
 };
 
@@ -17,10 +17,7 @@ void gmt_segments_add(struct gmt_segment segment);
 bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed);
 
 /* The pool of the segment that holds this address, or NULL. */
-struct gmt_reservoir *gmt_segments_find(uint64_t address);
+struct gmt_pool_record *gmt_segments_find(uint64_t address);
 
 /* Counts a block in or out of the segment that holds this address, if there is one. */
 void gmt_segments_count(uint64_t address, int change);
-
-/* Starts again, for a forked child. */
-void gmt_segments_forget(void);

@@ -1,42 +1,41 @@
 #include "tracer/ledger/sites.h"
 
-#include <stdatomic.h>
-
 #include "base/clock.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/thread.h"
 
-/* One pass through a model makes a few tensors for each parameter. A piece of work that makes many
+/* One pass through a model makes a few tensors for each parameter. An operation that makes many
  * more than that must have a loop inside. */
-enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_PIECE = 64 };
+enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_OPERATION = 64 };
 
-static struct books {
-	struct gmt_account *first;
-	struct gmt_account *last;
+static struct ledger {
+	struct gmt_site_record *first;
+	struct gmt_site_record *last;
 	uint64_t frees;
 	uint64_t changes;
 
-	const struct gmt_node *piece;
-	uint64_t piece_serial;
-	uint64_t piece_allocations;
-	uint64_t built_count; /* live allocations that pieces which build have made */
+	const struct gmt_node *operation;
+	uint64_t operation_serial;
+	uint64_t operation_allocations;
+	uint64_t built_count; /* live allocations that operations which build have made */
 
 	bool has_begun;
 	uint64_t first_event_ms;
 	uint64_t last_event_ms;
 	struct gmt_history times;
-} books;
+} ledger;
 
 static uint32_t serial;
 static struct gmt_moment *replayed;
-void (*gmt_accounts_observer)(const struct gmt_account_key *key, int64_t bytes);
+void (*gmt_sites_observer)(const struct gmt_site_key *key, int64_t bytes);
 
-void gmt_accounts_replay(struct gmt_moment *moment)
+void gmt_sites_replay(struct gmt_moment *moment)
 {
 	replayed = moment;
 }
 
-uint64_t gmt_accounts_now_ms(void)
+uint64_t gmt_sites_now_ms(void)
 {
 	return replayed ? replayed->ms : gmt_clock_ms();
 }
@@ -46,81 +45,81 @@ static uint64_t now_events(void)
 	return replayed ? replayed->events : gmt_clock_events();
 }
 
-uint64_t gmt_accounts_read_times(uint64_t now, struct gmt_history *times)
+uint64_t gmt_sites_read_times(uint64_t now, struct gmt_history *times)
 {
-	*times = books.times;
-	gmt_history_hold(times, books.last_event_ms - books.first_event_ms, now);
-	return books.last_event_ms - books.first_event_ms;
+	*times = ledger.times;
+	gmt_history_hold(times, ledger.last_event_ms - ledger.first_event_ms, now);
+	return ledger.last_event_ms - ledger.first_event_ms;
 }
 
-static bool same_key(const struct gmt_account_key *a, const struct gmt_account_key *b)
+static bool same_key(const struct gmt_site_key *a, const struct gmt_site_key *b)
 {
 	return a->gpu == b->gpu && a->kind == b->kind && a->pool == b->pool && a->backs == b->backs;
 }
 
-struct gmt_account *gmt_account_get(struct gmt_account_key key)
+struct gmt_site_record *gmt_site_get(struct gmt_site_key key)
 {
-	if (key.origin->ledger_serial != serial) {
-		key.origin->ledger_serial = serial;
-		key.origin->accounts = NULL;
-		key.origin->latest_account = NULL;
+	if (key.callsite->ledger_serial != serial) {
+		key.callsite->ledger_serial = serial;
+		key.callsite->sites = NULL;
+		key.callsite->latest_site = NULL;
 	}
-	struct gmt_account *account = key.origin->accounts;
-	while (account && !same_key(&account->key, &key))
-		account = account->next_of_origin;
-	if (account)
-		return account;
+	struct gmt_site_record *site = key.callsite->sites;
+	while (site && !same_key(&site->key, &key))
+		site = site->next_of_callsite;
+	if (site)
+		return site;
 	if (!key.gpu) {
 		gmt_heap_drop();
 		return NULL;
 	}
 
-	account = gmt_heap_alloc(sizeof(*account));
-	if (!account)
+	site = gmt_heap_alloc(sizeof(*site));
+	if (!site)
 		return NULL;
-	account->key = key;
-	account->facts.kind = key.kind;
-	account->facts.in_piece = key.origin->piece != NULL;
-	account->next_of_origin = key.origin->accounts;
-	key.origin->accounts = account;
-	*(books.last ? &books.last->next : &books.first) = account;
-	books.last = account;
+	site->key = key;
+	site->facts.kind = key.kind;
+	site->facts.in_piece = key.callsite->operation != NULL;
+	site->next_of_callsite = key.callsite->sites;
+	key.callsite->sites = site;
+	*(ledger.last ? &ledger.last->next : &ledger.first) = site;
+	ledger.last = site;
 	key.gpu->used = true;
-	return account;
+	return site;
 }
 
-struct gmt_account *gmt_account_of_tensors(struct gmt_origin *origin, struct gmt_gpu *gpu,
-					   struct gmt_reservoir *pool)
+struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
+					    struct gmt_pool_record *pool)
 {
-	struct gmt_account_key key = {
-		.origin = origin, .gpu = gpu, .pool = pool, .kind = GMT_KIND_TENSOR
+	struct gmt_site_key key = {
+		.callsite = callsite, .gpu = gpu, .pool = pool, .kind = GMT_KIND_TENSOR
 	};
-	struct gmt_account *newest = origin->ledger_serial == serial ? origin->accounts : NULL;
-	return newest && same_key(&newest->key, &key) ? newest : gmt_account_get(key);
+	struct gmt_site_record *newest = callsite->ledger_serial == serial ? callsite->sites : NULL;
+	return newest && same_key(&newest->key, &key) ? newest : gmt_site_get(key);
 }
 
-void gmt_account_prefetch(const struct gmt_origin *origin)
+void gmt_site_prefetch(const struct gmt_callsite *callsite)
 {
-	gmt_prefetch(origin->accounts, offsetof(struct gmt_account, history.floors));
+	gmt_prefetch(callsite->sites, offsetof(struct gmt_site_record, history.floors));
 }
 
 /* A site that has not changed since the latest peak still holds what it held then. So the peak
  * needs recording only at a site's first change after it, not by a walk over all sites. */
-static void note_peak(const struct gmt_account *account, struct gmt_site *facts)
+static void note_peak(const struct gmt_site_record *site, struct gmt_site *facts)
 {
-	if (account->peak_serial != account->key.gpu->peak_serial) {
+	if (site->peak_serial != site->key.gpu->peak_serial) {
 		facts->peak_bytes = facts->bytes;
 		facts->peak_count = facts->count;
 	}
 }
 
 /* Where the kernel driver is not seen, a pool holds at least what has been carved from it. */
-static uint64_t uncovered(const struct gmt_reservoir *pool)
+static uint64_t uncovered(const struct gmt_pool_record *pool)
 {
 	return pool ? gmt_excess(pool->used_bytes, pool->reserved_bytes) : 0;
 }
 
-static void update_pools(const struct gmt_account_key *key, uint64_t bytes)
+static void update_pools(const struct gmt_site_key *key, uint64_t bytes)
 {
 	key->gpu->counted_bytes -= uncovered(key->pool) + uncovered(key->backs);
 	if (key->pool) {
@@ -134,15 +133,15 @@ static void update_pools(const struct gmt_account_key *key, uint64_t bytes)
 	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
 }
 
-static void update_gpu(const struct gmt_account_key *key, uint64_t bytes, uint64_t now)
+static void update_gpu(const struct gmt_site_key *key, uint64_t bytes, uint64_t now)
 {
 	struct gmt_gpu *gpu = key->gpu;
 	enum gmt_category category = gmt_kind_category(key->kind);
 	if (category == GMT_CATEGORY_UNCHARGED)
 		return;
 	update_pools(key, bytes);
-	if (gmt_accounts_observer && category == GMT_CATEGORY_LIVE)
-		gmt_accounts_observer(key, (int64_t)bytes);
+	if (gmt_sites_observer && category == GMT_CATEGORY_LIVE)
+		gmt_sites_observer(key, (int64_t)bytes);
 	gpu->live_bytes += category == GMT_CATEGORY_LIVE ? bytes : 0;
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 
@@ -153,162 +152,161 @@ static void update_gpu(const struct gmt_account_key *key, uint64_t bytes, uint64
 	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
 		gpu->facts.peak_live_bytes = gpu->live_bytes;
 		gpu->facts.total_at_peak_bytes = levels.total_bytes;
-		gpu->peak_origin = key->origin;
+		gpu->peak_callsite = key->callsite;
 		gpu->peak_serial++;
 	}
 }
 
-void gmt_account_adjust(struct gmt_account *account, int64_t bytes, int count)
+void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 {
-	note_peak(account, &account->facts);
-	account->peak_serial = account->key.gpu->peak_serial;
+	note_peak(site, &site->facts);
+	site->peak_serial = site->key.gpu->peak_serial;
 	uint64_t now = now_events();
-	gmt_history_hold(&account->history, account->facts.bytes, now);
-	account->facts.bytes += (uint64_t)bytes;
-	account->facts.count += (uint64_t)count;
-	if (account->key.origin->piece_builds)
-		books.built_count += (uint64_t)count;
-	books.changes++;
-	update_gpu(&account->key, (uint64_t)bytes, now);
+	gmt_history_hold(&site->history, site->facts.bytes, now);
+	site->facts.bytes += (uint64_t)bytes;
+	site->facts.count += (uint64_t)count;
+	if (site->key.callsite->operation_builds)
+		ledger.built_count += (uint64_t)count;
+	ledger.changes++;
+	update_gpu(&site->key, (uint64_t)bytes, now);
 }
 
 static void note_time(const struct gmt_moment *moment)
 {
-	if (!books.has_begun)
-		books.first_event_ms = books.last_event_ms = moment->ms;
-	books.has_begun = true;
-	gmt_history_hold(&books.times, books.last_event_ms - books.first_event_ms,
+	if (!ledger.has_begun)
+		ledger.first_event_ms = ledger.last_event_ms = moment->ms;
+	ledger.has_begun = true;
+	gmt_history_hold(&ledger.times, ledger.last_event_ms - ledger.first_event_ms,
 			 moment->events - 1);
-	books.last_event_ms = gmt_max(books.last_event_ms, moment->ms);
+	ledger.last_event_ms = gmt_max(ledger.last_event_ms, moment->ms);
 }
 
-static void follow_piece(const struct gmt_origin *origin)
+static void follow_operation(const struct gmt_callsite *callsite)
 {
-	if (origin->piece != books.piece ||
-	    books.piece_allocations >
-		    TENSORS_PER_PIECE + TENSORS_PER_PARAMETER * books.built_count) {
-		books.piece = origin->piece;
-		books.piece_serial++;
-		books.piece_allocations = 0;
+	if (callsite->operation != ledger.operation ||
+	    ledger.operation_allocations >
+		    TENSORS_PER_OPERATION + TENSORS_PER_PARAMETER * ledger.built_count) {
+		ledger.operation = callsite->operation;
+		ledger.operation_serial++;
+		ledger.operation_allocations = 0;
 	}
-	books.piece_allocations++;
+	ledger.operation_allocations++;
 }
 
-/* Allocations with nothing done between them are one burst, and so are those of one piece of
- * work. Waiting for the GPU is work between streams or handles, but not between tensors: copying
+/* Allocations with nothing done between them are one burst, and so are those of one operation.
+ * Waiting for the GPU is work between streams or handles, but not between tensors: copying
  * data to the GPU waits too. */
-static void count_occasion(struct gmt_account *account, uint32_t launches)
+static void count_burst(struct gmt_site_record *site, uint32_t launches)
 {
-	const struct gmt_origin *origin = account->key.origin;
-	bool is_live = gmt_kind_category(account->key.kind) == GMT_CATEGORY_LIVE;
-	uint32_t work = (uint32_t)(books.frees + launches + (is_live ? 0 : gmt_counters.waits));
-	follow_piece(origin);
-	if (!account->facts.allocations ||
-	    (work != account->work_seen &&
-	     (!origin->piece || books.piece_serial != account->piece_seen))) {
-		account->facts.occasions++;
-		account->piece_seen = books.piece_serial;
+	const struct gmt_callsite *callsite = site->key.callsite;
+	bool is_live = gmt_kind_category(site->key.kind) == GMT_CATEGORY_LIVE;
+	uint32_t work = (uint32_t)(ledger.frees + launches + (is_live ? 0 : gmt_counters.waits));
+	follow_operation(callsite);
+	if (!site->facts.allocations ||
+	    (work != site->work_seen &&
+	     (!callsite->operation || ledger.operation_serial != site->operation_seen))) {
+		site->facts.occasions++;
+		site->operation_seen = ledger.operation_serial;
 	}
-	account->work_seen = work;
+	site->work_seen = work;
 }
 
 /* Threads may run the same stack, each on its own GPU and at its own pace. */
-static const struct gmt_account *latest_of(const struct gmt_origin *origin,
-					   const struct gmt_gpu *gpu)
+static const struct gmt_site_record *latest_of(const struct gmt_callsite *callsite,
+					       const struct gmt_gpu *gpu)
 {
-	const struct gmt_account *latest = origin->latest_account;
+	const struct gmt_site_record *latest = callsite->latest_site;
 	if (!latest || latest->key.gpu == gpu)
 		return latest;
-	const struct gmt_account *here = origin->accounts;
+	const struct gmt_site_record *here = callsite->sites;
 	while (here && (here->key.gpu != gpu || here->key.kind != latest->key.kind))
-		here = here->next_of_origin;
+		here = here->next_of_callsite;
 	return here ? here : latest;
 }
 
-static void note_event(struct gmt_account *account, const struct gmt_moment *moment, bool repeats)
+static void note_event(struct gmt_site_record *site, const struct gmt_moment *moment, bool repeats)
 {
 	if (!repeats)
 		note_time(moment);
-	count_occasion(account, moment->launches);
-	if (!repeats || !account->predecessor)
-		account->predecessor =
-			moment->previous ? latest_of(moment->previous, account->key.gpu) : NULL;
-	account->key.origin->latest_account = account;
+	count_burst(site, moment->launches);
+	if (!repeats || !site->predecessor)
+		site->predecessor =
+			moment->previous ? latest_of(moment->previous, site->key.gpu) : NULL;
+	site->key.callsite->latest_site = site;
 }
 
-static void note_present_event(struct gmt_account *account)
+static void note_present_event(struct gmt_site_record *site)
 {
 	gmt_counters.allocations += !gmt_thread.repeats_event;
 	struct gmt_moment moment = { .events = gmt_clock_events(),
 				     .ms = gmt_clock_ms(),
 				     .launches = (uint32_t)gmt_clock_launches(),
-				     .previous = gmt_thread.last_origin };
-	gmt_thread.last_origin = account->key.origin;
-	note_event(account, &moment, gmt_thread.repeats_event);
+				     .previous = gmt_thread.last_callsite };
+	gmt_thread.last_callsite = site->key.callsite;
+	note_event(site, &moment, gmt_thread.repeats_event);
 }
 
-void gmt_account_allocate(struct gmt_account *account, uint64_t bytes)
+void gmt_site_allocate(struct gmt_site_record *site, uint64_t bytes)
 {
 	if (replayed) {
 		replayed->events++;
-		note_event(account, replayed, false);
-	} else if (account->key.kind != GMT_KIND_SEGMENT) {
+		note_event(site, replayed, false);
+	} else if (site->key.kind != GMT_KIND_SEGMENT) {
 		/* A segment follows from an allocation, and depends on the allocator's mood. */
-		note_present_event(account);
+		note_present_event(site);
 	}
-	account->facts.allocations++;
-	account->facts.allocated_bytes += bytes;
-	account->facts.last_event = now_events();
-	gmt_account_adjust(account, (int64_t)bytes, 1);
+	site->facts.allocations++;
+	site->facts.allocated_bytes += bytes;
+	site->facts.last_event = now_events();
+	gmt_site_adjust(site, (int64_t)bytes, 1);
 }
 
-static void count_collected(struct gmt_account *account, uint64_t bytes, uint64_t collection)
+static void count_collected(struct gmt_site_record *site, uint64_t bytes, uint64_t collection)
 {
-	if (account->collection_seen != collection) {
-		account->collection_seen = collection;
-		account->collection_bytes = 0;
-		account->facts.collections++;
+	if (site->collection_seen != collection) {
+		site->collection_seen = collection;
+		site->collection_bytes = 0;
+		site->facts.collections++;
 	}
-	account->collection_bytes += bytes;
-	account->facts.collected_bytes += bytes;
-	account->facts.max_collected_bytes =
-		gmt_max(account->facts.max_collected_bytes, account->collection_bytes);
+	site->collection_bytes += bytes;
+	site->facts.collected_bytes += bytes;
+	site->facts.max_collected_bytes =
+		gmt_max(site->facts.max_collected_bytes, site->collection_bytes);
 }
 
-void gmt_account_free(struct gmt_account *account, uint64_t bytes)
+void gmt_site_free(struct gmt_site_record *site, uint64_t bytes)
 {
-	books.frees += account->key.kind != GMT_KIND_SEGMENT;
+	ledger.frees += site->key.kind != GMT_KIND_SEGMENT;
 	uint64_t collection = replayed ? replayed->collection : gmt_thread.collection;
 	if (collection)
-		count_collected(account, bytes, collection);
-	gmt_account_adjust(account, -(int64_t)bytes, -1);
+		count_collected(site, bytes, collection);
+	gmt_site_adjust(site, -(int64_t)bytes, -1);
 }
 
-void gmt_account_read(const struct gmt_account *account, uint64_t now, struct gmt_site *facts,
-		      struct gmt_history *history)
+void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_site *facts,
+		   struct gmt_history *history)
 {
-	*facts = account->facts;
-	note_peak(account, facts);
-	if (account->predecessor)
-		facts->loop_last_event = account->predecessor->facts.last_event;
-	*history = account->history;
+	*facts = site->facts;
+	note_peak(site, facts);
+	if (site->predecessor)
+		facts->loop_last_event = site->predecessor->facts.last_event;
+	*history = site->history;
 	gmt_history_hold(history, facts->bytes, now);
 }
 
-struct gmt_account *gmt_accounts_first(void)
+struct gmt_site_record *gmt_sites_first(void)
 {
-	return books.first;
+	return ledger.first;
 }
 
-uint64_t gmt_accounts_changes(void)
+uint64_t gmt_sites_changes(void)
 {
-	return books.changes;
+	return ledger.changes;
 }
 
-void gmt_accounts_forget(void)
+GMT_AFTER_FORK(reset)
 {
-	memset(&books, 0, sizeof(books));
-	gmt_thread.last_origin = NULL;
-	gmt_clock_forget();
+	memset(&ledger, 0, sizeof(ledger));
+	gmt_thread.last_callsite = NULL;
 	serial++;
 }

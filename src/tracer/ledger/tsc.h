@@ -6,24 +6,24 @@
 
 #include "base/util.h"
 
-static inline uint64_t gmt_stamp(void)
+static inline uint64_t gmt_tsc(void)
 {
 #if defined(__x86_64__)
 	return __builtin_ia32_rdtsc();
 #else
-	uint64_t stamp;
-	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(stamp));
-	return stamp;
+	uint64_t tick;
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(tick));
+	return tick;
 #endif
 }
 
 /* The stretch between the latest two readings. A zeroed one has had none. */
-struct gmt_span {
-	uint64_t last_stamp;
+struct gmt_tsc_span {
+	uint64_t last_tick;
 	uint64_t last_ms;
 	uint64_t length_ms;
-	uint64_t stamps_per_ms; /* whole, since the program may trap inexact arithmetic */
+	uint64_t ticks_per_ms; /* whole, since the program may trap inexact arithmetic */
 };
 
-void gmt_span_advance(struct gmt_span *span, uint64_t stamp, uint64_t ms);
-uint64_t gmt_span_ms(const struct gmt_span *span, uint64_t stamp);
+void gmt_tsc_span_advance(struct gmt_tsc_span *span, uint64_t tick, uint64_t ms);
+uint64_t gmt_tsc_span_ms(const struct gmt_tsc_span *span, uint64_t tick);

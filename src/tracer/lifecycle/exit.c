@@ -3,17 +3,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/status.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/thread.h"
+#include "tracer/core/stage.h"
 #include "tracer/dump/publish.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/lang/python.h"
 #include "tracer/lifecycle/forks.h"
 #include "tracer/lifecycle/last_thread.h"
 #include "tracer/lifecycle/signals.h"
-#include "tracer/lifecycle/startup.h"
 #include "tracer/loader/dlsym.h"
 
 static void *_Atomic real_exit;
@@ -26,7 +24,7 @@ static pid_t root_pid;
 static int gate(int status)
 {
 	static _Atomic bool done;
-	if (!gmt_settings()->options.check || gmt_thread.holds_lock)
+	if (!gmt_settings()->options.check || gmt_thread.in_lock)
 		return status;
 	bool is_root = root_pid == getpid();
 	if ((!is_root && !gmt_tracer_is_active_here()) || done)
@@ -64,8 +62,8 @@ static void end_quickly(void *unused, int status)
 __attribute__((constructor)) static void begin(void)
 {
 	int saved_errno = errno;
-	gmt_symbols_init();
-	gmt_symbols_next(&real_exit, "_exit");
+	gmt_dl_init();
+	gmt_dl_next(&real_exit, "_exit");
 	gmt_forks_init();
 	gmt_last_thread_init();
 	gmt_signals_init();
@@ -78,15 +76,15 @@ __attribute__((constructor)) static void begin(void)
 
 __attribute__((noreturn)) static void exit_quickly(int status, uintptr_t caller)
 {
-	if (gmt_tracer_is_active_here() && !gmt_thread.holds_lock) {
+	if (gmt_tracer_is_active_here() && !gmt_thread.in_lock) {
 		/* os._exit holds the GIL. A signal handler that calls _exit may hold anything. */
-		const struct gmt_loaded *module =
+		const struct gmt_module_record *module =
 			gmt_python_is_running() ? gmt_modules_find(caller - 1) : NULL;
 		gmt_trigger_exit(GMT_ENDING_QUICK_EXIT,
-				 module && module->role == GMT_ROLE_INTERPRETER);
+				 module && module->kind == GMT_MODULE_INTERPRETER);
 		gmt_signals_finish_termination();
 	}
-	void (*real)(int) = gmt_symbols_next(&real_exit, "_exit");
+	void (*real)(int) = gmt_dl_next(&real_exit, "_exit");
 	real(root_pid || gmt_tracer_is_active() ? gate(status) : status);
 	__builtin_unreachable();
 }

@@ -1,5 +1,4 @@
-/* What a fork does to the tracer. The child holds none of its parent's GPU memory, and has none of
- * its threads. */
+/* Holds the lock across every fork, and runs the resets of core/fork.h in the child. */
 #pragma once
 
 void gmt_forks_init(void);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/thread.h"
 
@@ -29,8 +30,9 @@ static bool only_ours_are_left(void)
 }
 
 /* In the end this thread becomes the program's, and runs its exit handlers. */
-static void watch(void)
+static void watch(struct gmt_task *task)
 {
+	(void)task;
 	while (!only_ours_are_left())
 		gmt_clock_sleep_ms(POLL_MS);
 	sigset_t none;
@@ -40,10 +42,12 @@ static void watch(void)
 	exit(EXIT_SUCCESS);
 }
 
+static struct gmt_task watch_task = { watch };
+
 static void meet(uint32_t condition)
 {
 	if (atomic_fetch_or(&conditions, condition) == (BOTH ^ condition))
-		gmt_spawn(watch);
+		gmt_spawn(&watch_task);
 }
 
 static void leave_main(void *unused)
@@ -64,7 +68,7 @@ void gmt_last_thread_stand_in(void)
 	meet(TRACER_HAS_THREADS);
 }
 
-void gmt_last_thread_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
 	conditions = 0;
 	if (has_key)

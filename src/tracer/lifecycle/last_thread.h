@@ -7,5 +7,3 @@ void gmt_last_thread_init(void);
 
 /* The tracer has started a thread that never ends. */
 void gmt_last_thread_stand_in(void);
-
-void gmt_last_thread_after_fork(void);

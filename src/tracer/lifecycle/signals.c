@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "tracer/core/fork.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/thread.h"
+#include "tracer/core/stage.h"
 #include "tracer/dump/triggers.h"
-#include "tracer/lifecycle/startup.h"
 #include "tracer/loader/dlsym.h"
 
 /* glibc's older interfaces do not go through the exported sigaction. */
@@ -24,7 +24,7 @@ static atomic_bool terminating;
 
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *previous)
 {
-	__typeof__(&sigaction) real = gmt_symbols_next(&next_sigaction, "sigaction");
+	__typeof__(&sigaction) real = gmt_dl_next(&next_sigaction, "sigaction");
 	return real(number, action, previous);
 }
 
@@ -49,7 +49,7 @@ static void handle(int number)
 	int saved_errno = errno;
 	if (number != SIGTERM) {
 		gmt_trigger_signal();
-	} else if (gmt_thread.holds_lock && gmt_tracer_is_active_here()) {
+	} else if (gmt_thread.in_lock && gmt_tracer_is_active_here()) {
 		gmt_thread.deferred_signal = SIGTERM;
 	} else {
 		if (gmt_tracer_is_active_here())
@@ -74,7 +74,7 @@ static void replace(int number, sighandler_t expected, const struct sigaction *a
 		real_sigaction(number, action, NULL);
 }
 
-#define RESOLVE(name) gmt_symbols_next(&next_##name, #name);
+#define RESOLVE(name) gmt_dl_next(&next_##name, #name);
 
 void gmt_signals_init(void)
 {
@@ -94,7 +94,7 @@ void gmt_signals_claim_termination(void)
 		replace(SIGTERM, SIG_DFL, &ours);
 }
 
-void gmt_signals_release_termination(void)
+GMT_AFTER_FORK(reset)
 {
 	terminating = false;
 	if (atomic_exchange(&owns_termination, false))
@@ -123,7 +123,7 @@ static sighandler_t set_handler(void *_Atomic *slot, const char *name, int numbe
 	struct sigaction previous;
 	if (handler == SIG_DFL && is_claimed(number))
 		return sigaction(number, &ours, &previous) == 0 ? previous.sa_handler : SIG_ERR;
-	sighandler_t (*real)(int, sighandler_t) = gmt_symbols_next(slot, name);
+	sighandler_t (*real)(int, sighandler_t) = gmt_dl_next(slot, name);
 	sighandler_t result = real(number, handler);
 	return result == handle ? SIG_DFL : result;
 }

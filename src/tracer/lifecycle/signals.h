@@ -9,7 +9,6 @@ void gmt_signals_init(void);
 
 /* SIGTERM still ends the process, after a snapshot. */
 void gmt_signals_claim_termination(void);
-void gmt_signals_release_termination(void);
 
 /* Does not return if another thread has taken SIGTERM, which must still be what ends the process.
  */

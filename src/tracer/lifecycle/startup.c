@@ -10,86 +10,57 @@
 #include "base/mailbox.h"
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
-#include "tracer/core/thread.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/service.h"
 #include "tracer/dump/triggers.h"
-#include "tracer/lang/language.h"
-#include "tracer/lang/python_search.h"
-#include "tracer/ledger/incidents.h"
-#include "tracer/ledger/journal.h"
-#include "tracer/ledger/objects.h"
+#include "tracer/lang/languages.h"
+#include "tracer/lang/python_callbacks.h"
 #include "tracer/lifecycle/forks.h"
 #include "tracer/lifecycle/last_thread.h"
 #include "tracer/lifecycle/signals.h"
 #include "tracer/lifecycle/statics.h"
+#include "tracer/loader/elf.h"
 #include "tracer/unwind/unwind.h"
 
-enum stage { NOT_YET, UNDER_WAY, DONE };
 enum { START_WAIT_MS = 2000 };
 
-static _Atomic uint32_t start_stage;
-static GMT_HOT_DATA _Atomic uint32_t activation_stage;
-static atomic_bool exiting;
-static const char *language;
-static struct gmt_process process;
-
-void gmt_tracer_after_fork(void)
+static void on_python_exit(void)
 {
-	if (start_stage == NOT_YET)
-		return;
-	gmt_journal_forget();
-	gmt_blocks_forget();
-	gmt_objects_forget();
-	gmt_accounts_forget();
-	gmt_gpus_forget_usage();
-	gmt_incidents_forget();
-	gmt_unwind_after_fork();
-	gmt_service_after_fork();
-	gmt_triggers_after_fork();
-	gmt_signals_release_termination();
-	/* The thread that was starting is gone, and may have left the loader in any state. */
-	start_stage = DONE;
-	activation_stage = NOT_YET;
-	exiting = false;
+	gmt_trigger_exit(GMT_ENDING_EXIT, true);
 }
 
 void gmt_tracer_start(void)
 {
-	uint32_t stage = atomic_load_explicit(&start_stage, memory_order_acquire);
-	if (stage == DONE)
+	uint32_t stage = atomic_load_explicit(&gmt_stage.start, memory_order_acquire);
+	if (stage == GMT_DONE)
 		return;
-	if (stage == NOT_YET && atomic_compare_exchange_strong(&start_stage, &stage, UNDER_WAY)) {
+	if (stage == GMT_NOT_YET &&
+	    atomic_compare_exchange_strong(&gmt_stage.start, &stage, GMT_UNDER_WAY)) {
 		gmt_forks_init();
-		gmt_modules_init();
-		language = gmt_languages_init();
+		gmt_elf_init();
+		gmt_languages_init();
 		gmt_unwind_init(gmt_languages_need_libgcc() ? GMT_UNWINDER_LIBGCC
 							    : gmt_settings()->options.unwinder);
-		start_stage = DONE;
-		gmt_futex_wake(&start_stage);
+		gmt_stage.start = GMT_DONE;
+		gmt_futex_wake(&gmt_stage.start);
 		return;
 	}
 	/* Not for ever: the starting thread may need the loader's lock, and this one may hold it.
 	 */
 	for (uint64_t since = gmt_clock_ms();
-	     start_stage != DONE && gmt_clock_ms() - since < START_WAIT_MS;)
-		gmt_futex_wait(&start_stage, UNDER_WAY, START_WAIT_MS);
-}
-
-bool gmt_tracer_is_started(void)
-{
-	return start_stage == DONE;
+	     gmt_stage.start != GMT_DONE && gmt_clock_ms() - since < START_WAIT_MS;)
+		gmt_futex_wait(&gmt_stage.start, GMT_UNDER_WAY, START_WAIT_MS);
 }
 
 /* Registered after the CUDA runtime's own exit handler, so it runs before it. */
 static void begin_exit(void)
 {
-	if (!gmt_tracer_is_active_here() || exiting)
+	if (!gmt_tracer_is_active_here() || gmt_stage.is_exiting)
 		return;
 	gmt_estimate_refresh();
-	if (!language)
+	if (!gmt_this_process.language)
 		gmt_statics_mark_buffers();
-	exiting = true;
+	gmt_stage.is_exiting = true;
 }
 
 /* Whoever sees the first checkpoint may send a signal at once, so the thread comes last. A handler
@@ -101,7 +72,7 @@ static void start_service(void)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	gmt_service_open();
-	activation_stage = DONE;
+	gmt_stage.activation = GMT_DONE;
 	atexit(begin_exit);
 	gmt_signals_claim_termination();
 	if (gmt_service_start())
@@ -111,9 +82,9 @@ static void start_service(void)
 
 void gmt_tracer_activate(void)
 {
-	uint32_t stage = atomic_load_explicit(&activation_stage, memory_order_relaxed);
-	if (stage != NOT_YET ||
-	    !atomic_compare_exchange_strong(&activation_stage, &stage, UNDER_WAY))
+	uint32_t stage = atomic_load_explicit(&gmt_stage.activation, memory_order_relaxed);
+	if (stage != GMT_NOT_YET ||
+	    !atomic_compare_exchange_strong(&gmt_stage.activation, &stage, GMT_UNDER_WAY))
 		return;
 
 	static GMT_ARENA_ROOM(room, 4096);
@@ -123,35 +94,10 @@ void gmt_tracer_activate(void)
 	if (gmt_settings()->problem)
 		gmt_log("ignoring %s", gmt_settings()->problem);
 	gmt_identity_library(); /* known from here on, so the service thread need not ask */
-	gmt_identity_describe(&arena, &process);
-	process.language = language;
+	gmt_identity_describe(&arena, &gmt_this_process);
+	gmt_this_process.language = gmt_languages_name();
 	gmt_statics_stop_listening();
 	start_service();
-	gmt_interpreter_attach();
+	gmt_python_attach(on_python_exit);
 	pthread_setcancelstate(cancel_state, NULL);
-}
-
-GMT_HOT bool gmt_tracer_is_active(void)
-{
-	return activation_stage == DONE;
-}
-
-bool gmt_tracer_is_active_here(void)
-{
-	return gmt_tracer_is_active() && process.pid == (uint32_t)getpid();
-}
-
-bool gmt_tracer_is_exiting(void)
-{
-	return exiting;
-}
-
-bool gmt_tracer_collects_garbage_on_failure(void)
-{
-	return language && strcmp(language, "python") != 0;
-}
-
-const struct gmt_process *gmt_tracer_process(void)
-{
-	return &process;
 }

@@ -6,8 +6,8 @@
 #include "base/map.h"
 #include "base/proc.h"
 #include "tracer/core/probe.h"
-#include "tracer/core/thread.h"
 #include "tracer/ledger/blocks.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/loader/dlsym.h"
 
 /* The program's own objects are built last, so the latest registrations are the ones to keep. */
@@ -45,7 +45,7 @@ GMT_EXPORT int gmt_cxa_atexit(void (*destructor)(void *), void *object,
 GMT_UNSANITIZED int gmt_cxa_atexit(void (*destructor)(void *), void *object, void *library)
 {
 	static void *_Atomic slot;
-	__typeof__(&gmt_cxa_atexit) real = gmt_symbols_next(&slot, "__cxa_atexit");
+	__typeof__(&gmt_cxa_atexit) real = gmt_dl_next(&slot, "__cxa_atexit");
 	if (object && !deaf)
 		objects[object_count++ % MAX_OBJECTS] =
 			(struct object){ (uintptr_t)destructor, (uintptr_t)object };
@@ -102,8 +102,8 @@ static void add_objects(struct scan *scan)
 {
 	for (size_t i = 0; i < gmt_min(object_count, MAX_OBJECTS); i++) {
 		uintptr_t start = objects[i].address;
-		const struct gmt_loaded *module = gmt_modules_find(start);
-		if (!module || module->role != GMT_ROLE_OTHER || start % sizeof(uintptr_t) ||
+		const struct gmt_module_record *module = gmt_modules_find(start);
+		if (!module || module->kind != GMT_MODULE_OTHER || start % sizeof(uintptr_t) ||
 		    module != gmt_modules_find(objects[i].destructor))
 			continue;
 		size_t bytes = gmt_min(OBJECT_BYTES, module->end - start);
@@ -117,7 +117,7 @@ void gmt_statics_mark_buffers(void)
 	struct scan scan = { .heap_start = gmt_proc_stat(GMT_PROC_SELF).heap_start,
 			     .heap_end = (uintptr_t)sbrk(0) };
 	add_objects(&scan);
-	gmt_lock();
+	gmt_ledger_lock();
 	for (size_t i = 0; i < scan.regions.count && gmt_blocks_count(); i++)
 		scan_region(&scan, scan.regions.items[i]);
 	gmt_unlock();

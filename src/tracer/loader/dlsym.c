@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/mailbox.h"
+#include "tracer/core/fork.h"
 #include "tracer/core/spawn.h"
-#include "tracer/core/thread.h"
 #include "tracer/loader/exports.h"
 
 /* The linker's marks around this library's code. */
@@ -34,7 +34,7 @@ static void *(*next_dlsym)(void *, const char *);
 
 /* No libc function but the loader's may be called here: sanitizers use dlsym to find the very
  * functions that their interceptors forward to. Racing threads store the same values. */
-GMT_UNSANITIZED void *(*gmt_symbols_next_dlsym(void))(void *, const char *)
+GMT_UNSANITIZED void *(*gmt_dl_next_dlsym(void))(void *, const char *)
 {
 	if (!next_dlsym) {
 		libc_dlsym = dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
@@ -52,7 +52,7 @@ struct errors {
 	void *of_loader;
 };
 
-void gmt_symbols_init(void)
+void gmt_dl_init(void)
 {
 	char *slot = dlvsym(RTLD_NEXT, "__libc_dlerror_result", "GLIBC_PRIVATE");
 	if (slot)
@@ -83,24 +83,24 @@ GMT_UNSANITIZED static void *put_errors_back(const struct errors *errors, void *
 	return result;
 }
 
-GMT_UNSANITIZED void *gmt_symbols_find(void *handle, const char *name)
+GMT_UNSANITIZED void *gmt_dl_find(void *handle, const char *name)
 {
-	gmt_symbols_next_dlsym();
+	gmt_dl_next_dlsym();
 	struct errors errors = put_errors_aside();
 	return put_errors_back(&errors, libc_dlsym(handle, name));
 }
 
-GMT_UNSANITIZED void *gmt_symbols_next(void *_Atomic *slot, const char *name)
+GMT_UNSANITIZED void *gmt_dl_next(void *_Atomic *slot, const char *name)
 {
 	void *found = atomic_load_explicit(slot, memory_order_relaxed);
 	if (!found) {
-		found = gmt_symbols_find(RTLD_NEXT, name);
+		found = gmt_dl_find(RTLD_NEXT, name);
 		atomic_store_explicit(slot, found, memory_order_relaxed);
 	}
 	return found;
 }
 
-bool gmt_symbols_is_ours(const void *address)
+bool gmt_dl_is_ours(const void *address)
 {
 	return (uintptr_t)address >= (uintptr_t)library_start &&
 	       (uintptr_t)address < (uintptr_t)library_end;
@@ -113,7 +113,7 @@ static const struct link_map *map_of(const void *address)
 	return dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP) ? map : NULL;
 }
 
-bool gmt_symbols_is_earlier(const void *address)
+bool gmt_dl_is_earlier(const void *address)
 {
 	const struct link_map *map = address ? map_of(address) : NULL;
 	const struct link_map *earlier = map ? map_of(library_start) : NULL;
@@ -130,22 +130,25 @@ static int stop_at_once(struct dl_phdr_info *info, size_t size, void *data)
 	return 1;
 }
 
-static void try_loader(void)
+static void try_loader(struct gmt_task *task)
 {
+	(void)task;
 	dl_iterate_phdr(stop_at_once, NULL);
 	loader_state = WORKS;
 	gmt_futex_wake(&loader_state);
 }
 
+static struct gmt_task try_loader_task = { try_loader };
+
 /* The lock cannot be tried without waiting for it, so a thread that can be spared does that. */
-bool gmt_symbols_loader_works(void)
+bool gmt_dl_loader_works(void)
 {
 	uint32_t state = IN_DOUBT;
 	if (loader_state == WORKS)
 		return true;
 	int saved_errno = errno;
 	if (atomic_compare_exchange_strong(&loader_state, &state, BEING_TRIED) &&
-	    !gmt_spawn(try_loader))
+	    !gmt_spawn(&try_loader_task))
 		loader_state = WORKS;
 	for (uint64_t since = gmt_clock_ms();
 	     loader_state == BEING_TRIED && gmt_clock_ms() - since < LOADER_WAIT_MS;)
@@ -156,7 +159,7 @@ bool gmt_symbols_loader_works(void)
 	return loader_state == WORKS;
 }
 
-void gmt_symbols_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
 	loader_state = IN_DOUBT;
 }
@@ -167,22 +170,21 @@ static void *open_library(const char *name, int flags)
 	return put_errors_back(&errors, dlopen(name, flags));
 }
 
-void *gmt_symbols_loaded(const char *name)
+void *gmt_dl_loaded(const char *name)
 {
 	return open_library(name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-bool gmt_symbols_load(const char *name, const struct gmt_import *imports, size_t count, void *api)
+bool gmt_dl_load(const char *name, const struct gmt_import *imports, size_t count, void *api)
 {
-	void *handle =
-		gmt_symbols_loader_works() ? open_library(name, RTLD_NOW | RTLD_LOCAL) : NULL;
-	return handle && gmt_symbols_import(handle, imports, count, api) == 0;
+	void *handle = gmt_dl_loader_works() ? open_library(name, RTLD_NOW | RTLD_LOCAL) : NULL;
+	return handle && gmt_dl_import(handle, imports, count, api) == 0;
 }
 
-void gmt_symbols_close(void *handle)
+void gmt_dl_close(void *handle)
 {
 	static void *_Atomic slot;
-	int (*real_dlclose)(void *) = gmt_symbols_next(&slot, "dlclose");
+	int (*real_dlclose)(void *) = gmt_dl_next(&slot, "dlclose");
 	if (handle) {
 		struct errors errors = put_errors_aside();
 		put_errors_back(&errors, real_dlclose(handle) == 0 ? handle : NULL);
@@ -197,16 +199,16 @@ __attribute__((destructor)) static void begin_finalizing(void)
 
 static void *find_in(const char *path, const char *name, bool keep_loaded)
 {
-	void *handle = *path ? gmt_symbols_loaded(path) : NULL;
-	void *found = handle ? gmt_symbols_find(handle, name) : NULL;
-	if (gmt_symbols_is_ours(found) || gmt_symbols_is_earlier(found))
+	void *handle = *path ? gmt_dl_loaded(path) : NULL;
+	void *found = handle ? gmt_dl_find(handle, name) : NULL;
+	if (gmt_dl_is_ours(found) || gmt_dl_is_earlier(found))
 		found = NULL;
 	if (!(found && keep_loaded))
-		gmt_symbols_close(handle);
+		gmt_dl_close(handle);
 	return found;
 }
 
-void *gmt_symbols_find_near(const void *address, const char *name)
+void *gmt_dl_find_near(const void *address, const char *name)
 {
 	const struct link_map *map = map_of(address);
 	if (!map)
@@ -232,14 +234,14 @@ GMT_UNSANITIZED static int copy_nth_path(struct dl_phdr_info *info, size_t size,
 	return 1;
 }
 
-void *gmt_symbols_find_anywhere(const char *name)
+void *gmt_dl_find_anywhere(const char *name)
 {
 	if (is_finalizing)
 		return gmt_exports_find(NULL, name);
 	/* dlopen inside the callback would take the loader's two locks in the wrong order. */
 	for (size_t i = 0;; i++) {
 		struct nth_library nth = { .to_skip = i };
-		if (!gmt_symbols_loader_works() || !dl_iterate_phdr(copy_nth_path, &nth))
+		if (!gmt_dl_loader_works() || !dl_iterate_phdr(copy_nth_path, &nth))
 			return NULL;
 		void *found = find_in(nth.path, name, true);
 		if (found)
@@ -247,13 +249,21 @@ void *gmt_symbols_find_anywhere(const char *name)
 	}
 }
 
-size_t gmt_symbols_import(void *handle, const struct gmt_import *imports, size_t count, void *api)
+size_t gmt_dl_import(void *handle, const struct gmt_import *imports, size_t count, void *api)
 {
 	size_t missing = 0;
 	for (size_t i = 0; i < count; i++) {
-		void *found = gmt_symbols_find(handle, imports[i].name);
+		void *found = gmt_dl_find(handle, imports[i].name);
 		memcpy((char *)api + imports[i].offset, &found, sizeof(found));
 		missing += !found;
 	}
 	return missing;
+}
+
+struct gmt_code gmt_code_at(const void *start)
+{
+	Dl_info info;
+	const ElfW(Sym) *symbol = NULL;
+	bool is_known = start && dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol;
+	return (struct gmt_code){ (uintptr_t)start, is_known ? symbol->st_size : 0 };
 }

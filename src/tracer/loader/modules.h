@@ -4,38 +4,36 @@
 
 #include "tracer/core/hot.h"
 
-enum gmt_role {
-	GMT_ROLE_OTHER,
-	GMT_ROLE_TRACER,
-	GMT_ROLE_DRIVER,
-	GMT_ROLE_RUNTIME,
-	GMT_ROLE_LIBRARY, /* cuBLAS, NCCL... */
-	GMT_ROLE_SYSTEM,  /* libc, libstdc++ */
-	GMT_ROLE_INTERPRETER,
+enum gmt_module_kind {
+	GMT_MODULE_OTHER,
+	GMT_MODULE_TRACER,
+	GMT_MODULE_DRIVER,
+	GMT_MODULE_RUNTIME,
+	GMT_MODULE_LIBRARY, /* cuBLAS, NCCL... */
+	GMT_MODULE_SYSTEM,  /* libc, libstdc++ */
+	GMT_MODULE_INTERPRETER,
 };
 
-struct gmt_loaded {
+struct gmt_module_record {
 	const char *path;
 	const char *build_id;
-	const char *library; /* for GMT_ROLE_LIBRARY: "cuBLAS" */
-	enum gmt_role role;
+	const char *library; /* for GMT_MODULE_LIBRARY: "cuBLAS" */
+	enum gmt_module_kind kind;
 	uintptr_t start; /* equal to `end` once it has been unloaded */
 	uintptr_t end;
 	uintptr_t bias;
-	struct gmt_loaded *next;
+	const void *dynamic;
+	struct gmt_module_record *next;
 
 	uint32_t export_serial;
 	uint32_t export_index;
 };
 
-/* Looks for the loader's lock-free interface. Call it early. */
-void gmt_modules_init(void);
-
 /* Takes the lock. NULL for code that belongs to no file. Records are never freed. */
-struct gmt_loaded *gmt_modules_find(uintptr_t pc);
+struct gmt_module_record *gmt_modules_find(uintptr_t pc);
 
 /* The exported function that holds `pc`, or NULL. The module must still be loaded. */
-const char *gmt_modules_symbol(const struct gmt_loaded *module, uintptr_t pc);
+const char *gmt_modules_symbol(const struct gmt_module_record *module, uintptr_t pc);
 
 /* Notices what dlclose has unloaded. If that is a module that we knew, the generation changes,
  * and whatever was remembered about code addresses no longer holds. */

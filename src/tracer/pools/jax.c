@@ -6,15 +6,16 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "tracer/core/clock.h"
 #include "tracer/core/notes.h"
+#include "tracer/core/spawn.h"
+#include "tracer/core/stage.h"
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
-#include "tracer/ledger/sites.h"
-#include "tracer/lifecycle/startup.h"
 #include "tracer/pools/pjrt.h"
 #include "tracer/pools/record.h"
 
-enum { ROUNDING_BYTES = 256, NEW_CLIENT = 8, CALLBACK = 3, CALLBACK_DATA = 4 };
+enum { READ_WAIT_S = 1, ROUNDING_BYTES = 256, NEW_CLIENT = 8, CALLBACK = 3, CALLBACK_DATA = 4 };
 enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
 
 /* Calls that make one array: the word that receives it, and whether they use up their object. */
@@ -27,10 +28,11 @@ enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
 	X(DONATE, 5, true) \
 	X(BITCAST, 7, true)
 
+static const struct gmt_adapter adapter;
 static const uint64_t *(*real_entry)(void);
 static const void *given_table;
 static struct gmt_table output_counts;
-static _Atomic uint64_t latest_refusal_bytes;
+static _Atomic uint64_t latest_failure_bytes;
 
 /* Held while a client's devices are asked for their figures, so that it is not destroyed then. */
 static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -52,10 +54,10 @@ static uint32_t ordinal_of(uint64_t device)
 	return (uint32_t)gmt_pjrt_ask(GMT_PJRT_HARDWARE_ID, device);
 }
 
-static void report_refusal(uint32_t ordinal, uint64_t bytes)
+static void report_failure(uint32_t ordinal, uint64_t bytes)
 {
-	latest_refusal_bytes = bytes;
-	gmt_adapter_failed(ordinal, bytes);
+	latest_failure_bytes = bytes;
+	gmt_pool_failed(ordinal, bytes);
 }
 
 static void add_array(uint64_t buffer)
@@ -68,29 +70,28 @@ static void add_array(uint64_t buffer)
 	uint32_t ordinal = ordinal_of(device);
 	/* A computation that is refused its memory may still return arrays, which hold the error.
 	 */
-	uint64_t refused_bytes = gmt_adapter_has_room(&gmt_jax_adapter, ordinal, bytes)
-					 ? 0
-					 : gmt_pjrt_buffer_refused_bytes(buffer);
-	if (refused_bytes)
-		report_refusal(ordinal, refused_bytes);
+	uint64_t failed_bytes = gmt_pool_has_room(&adapter, ordinal, bytes)
+					? 0
+					: gmt_pjrt_buffer_failed_bytes(buffer);
+	if (failed_bytes)
+		report_failure(ordinal, failed_bytes);
 	else
-		gmt_adapter_allocated(&gmt_jax_adapter, ordinal, buffer,
-				      (bytes + ROUNDING_BYTES - 1) / ROUNDING_BYTES *
-					      ROUNDING_BYTES);
+		gmt_pool_allocated(&adapter, ordinal, buffer,
+				   (bytes + ROUNDING_BYTES - 1) / ROUNDING_BYTES * ROUNDING_BYTES);
 }
 
 static void remove_if_donated(uint64_t buffer)
 {
 	if (buffer && (uint8_t)gmt_pjrt_ask(GMT_PJRT_IS_DELETED, buffer))
-		gmt_adapter_freed(&gmt_jax_adapter, buffer);
+		gmt_pool_freed(&adapter, buffer);
 }
 
 /* The error does not say on which GPU, so it is taken for that of the thread's latest array. */
-static void examine(void *error)
+static void note_error(void *error)
 {
-	uint64_t bytes = gmt_pjrt_refused_bytes(error);
+	uint64_t bytes = gmt_pjrt_failed_bytes(error);
 	if (bytes)
-		report_refusal(gmt_thread.last_ordinal, bytes);
+		report_failure(gmt_thread.last_ordinal, bytes);
 }
 
 struct waiter {
@@ -103,8 +104,8 @@ static void on_ready(void *error, void *data)
 {
 	struct waiter waiter = *(struct waiter *)data;
 	free(data);
-	if (error && gmt_pjrt_refused_bytes(error) != latest_refusal_bytes)
-		examine(error);
+	if (error && gmt_pjrt_failed_bytes(error) != latest_failure_bytes)
+		note_error(error);
 	waiter.callback(error, waiter.data);
 }
 
@@ -131,7 +132,7 @@ static void *make(enum gmt_pjrt_slot slot, uint64_t *arguments, size_t result, b
 	if (donates)
 		remove_if_donated(arguments[GMT_PJRT_OBJECT]);
 	if (error)
-		examine(error);
+		note_error(error);
 	else if (arguments[GMT_PJRT_SIZE] > result * sizeof(*arguments))
 		add_array(arguments[result]);
 	errno = saved_errno;
@@ -180,7 +181,7 @@ static void *execute(uint64_t *arguments)
 	visit_lists(arguments[INPUT_LISTS], arguments[DEVICE_COUNT], arguments[INPUT_COUNT],
 		    remove_if_donated);
 	if (error)
-		examine(error);
+		note_error(error);
 	else
 		visit_lists(arguments[OUTPUT_LISTS], arguments[DEVICE_COUNT],
 			    count_outputs(arguments[GMT_PJRT_OBJECT]), add_array);
@@ -200,13 +201,13 @@ static void *destroy_loaded(uint64_t *arguments)
 
 static void *destroy_buffer(uint64_t *arguments)
 {
-	gmt_adapter_freed(&gmt_jax_adapter, arguments[GMT_PJRT_OBJECT]);
+	gmt_pool_freed(&adapter, arguments[GMT_PJRT_OBJECT]);
 	return gmt_pjrt_forward(GMT_PJRT_BUFFER_DESTROY, arguments);
 }
 
 static void *delete_buffer(uint64_t *arguments)
 {
-	gmt_adapter_freed(&gmt_jax_adapter, arguments[GMT_PJRT_OBJECT]);
+	gmt_pool_freed(&adapter, arguments[GMT_PJRT_OBJECT]);
 	return gmt_pjrt_forward(GMT_PJRT_BUFFER_DELETE, arguments);
 }
 
@@ -222,7 +223,7 @@ static void *unsafe_pointer(uint64_t *arguments)
 /* A forked child leaves its parent's clients alone, and the mutex, which may have been held. */
 static bool lock_clients(void)
 {
-	return gmt_tracer_is_active_here() && clients_pid == gmt_tracer_process()->pid &&
+	return gmt_tracer_is_active_here() && clients_pid == gmt_this_process.pid &&
 	       pthread_mutex_lock(&clients_mutex) == 0;
 }
 
@@ -240,11 +241,11 @@ static void replace_client(uint64_t old, uint64_t client)
 
 static void *create_client(uint64_t *arguments)
 {
-	gmt_adapter_await_contexts(&gmt_jax_adapter);
+	gmt_pool_await_contexts(&adapter);
 	void *error = gmt_pjrt_forward(GMT_PJRT_CLIENT_CREATE, arguments);
-	gmt_adapter_await_contexts(NULL);
+	gmt_pool_await_contexts(NULL);
 	if (!error && gmt_tracer_is_active_here()) {
-		clients_pid = clients_pid ? clients_pid : gmt_tracer_process()->pid;
+		clients_pid = clients_pid ? clients_pid : gmt_this_process.pid;
 		replace_client(0, arguments[NEW_CLIENT]);
 	}
 	return error;
@@ -256,11 +257,12 @@ static void *destroy_client(uint64_t *arguments)
 	return gmt_pjrt_forward(GMT_PJRT_CLIENT_DESTROY, arguments);
 }
 
-static void refresh(void)
+static void read_usage(void *unused)
 {
+	(void)unused;
 	uint64_t in_use[GMT_MAX_GPUS] = { 0 };
 	uint64_t words[GMT_PJRT_WORDS];
-	if (gmt_tracer_is_exiting() || !lock_clients())
+	if (gmt_stage.is_exiting || !lock_clients())
 		return;
 	for (size_t i = 0; i < GMT_LENGTH(clients); i++) {
 		if (!clients[i] || !gmt_pjrt_call(GMT_PJRT_CLIENT_DEVICES, clients[i], words))
@@ -271,8 +273,16 @@ static void refresh(void)
 				gmt_pjrt_ask(GMT_PJRT_MEMORY_STATS, devices[j]);
 	}
 	pthread_mutex_unlock(&clients_mutex);
-	gmt_adapter_read_usage(&gmt_jax_adapter, in_use,
-			       "XLA's own temporaries, constants and padding");
+	gmt_pool_read_usage(&adapter, in_use, "XLA's own temporaries, constants and padding");
+}
+
+static struct gmt_worker reader;
+
+/* XLA takes its allocator's lock for this, which the service thread must never wait for. */
+static void refresh(void)
+{
+	if (clients_pid == gmt_this_process.pid)
+		gmt_worker_run(&reader, read_usage, NULL, READ_WAIT_S);
 }
 
 /* XLA's pool is then managed memory, which nvidia-smi does not charge to the process. */
@@ -329,7 +339,7 @@ static void *wrap_entry(void *found)
 	return real_entry == found ? (void *)get_table : found;
 }
 
-const struct gmt_adapter gmt_jax_adapter = {
+GMT_ADAPTER(adapter) = {
 	.name = "jax",
 	.module_file = "xla_cuda_plugin",
 	.kind = GMT_POOL_ARENA,

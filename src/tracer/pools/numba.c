@@ -1,8 +1,8 @@
-#include "tracer/pools/numba.h"
-
+/* Numba has no pool, but puts off its frees until several have queued up. */
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "tracer/core/adapter.h"
 #include "tracer/lang/python_search.h"
 
 enum { SECONDS = 1 };
@@ -10,10 +10,19 @@ enum { SECONDS = 1 };
 /* The text of python/numba_queue.py. */
 extern const char gmt_numba_queue_source[];
 
+static const struct gmt_adapter adapter;
+
+/* It empties its queue and tries again when a request fails. */
+static enum gmt_frame_sign read_frame(const char *file, const char *function)
+{
+	(void)function;
+	return gmt_contains(file, "/numba/cuda/") ? GMT_FRAME_RECOVERS : GMT_FRAME_PLAIN;
+}
+
 static bool was_used(const struct gmt_snapshot *snapshot)
 {
 	GMT_EACH(frame, snapshot->frames) {
-		if (gmt_numba_is_in(frame->file))
+		if (read_frame(frame->file, frame->function))
 			return true;
 	}
 	return false;
@@ -28,7 +37,7 @@ static struct gmt_pool *queue_of(struct gmt_arena *arena, struct gmt_snapshot *s
 	}
 	struct gmt_pool *pool = GMT_APPEND(arena, snapshot->pools);
 	if (pool)
-		*pool = (struct gmt_pool){ .name = "numba",
+		*pool = (struct gmt_pool){ .name = adapter.name,
 					   .kind = GMT_POOL_QUEUE,
 					   .device = site->device,
 					   .stack = site->stack };
@@ -57,12 +66,12 @@ static void move_queued(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 	snapshot->buffers.count = kept;
 }
 
-void gmt_numba_mark_queued(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
+/* Moves the buffers that wait in the queue from their sites to a pool's reserve. */
+static void amend(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
-	const char *answer =
-		was_used(snapshot)
-			? gmt_interpreter_find(arena, gmt_numba_queue_source, "", 0, SECONDS)
-			: NULL;
+	const char *answer = was_used(snapshot) ? gmt_python_search(arena, gmt_numba_queue_source,
+								    "", 0, SECONDS)
+						: NULL;
 	struct gmt_note *note =
 		gmt_same_text(answer, "unknown") ? GMT_APPEND(arena, snapshot->notes) : NULL;
 	if (note)
@@ -78,3 +87,10 @@ void gmt_numba_mark_queued(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 	}
 	move_queued(arena, snapshot, &queued);
 }
+
+GMT_ADAPTER(adapter) = {
+	.name = "numba",
+	.kind = GMT_POOL_QUEUE,
+	.read_frame = read_frame,
+	.amend = amend,
+};

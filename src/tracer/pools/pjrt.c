@@ -50,7 +50,7 @@ uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object)
 }
 
 /* The size is only in the message, as in "Out of memory while trying to allocate 4.00GiB." */
-uint64_t gmt_pjrt_refused_bytes(void *error)
+uint64_t gmt_pjrt_failed_bytes(void *error)
 {
 	static const char lead[] = "trying to allocate ";
 	uint64_t words[GMT_PJRT_WORDS];
@@ -76,7 +76,7 @@ uint64_t gmt_pjrt_refused_bytes(void *error)
 	return gmt_size_parse(size, &bytes, &ignored) ? bytes : 0;
 }
 
-uint64_t gmt_pjrt_buffer_refused_bytes(uint64_t buffer)
+uint64_t gmt_pjrt_buffer_failed_bytes(uint64_t buffer)
 {
 	uint64_t words[GMT_PJRT_WORDS];
 	uint64_t event = gmt_pjrt_ask(GMT_PJRT_READY_EVENT, buffer);
@@ -85,7 +85,7 @@ uint64_t gmt_pjrt_buffer_refused_bytes(uint64_t buffer)
 	void *error = (uint8_t)gmt_pjrt_ask(GMT_PJRT_EVENT_IS_READY, event)
 			      ? call(GMT_PJRT_EVENT_ERROR, event, words)
 			      : NULL;
-	uint64_t bytes = error ? gmt_pjrt_refused_bytes(error) : 0;
+	uint64_t bytes = error ? gmt_pjrt_failed_bytes(error) : 0;
 	if (error)
 		call(GMT_PJRT_ERROR_DESTROY, (uintptr_t)error, words);
 	gmt_pjrt_ask(GMT_PJRT_EVENT_DESTROY, event);

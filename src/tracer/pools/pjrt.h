@@ -62,8 +62,8 @@ bool gmt_pjrt_call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_
 uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object);
 
 /* If this error is a refusal of GPU memory, how much was asked for. Otherwise 0. */
-uint64_t gmt_pjrt_refused_bytes(void *error);
+uint64_t gmt_pjrt_failed_bytes(void *error);
 
 /* The same for the error that an array holds in place of a value. It does not wait, but it may
  * cost the plugin a stream, so it is not for every array. */
-uint64_t gmt_pjrt_buffer_refused_bytes(uint64_t buffer);
+uint64_t gmt_pjrt_buffer_failed_bytes(uint64_t buffer);

@@ -1,10 +1,8 @@
 /* TensorFlow 2.12 and later. Its BFC allocator is exported, and serves host memory too. */
 #include <dlfcn.h>
 
-#include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/pools/record.h"
 
@@ -20,7 +18,7 @@ struct allocator {
 	_Atomic uint32_t ordinal;
 };
 
-const struct gmt_adapter gmt_tensorflow_adapter = {
+GMT_ADAPTER(adapter) = {
 	.name = "tensorflow",
 	.module_file = "libtensorflow_",
 	.kind = GMT_POOL_ARENA,
@@ -28,19 +26,19 @@ const struct gmt_adapter gmt_tensorflow_adapter = {
 
 static void *original(const void *class_table, const char *name)
 {
-	void *found = gmt_symbols_find(RTLD_NEXT, name);
+	void *found = gmt_dl_find(RTLD_NEXT, name);
 	if (!found)
-		found = gmt_symbols_find_near(class_table, name);
-	return found ? found : gmt_symbols_find_anywhere(name);
+		found = gmt_dl_find_near(class_table, name);
+	return found ? found : gmt_dl_find_anywhere(name);
 }
 
 /* Several libraries may each have a copy of the class, so an object is sent on to its own. */
 static struct allocator *describe(void *self, struct allocator *spare)
 {
 	const void *class_table = *(const void **)self;
-	uint64_t key = gmt_hash_word(gmt_memo_key(GMT_MEMO_ALLOCATOR, (uintptr_t)self),
+	uint64_t key = gmt_hash_word(gmt_intern_key(GMT_INTERN_ALLOCATOR, (uintptr_t)self),
 				     (uintptr_t)class_table);
-	struct allocator *known = gmt_memo_get(key);
+	struct allocator *known = gmt_intern_get(key);
 	if (known)
 		return known;
 
@@ -50,8 +48,7 @@ static struct allocator *describe(void *self, struct allocator *spare)
 	if (!spare->size_of)
 		gmt_note("this version of TensorFlow is not one whose pool can be seen into");
 	gmt_lock();
-	if ((known = gmt_heap_alloc(sizeof(*known))))
-		gmt_memo_put(key, memcpy(known, spare, sizeof(*known)));
+	known = gmt_intern_copy(key, spare, sizeof(*spare));
 	gmt_unlock();
 	return known ? known : spare;
 }
@@ -64,10 +61,10 @@ void *gmt_bfc_allocate(void *self, size_t alignment, size_t bytes, const bool *a
 	struct allocator *real = describe(self, &spare);
 	void *address = real->allocate(self, alignment, bytes, attributes);
 	if (address && real->size_of)
-		real->ordinal = gmt_adapter_carved(&gmt_tensorflow_adapter, (uintptr_t)address,
-						   real->size_of(self, address));
+		real->ordinal =
+			gmt_pool_carved(&adapter, (uintptr_t)address, real->size_of(self, address));
 	else if (!address && bytes && *attributes && real->ordinal != GMT_NONE)
-		gmt_adapter_failed(real->ordinal, bytes);
+		gmt_pool_failed(real->ordinal, bytes);
 	return address;
 }
 
@@ -77,6 +74,6 @@ void gmt_bfc_deallocate(void *self, void *address)
 	struct allocator spare;
 	const struct allocator *real = describe(self, &spare);
 	if (real->ordinal != GMT_NONE)
-		gmt_adapter_freed(&gmt_tensorflow_adapter, (uintptr_t)address);
+		gmt_pool_freed(&adapter, (uintptr_t)address);
 	real->deallocate(self, address);
 }

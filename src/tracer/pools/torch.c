@@ -6,9 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "tracer/core/hot.h"
-#include "tracer/core/thread.h"
-#include "tracer/lifecycle/startup.h"
+#include "tracer/core/stage.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/pools/record.h"
 #include "tracer/stacks/callsite.h"
@@ -30,20 +28,21 @@ static bool is_bypassed(void)
 	return value && strcmp(value, "0") != 0;
 }
 
-const struct gmt_adapter gmt_torch_adapter = {
+GMT_ADAPTER(adapter) = {
 	.name = "torch",
 	.module_file = "libc10_cuda",
 	.kind = GMT_POOL_CACHE,
 	.passes_async_through = true,
+	.fills_from_libraries = true,
 	.is_bypassed = is_bypassed,
 };
 
 /* Python loads libtorch with RTLD_LOCAL, where RTLD_NEXT does not look. */
-GMT_ASIDE static void *find_original(void *_Atomic *slot, const char *name)
+GMT_NOINLINE static void *find_original(void *_Atomic *slot, const char *name)
 {
-	void *found = gmt_symbols_next(slot, name);
+	void *found = gmt_dl_next(slot, name);
 	if (!found)
-		atomic_store(slot, found = gmt_symbols_find_anywhere(name));
+		atomic_store(slot, found = gmt_dl_find_anywhere(name));
 	return found;
 }
 
@@ -61,10 +60,9 @@ GMT_HOT void gmt_torch_report_usage(void *address, int64_t bytes, size_t allocat
 	static GMT_HOT_DATA void *_Atomic slot;
 	__typeof__(&gmt_torch_report_usage) real = original(&slot, REPORT_USAGE);
 	if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes > 0)
-		gmt_adapter_allocated(&gmt_torch_adapter, device >> 8, (uintptr_t)address,
-				      (uint64_t)bytes);
+		gmt_pool_allocated(&adapter, device >> 8, (uintptr_t)address, (uint64_t)bytes);
 	else if ((device & 0xFF) == DEVICE_TYPE_CUDA && bytes < 0)
-		gmt_adapter_freed(&gmt_torch_adapter, (uintptr_t)address);
+		gmt_pool_freed(&adapter, (uintptr_t)address);
 	if (real)
 		real(address, bytes, allocated, reserved, device);
 }
@@ -76,7 +74,7 @@ void gmt_torch_report_failure(int64_t bytes, size_t allocated, size_t reserved, 
 	static void *_Atomic slot;
 	__typeof__(&gmt_torch_report_failure) real = original(&slot, REPORT_FAILURE);
 	if ((device & 0xFF) == DEVICE_TYPE_CUDA)
-		gmt_adapter_failed(device >> 8, (uint64_t)bytes);
+		gmt_pool_failed(device >> 8, (uint64_t)bytes);
 	if (real)
 		real(bytes, allocated, reserved, device);
 }
@@ -86,11 +84,8 @@ static void find_worker(void)
 	static atomic_bool looked;
 	if (atomic_load(&looked))
 		return;
-	Dl_info info;
-	const ElfW(Sym) *symbol = NULL;
-	void *start = gmt_symbols_find_anywhere(ENGINE_THREAD);
-	if (start && dladdr1(start, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
-		gmt_origin_set_worker((uintptr_t)start, symbol->st_size);
+	struct gmt_code code = gmt_code_at(gmt_dl_find_anywhere(ENGINE_THREAD));
+	gmt_callsite_set_worker(code.start, code.bytes);
 	atomic_store(&looked, true);
 }
 
@@ -113,7 +108,7 @@ struct vector gmt_torch_execute(void *engine, const void *roots, const void *inp
 	__typeof__(&gmt_torch_execute) real = original(&slot, ENGINE_EXECUTE);
 	if (gmt_tracer_is_active()) {
 		find_worker();
-		gmt_origin_hand_over();
+		gmt_callsite_hand_over();
 	}
 	return real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
 }

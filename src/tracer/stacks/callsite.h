@@ -4,7 +4,7 @@
 
 #include "tracer/stacks/tree.h"
 
-struct gmt_origin {
+struct gmt_callsite {
 	struct gmt_node *node;
 	/* The driver function that was called, if it is known. */
 	const char *entry;
@@ -16,28 +16,29 @@ struct gmt_origin {
 	const char *package;
 	/* The line that called a loop which frees memory and tries again. All attempts share it. */
 	const struct gmt_node *retrier;
-	/* The line that made the outermost call that is one piece of work however much it
+	bool recovers; /* its framework may yet overcome a failure */
+	/* The line that made the outermost call that is one operation however much it
 	 * allocates, such as building a model or one forward pass. NULL if there is none. */
-	const struct gmt_node *piece;
-	bool piece_builds;
+	const struct gmt_node *operation;
+	bool operation_builds;
 
 	/* The ledger's. */
 	uint32_t ledger_serial;
-	struct gmt_account *accounts;
-	const struct gmt_account *latest_account; /* that it allocated in */
+	struct gmt_site_record *sites;
+	const struct gmt_site_record *latest_site; /* that it allocated in */
 };
 
-/* The calling thread's origin; never NULL. `entry`, a string constant or NULL, becomes the
- * innermost frame. Past the limit on stacks, all new ones share one origin. Keeps errno. */
-struct gmt_origin *gmt_origin_capture(const char *entry);
+/* The calling thread's call site; never NULL. `entry`, a string constant or NULL, becomes the
+ * innermost frame. Past the limit on stacks, all new ones share one call site. Keeps errno. */
+struct gmt_callsite *gmt_callsite_capture(const char *entry);
 
-/* An origin with one frame that gives the reason for having no stack. Needs the lock. */
-struct gmt_origin *gmt_origin_without_stack(const char *reason);
+/* A call site with one frame that gives the reason for having no stack. Needs the lock. */
+struct gmt_callsite *gmt_callsite_without_stack(const char *reason);
 
 /* The innermost line of a language that the user wrote, or NULL. */
-const struct gmt_node *gmt_origin_users_line(const struct gmt_origin *origin);
+const struct gmt_node *gmt_callsite_users_line(const struct gmt_callsite *callsite);
 
 /* Threads that run the function at `start` work for others. Their stacks continue in that of the
- * latest gmt_origin_hand_over(), by preference one from a thread that used the same GPU. */
-void gmt_origin_set_worker(uintptr_t start, size_t bytes);
-void gmt_origin_hand_over(void);
+ * latest gmt_callsite_hand_over(), by preference one from a thread that used the same GPU. */
+void gmt_callsite_set_worker(uintptr_t start, size_t bytes);
+void gmt_callsite_hand_over(void);

@@ -1,11 +1,12 @@
-/* What a new stack says about its allocations. Needs the lock. */
+/* What a new stack says about its allocations. */
 #pragma once
 
 #include "tracer/stacks/callsite.h"
 
-/* Sets the origin's library and adapter, and its entry if it has none yet. */
-void gmt_classify_native(struct gmt_origin *origin, const uintptr_t *pcs,
-			 struct gmt_loaded *const *modules, size_t depth);
+/* Sets the call site's library and adapter, and its entry if it has none yet. Not with the lock
+ * held, since it may read whole symbol tables. */
+void gmt_classify_native(struct gmt_callsite *callsite, const uintptr_t *pcs,
+			 struct gmt_module_record *const *modules, size_t depth);
 
-/* Sets the origin's piece of work, package and retrier from its node. */
-void gmt_classify_piece(struct gmt_origin *origin);
+/* Sets what the frames of a language say, from the call site's node. Needs the lock. */
+void gmt_classify_frames(struct gmt_callsite *callsite);

@@ -6,21 +6,21 @@
 #include "tracer/stacks/callsite.h"
 #include "tracer/unwind/native.h"
 
-/* One way of arriving at an origin. It never changes. */
-struct gmt_habit {
+/* One way of arriving at a call site. It never changes. */
+struct gmt_prediction {
 	const struct gmt_known_stack *native;
 	size_t native_bytes;
 	uint64_t language_hash;
 	const char *entry;
-	const struct gmt_origin *caller; /* NULL unless it is a worker's stack */
-	struct gmt_origin *origin;
+	const struct gmt_callsite *caller; /* NULL unless it is a worker's stack */
+	struct gmt_callsite *callsite;
 };
 
 /* A guess at this thread's next one, or NULL. These two take no lock. */
-const struct gmt_habit *gmt_habit_expected(void);
+const struct gmt_prediction *gmt_prediction_expected(void);
 
 /* That guess was right. */
-void gmt_habit_follow(const struct gmt_habit *habit);
+void gmt_prediction_follow(const struct gmt_prediction *prediction);
 
 /* This is what came instead. */
-void gmt_habit_learn(const struct gmt_habit *seen);
+void gmt_prediction_learn(const struct gmt_prediction *seen);

@@ -1,7 +1,7 @@
 #include "tracer/unwind/frame_pointers.h"
 
 #include "tracer/core/probe.h"
-#include "tracer/loader/dlsym.h"
+#include "tracer/core/thread.h"
 
 enum { MAX_FRAME_BYTES = 1 << 20, FRAME_ALIGNMENT = 16 };
 

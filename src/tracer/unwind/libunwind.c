@@ -15,6 +15,7 @@
 #include "tracer/core/probe.h"
 #include "tracer/core/settings.h"
 #include "tracer/loader/dlsym.h"
+#include "tracer/loader/elf.h"
 #include "tracer/loader/modules.h"
 
 #define SPELL(name) #name
@@ -55,16 +56,6 @@ static const struct gmt_import libunwind_imports[] = {
 	{ EXPANDED(UNW_OBJ(dwarf_search_unwind_table)), offsetof(struct libunwind, search_table) },
 };
 
-/* glibc's struct dl_find_object, which older headers lack. */
-struct found_object {
-	uint64_t flags;
-	uintptr_t start;
-	uintptr_t end;
-	const void *map;
-	const struct frame_index *index;
-	uint64_t rest[16];
-};
-
 /* The section .eh_frame_hdr, in the encodings that linkers use. */
 struct frame_index {
 	uint8_t version_and_encodings[4];
@@ -80,7 +71,6 @@ struct reading {
 
 static unw_addr_space_t space;
 static _Atomic uint32_t cached_generation;
-static int (*find_object)(uintptr_t pc, struct found_object *found);
 
 /* libunwind's own reader tests addresses by writing them to a pipe. If the program has closed that
  * pipe and reused its numbers, the test reads and writes the program's files. Ours replaces it. */
@@ -115,53 +105,25 @@ static int read_register(unw_addr_space_t unused, unw_regnum_t number, unw_word_
 	return 0;
 }
 
-static int take_if_holder(struct dl_phdr_info *info, size_t size, void *data)
-{
-	struct found_object *found = data;
-	uintptr_t pc = found->start;
-	bool holds = false;
-	(void)size;
-	found->index = NULL;
-	for (const ElfW(Phdr) *segment = info->dlpi_phdr;
-	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
-		if (segment->p_type == PT_GNU_EH_FRAME)
-			found->index = (const struct frame_index *)start;
-		if (segment->p_type == PT_LOAD && pc - start < segment->p_memsz) {
-			found->start = start;
-			found->end = start + segment->p_memsz;
-			holds = true;
-		}
-	}
-	return holds;
-}
-
-/* For glibc before 2.35. libunwind's own search will not do there either: from version 1.8, it
- * calls a null pointer in any address space but the default one. */
-static int find_object_under_lock(uintptr_t pc, struct found_object *found)
-{
-	found->start = pc;
-	return dl_iterate_phdr(take_if_holder, found) ? 0 : -1;
-}
-
 /* libunwind's own search takes a lock of the loader's. Its holder may be waiting for a lock that
- * the allocating thread has, such as Python's, or may have been lost in a fork. */
+ * the allocating thread has, such as Python's, or may have been lost in a fork. From version 1.8
+ * it also calls a null pointer in any address space but the default one. */
 static int find_procedure(unw_addr_space_t own_space, unw_word_t pc, unw_proc_info_t *found,
 			  int need_rules, void *data)
 {
 	static const uint8_t usual[] = { 1, 0x1B, 0x03, 0x3B };
-	struct found_object object;
-	if (find_object(pc, &object) != 0 || !object.index ||
-	    memcmp(object.index->version_and_encodings, usual, sizeof(usual)) != 0)
+	struct gmt_elf_mapping object;
+	const struct frame_index *index = gmt_elf_locate(pc, &object) ? object.frame_index : NULL;
+	if (!index || memcmp(index->version_and_encodings, usual, sizeof(usual)) != 0)
 		return -UNW_ENOINFO;
 	unw_dyn_info_t table = {
 		.start_ip = object.start,
 		.end_ip = object.end,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = {
-			.segbase = (uintptr_t)object.index,
-			.table_data = (uintptr_t)object.index->entries,
-			.table_len = object.index->count * sizeof(object.index->entries[0]) /
+			.segbase = (uintptr_t)index,
+			.table_data = (uintptr_t)index->entries,
+			.table_len = index->count * sizeof(index->entries[0]) /
 				     sizeof(unw_word_t),
 		},
 	};
@@ -205,23 +167,20 @@ static bool load_bundled(void)
 	return (size_t)snprintf(path, sizeof(path), "%s%.*s" BUNDLED_FILE,
 				library[0] == '/' ? "" : gmt_settings()->directory,
 				(int)(gmt_basename(library) - library), library) < sizeof(path) &&
-	       gmt_symbols_load(path, imports, GMT_LENGTH(imports), &libunwind);
+	       gmt_dl_load(path, imports, GMT_LENGTH(imports), &libunwind);
 }
 
 /* An address space of our own shares no cache or setting with a program that uses libunwind. */
 bool gmt_libunwind_load(void)
 {
-	if (load_bundled() || gmt_symbols_load(SYSTEM_FILE, libunwind_imports,
-					       GMT_LENGTH(libunwind_imports), &libunwind))
+	if (load_bundled() ||
+	    gmt_dl_load(SYSTEM_FILE, libunwind_imports, GMT_LENGTH(libunwind_imports), &libunwind))
 		space = libunwind.create_space(libunwind.get_accessors(*libunwind.local_space), 0);
 	if (!space)
 		return false;
 	unw_accessors_t *accessors = libunwind.get_accessors(space);
 	accessors->access_mem = read_memory;
 	accessors->access_reg = read_register;
-	find_object = gmt_symbols_find(RTLD_DEFAULT, "_dl_find_object");
-	if (!find_object)
-		find_object = find_object_under_lock;
 	accessors->find_proc_info = find_procedure;
 	libunwind.set_caching(space, UNW_CACHE_GLOBAL);
 	libunwind.set_cache_size(space, RULE_CACHE_SIZE, 0);

@@ -3,7 +3,6 @@
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/thread.h"
-#include "tracer/loader/dlsym.h"
 #include "tracer/loader/modules.h"
 #include "tracer/unwind/unwind.h"
 
@@ -23,8 +22,9 @@ static size_t known_bytes;
 /* A thread's stack lies at a fixed distance from its thread-local storage. */
 static inline uint64_t root_of(uintptr_t anchor)
 {
-	return gmt_hash_word(gmt_memo_key(GMT_MEMO_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
-			     gmt_modules_generation());
+	return gmt_hash_word(
+		gmt_intern_key(GMT_INTERN_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
+		gmt_modules_generation());
 }
 
 struct comparison {
@@ -53,7 +53,7 @@ GMT_UNSANITIZED static const struct gmt_known_stack *search(uintptr_t anchor, ui
 {
 	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
 	*key = root_of(anchor);
-	for (const struct gmt_known_stack *known; (known = gmt_memo_get(*key));) {
+	for (const struct gmt_known_stack *known; (known = gmt_intern_get(*key));) {
 		if (compare_on(&so_far, known))
 			return known;
 		*key = gmt_hash_word(gmt_hash_word(*key, so_far.level), so_far.value);
@@ -110,7 +110,7 @@ static void remember(uint64_t key, uint64_t root, uintptr_t anchor,
 {
 	size_t bytes = gmt_native_bytes(stack->depth);
 	gmt_lock();
-	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_memo_get(key);
+	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_intern_get(key);
 	struct gmt_known_stack *known = wanted ? gmt_heap_alloc(bytes) : NULL;
 	if (known) {
 		*known = (struct gmt_known_stack){ .hash = stack->hash,
@@ -124,7 +124,7 @@ static void remember(uint64_t key, uint64_t root, uintptr_t anchor,
 			below = slot;
 		}
 		known_bytes += bytes;
-		gmt_memo_put(key, known);
+		gmt_intern_put(key, known);
 	}
 	gmt_unlock();
 }
@@ -143,7 +143,7 @@ void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack)
 	}
 
 	struct gmt_return returns[GMT_MAX_NATIVE_DEPTH];
-	stack->hash = gmt_memo_key(GMT_MEMO_NATIVE_STACK, gmt_modules_generation());
+	stack->hash = gmt_intern_key(GMT_INTERN_NATIVE_STACK, gmt_modules_generation());
 	stack->depth = gmt_unwind(anchor, returns, GMT_MAX_NATIVE_DEPTH);
 	for (size_t i = 0; i < stack->depth; i++) {
 		stack->pcs[i] = returns[i].pc;

@@ -1,7 +1,7 @@
 #include "tracer/unwind/unwind.h"
 
+#include "tracer/core/fork.h"
 #include "tracer/core/notes.h"
-#include "tracer/core/thread.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/unwind/frame_pointers.h"
 
@@ -57,7 +57,7 @@ size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max)
 	gmt_unlock();
 	if (usable.has_libunwind)
 		gmt_libunwind_walk(&walk);
-	else if (usable.has_libgcc && gmt_symbols_loader_works())
+	else if (usable.has_libgcc && gmt_dl_loader_works())
 		walk_with_libgcc(&walk);
 	return walk.count;
 }
@@ -65,8 +65,8 @@ size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max)
 void gmt_unwind_init(enum gmt_unwinder wanted)
 {
 	struct unwinders found = {
-		.has_libgcc = gmt_symbols_load("libgcc_s.so.1", libgcc_imports,
-					       GMT_LENGTH(libgcc_imports), &libgcc),
+		.has_libgcc = gmt_dl_load("libgcc_s.so.1", libgcc_imports,
+					  GMT_LENGTH(libgcc_imports), &libgcc),
 	};
 	found.has_libunwind = wanted == GMT_UNWINDER_AUTO && gmt_libunwind_load();
 	gmt_lock();
@@ -78,7 +78,7 @@ void gmt_unwind_init(enum gmt_unwinder wanted)
 }
 
 /* Another thread may have held one of libunwind's locks at the fork. */
-void gmt_unwind_after_fork(void)
+GMT_AFTER_FORK(reset)
 {
 	loaded.has_libunwind = false;
 }

@@ -14,5 +14,3 @@ void gmt_unwind_init(enum gmt_unwinder wanted);
 
 /* Innermost first, leaving out frames whose `sp` is not above `above`. Takes the lock. */
 size_t gmt_unwind(uintptr_t above, struct gmt_return *returns, size_t max);
-
-void gmt_unwind_after_fork(void);

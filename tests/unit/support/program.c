@@ -4,23 +4,25 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "tracer/core/fork.h"
+
 enum role { WATCHED, SET_UP, STEP, EPILOGUE, ROLE_COUNT };
 enum { RUNS = 1000, QUEUE_ROOM = 4 * PROGRAM_MAX_STEPS, TEMPORARIES = 3 };
 
 struct program program;
 
-static struct gmt_origin origins[ROLE_COUNT];
+static struct gmt_callsite callsites[ROLE_COUNT];
 static uint64_t queue[QUEUE_ROOM];
 static size_t oldest, next;
 static uint64_t replaced_bytes;
 
-static struct gmt_account *account_of(enum role role)
+static struct gmt_site_record *site_of(enum role role)
 {
 	static const struct gmt_node constructor;
-	origins[role].piece_builds = program.builds && role != EPILOGUE;
-	origins[role].piece = origins[role].piece_builds ? &constructor : NULL;
-	return gmt_account_get((struct gmt_account_key){
-		.origin = &origins[role],
+	callsites[role].operation_builds = program.builds && role != EPILOGUE;
+	callsites[role].operation = callsites[role].operation_builds ? &constructor : NULL;
+	return gmt_site_get((struct gmt_site_key){
+		.callsite = &callsites[role],
 		.gpu = gmt_gpu_by_ordinal(0),
 		.kind = role == WATCHED ? program.kind : GMT_KIND_TENSOR,
 	});
@@ -28,17 +30,17 @@ static struct gmt_account *account_of(enum role role)
 
 void site_allocate(uint64_t bytes)
 {
-	gmt_account_allocate(account_of(WATCHED), bytes);
+	gmt_site_allocate(site_of(WATCHED), bytes);
 }
 
 void site_free(uint64_t bytes)
 {
-	gmt_account_free(account_of(WATCHED), bytes);
+	gmt_site_free(site_of(WATCHED), bytes);
 }
 
 size_t site_live_count(void)
 {
-	return account_of(WATCHED)->facts.count;
+	return site_of(WATCHED)->facts.count;
 }
 
 void site_keep(uint64_t bytes)
@@ -90,8 +92,8 @@ static void work(enum role role, uint64_t events)
 	for (uint64_t i = temporaries; i < events; i++)
 		gmt_clock_count_launch();
 	for (uint64_t i = 0; i < temporaries; i++) {
-		gmt_account_allocate(account_of(role), GMT_GIB);
-		gmt_account_free(account_of(role), GMT_GIB);
+		gmt_site_allocate(site_of(role), GMT_GIB);
+		gmt_site_free(site_of(role), GMT_GIB);
 	}
 }
 
@@ -125,8 +127,7 @@ void program_maybe_epilogue(uint64_t percent)
 
 void program_start(uint64_t seed)
 {
-	gmt_accounts_forget();
-	gmt_gpus_forget_usage();
+	gmt_fork_reset();
 	oldest = next = replaced_bytes = 0;
 	random_seed(seed);
 	program = (struct program){ .kind = GMT_KIND_TENSOR };
@@ -137,7 +138,7 @@ void program_start(uint64_t seed)
 static struct gmt_series read_series(struct gmt_history *history)
 {
 	struct gmt_site facts;
-	gmt_account_read(account_of(WATCHED), gmt_clock_events(), &facts, history);
+	gmt_site_read(site_of(WATCHED), gmt_clock_events(), &facts, history);
 	return (struct gmt_series){
 		.floors = history->floors,
 		.windows = gmt_history_windows(history),
