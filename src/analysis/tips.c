@@ -65,11 +65,11 @@ struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot
 		    (gmt_blame_passes_through(snapshot, site->stack, "cuDevicePrimaryCtxRetain") ||
 		     gmt_blame_passes_through(snapshot, site->stack, "cuCtxCreate")))
 			eager_bytes += site->bytes;
-		if (site->kind == GMT_KIND_LOCAL_MEMORY && site->label &&
+		if (site->kind == GMT_KIND_LOCAL_MEMORY && site->tag.label &&
 		    site->bytes >= LARGE_STACKS_BYTES)
 			ADD_TIP(arena, tips,
 				"%.60s needs a large stack. Shrink its local arrays, or lower cudaLimitStackSize after it has run.",
-				gmt_blame_kernel_name(arena, site->label));
+				gmt_blame_kernel_name(arena, site->tag.label));
 	}
 	if (eager_bytes >= noticeable)
 		ADD_TIP(arena, tips,

@@ -7,6 +7,7 @@ common_sources += files(
   'options.c',
   'out.c',
   'proc.c',
+  'sort.c',
   'units.c',
   'utf8.c',
 )

@@ -19,10 +19,11 @@
 #define GMT_EACH(item, list) \
 	for (__auto_type item = (list).items; (list).count && item < (list).items + (list).count; \
 	     item++)
+
+/* Like qsort, which calls the traced program's malloc and need not be stable. */
+void gmt_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 #define GMT_SORT(list, compare) \
-	((list).count \
-		 ? qsort((list).items, (list).count, sizeof(__typeof__(*(list).items)), compare) \
-		 : (void)0)
+	gmt_sort((list).items, (list).count, sizeof(__typeof__(*(list).items)), compare)
 
 #define GMT_KIB (UINT64_C(1) << 10)
 #define GMT_MIB (UINT64_C(1) << 20)
@@ -47,7 +48,7 @@ static inline uint64_t gmt_excess(uint64_t a, uint64_t b)
 	return a > b ? a - b : 0;
 }
 
-/* For qsort: smallest first. */
+/* For sorting: smallest first. */
 static inline int gmt_order(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);

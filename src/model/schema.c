@@ -3,8 +3,10 @@
 /* Limits on the length of lists, all far above what the library writes. */
 enum { FEW = 4096, MANY = 1 << 22, MOST = 1 << 26 };
 
-#define FIELD(record, member, kind) \
-	.key = #member, .offset = offsetof(struct gmt_##record, member), .type = GMT_FIELD_##kind
+#define FIELD_AS(name, record, member, kind) \
+	.key = (name), .offset = offsetof(struct gmt_##record, member), .type = GMT_FIELD_##kind
+#define FIELD(record, member, kind) FIELD_AS(#member, record, member, kind)
+#define TAG(member, kind) FIELD_AS(#member, site, tag.member, kind)
 #define INTO(list) .target = offsetof(struct gmt_snapshot, list)
 
 static const struct gmt_field process_fields[] = {
@@ -68,9 +70,9 @@ static const struct gmt_field site_fields[] = {
 	{ FIELD(site, device, INDEX), INTO(devices), .required = true },
 	{ FIELD(site, pool, INDEX), INTO(pools) },
 	{ FIELD(site, stack, INDEX), INTO(stacks) },
-	{ FIELD(site, label, TEXT) },
-	{ FIELD(site, own, BOOL) },
-	{ FIELD(site, in_piece, BOOL) },
+	{ TAG(label, TEXT) },
+	{ TAG(own, BOOL) },
+	{ FIELD_AS("in_piece", site, tag.in_operation, BOOL) },
 	{ FIELD(site, bytes, U64) },
 	{ FIELD(site, count, U64) },
 	{ FIELD(site, peak_bytes, U64) },
@@ -79,10 +81,10 @@ static const struct gmt_field site_fields[] = {
 	{ FIELD(site, swept_count, U64) },
 	{ FIELD(site, static_bytes, U64) },
 	{ FIELD(site, static_count, U64) },
-	{ FIELD(site, pinning_bytes, U64) },
+	{ FIELD_AS("pinning_bytes", site, stranded_bytes, U64) },
 	{ FIELD(site, allocations, U64) },
 	{ FIELD(site, allocated_bytes, U64) },
-	{ FIELD(site, occasions, U64) },
+	{ FIELD_AS("occasions", site, bursts, U64) },
 	{ FIELD(site, last_event, U64) },
 	{ FIELD(site, loop_last_event, U64) },
 	{ FIELD(site, collected_bytes, U64) },
@@ -111,7 +113,7 @@ static const struct gmt_field share_fields[] = {
 	{ FIELD(share, site, INDEX), INTO(sites), .required = true },
 	{ FIELD(share, bytes, U64) },
 	{ FIELD(share, count, U64) },
-	{ FIELD(share, pinning_bytes, U64) },
+	{ FIELD_AS("pinning_bytes", share, stranded_bytes, U64) },
 	{ 0 },
 };
 static const struct gmt_record share = { sizeof(struct gmt_share), share_fields };
@@ -130,7 +132,7 @@ static const struct gmt_field failure_fields[] = {
 	{ FIELD(failure, request_bytes, U64) },
 	{ FIELD(failure, count, U64) },
 	{ FIELD(failure, event, U64) },
-	{ FIELD(failure, examined, BOOL) },
+	{ FIELD_AS("examined", failure, has_state, BOOL) },
 	{ FIELD(failure, total_bytes, U64) },
 	{ FIELD(failure, live_bytes, U64) },
 	{ FIELD(failure, reserve_bytes, U64) },

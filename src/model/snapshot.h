@@ -151,14 +151,24 @@ struct gmt_pool {
 	uint32_t stack; /* that caused most of the reserve */
 };
 
+/* What describes a site's memory, as against counting it. The tracer interns tags by their bytes,
+ * so there must be no padding. A new fact is a member here and a row in schema.c. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+struct gmt_tag {
+	const char *label; /* the library and its call, or the kernel */
+	bool own;	   /* the program itself must free it */
+	bool in_operation; /* made inside one call that allocates a lot, such as a forward pass */
+	char unused[6];
+};
+#pragma GCC diagnostic pop
+
 struct gmt_site {
 	uint32_t kind; /* enum gmt_kind */
 	uint32_t device;
 	uint32_t pool;
 	uint32_t stack;
-	const char *label; /* the library and its call, or the kernel */
-	bool own;	   /* the program itself must free it */
-	bool in_piece;	   /* made inside one call that allocates a lot, such as a forward pass */
+	struct gmt_tag tag;
 
 	uint64_t bytes;
 	uint64_t count;
@@ -168,11 +178,11 @@ struct gmt_site {
 	uint64_t swept_count;
 	uint64_t static_bytes; /* left to a destructor whose cudaFree we cannot see */
 	uint64_t static_count;
-	uint64_t pinning_bytes; /* reserve in the segments where this site has the largest block */
+	uint64_t stranded_bytes; /* reserve in the segments where this site has the largest block */
 
 	uint64_t allocations;
 	uint64_t allocated_bytes;
-	uint64_t occasions;	  /* allocations with other work since the previous one */
+	uint64_t bursts;	  /* allocations with other work since the previous one */
 	uint64_t last_event;	  /* the clock at the latest allocation */
 	uint64_t loop_last_event; /* the same, for the site that allocated just before that one */
 	uint64_t collected_bytes; /* freed by the garbage collector */
@@ -219,7 +229,7 @@ struct gmt_share {
 	uint32_t site;
 	uint64_t bytes;
 	uint64_t count;
-	uint64_t pinning_bytes;
+	uint64_t stranded_bytes;
 };
 
 struct gmt_failure {
@@ -229,8 +239,8 @@ struct gmt_failure {
 	uint64_t count;
 	uint64_t event; /* the clock when it first failed */
 
-	/* The rest is known if the failure was examined while the caller waited. */
-	bool examined;
+	/* The rest is known if the failure was looked at while the caller waited. */
+	bool has_state;
 	uint64_t total_bytes;
 	uint64_t live_bytes;
 	uint64_t reserve_bytes;

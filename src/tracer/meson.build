@@ -73,6 +73,7 @@ tracer_sources += files(
   'stacks/callsite.c',
   'stacks/classify.c',
   'stacks/prediction.c',
+  'stacks/tag.c',
   'stacks/tree.c',
 
   'lang/cpython.c',
@@ -82,6 +83,7 @@ tracer_sources += files(
   'lang/languages.c',
   'lang/python.c',
   'lang/python_callbacks.c',
+  'lang/python_gc.c',
   'lang/python_search.c',
   'lang/r.c',
   'lang/r_calls.c',

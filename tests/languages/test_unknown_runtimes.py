@@ -11,7 +11,7 @@ MARKS = find_marks(HERE / "programs" / "future_runtime.c")
         ("julia", None, "Julia 1.99"),
         ("r", "5.0.1", "R 5.0.1"),
         ("r", "4.7.0", "R 4.7.0"),
-        ("r", None, "R"),
+        ("r", None, "this version of R"),
     ],
 )
 def test_is_not_read_and_the_report_says_so(lab, language, version, name):
@@ -19,7 +19,7 @@ def test_is_not_read_and_the_report_says_so(lab, language, version, name):
         (lab.folder / "library" / "base").mkdir(parents=True)
         (lab.folder / "library/base/DESCRIPTION").write_text(f"Package: base\nVersion: {version}\n")
     run = lab.run(BUILT / f"future_{language}", marks=MARKS, env={"GPUMEMTRACE_CHECK": 1})
-    assert f"this {name} is not one whose frames and collections can be read" in said(run)
+    assert f"{name} is not supported, so stacks are native only" in said(run)
     assert run.process["language"] == language
     assert run.process.bytes(at="kept") == 200 * MIB
     assert only(run.process["inconclusive"])["bytes"] == 200 * MIB

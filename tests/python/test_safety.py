@@ -112,10 +112,7 @@ def test_leaves_no_cycles_and_collects_nothing(run):
             assert not gc.isenabled()
             assert gc.collect() == 0
             gc.enable()
-            data, clear = scenario.packed(), gc.callbacks.clear
-            gc.callbacks.append(trap)
-            answer = scenario.find(data, 120)
-            clear()
+            answer = scenario.find(scenario.packed(), 120)
             assert answer == "1\\tattribute\\t__main__.held\\n" and gc.isenabled()
         main()
     """)

@@ -20,6 +20,7 @@ unit_tests = files(
   'test_schedule.c',
   'test_segments.c',
   'test_snapshot.c',
+  'test_sort.c',
   'test_tsc.c',
   'test_suppress.c',
   'test_units.c',
@@ -51,6 +52,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/segments.c',
   '../../src/tracer/ledger/tsc.c',
   '../../src/tracer/stacks/prediction.c',
+  '../../src/tracer/stacks/tag.c',
 )
 
 unit = executable('unit', unit_tests, unit_support, unit_tracer_sources,

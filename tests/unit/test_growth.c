@@ -117,7 +117,7 @@ static struct gmt_series arbitrary_series(uint64_t *floors, size_t windows)
 		.windows = windows,
 		.window_events = window_events,
 		.events = random_one_in(8) ? random_word() : events,
-		.occasions = random_one_in(8) ? random_word() : random_scale(1, 1000) - 1,
+		.bursts = random_one_in(8) ? random_word() : random_scale(1, 1000) - 1,
 		.last_event = random_one_in(8) ? random_word() : events,
 		.loop_last_event = random_one_in(8) ? random_word() : events,
 		.is_bounded = random_one_in(8),

@@ -83,13 +83,13 @@ Test(sites, launches_and_frees_separate_occasions)
 	struct gmt_site_record *site = plain(&callsite, GMT_KIND_TENSOR);
 	gmt_site_allocate(site, 1);
 	gmt_site_allocate(site, 1);
-	cr_expect_eq(site->facts.occasions, 1);
+	cr_expect_eq(site->facts.bursts, 1);
 	gmt_clock_count_launch();
 	gmt_site_allocate(site, 1);
-	cr_expect_eq(site->facts.occasions, 2);
+	cr_expect_eq(site->facts.bursts, 2);
 	gmt_site_free(site, 1);
 	gmt_site_allocate(site, 1);
-	cr_expect_eq(site->facts.occasions, 3);
+	cr_expect_eq(site->facts.bursts, 3);
 	cr_expect_eq(site->facts.last_event, 5);
 }
 
@@ -102,8 +102,8 @@ Test(sites, waits_separate_streams_but_not_tensors)
 		gmt_site_allocate(streams, 1);
 		gmt_clock_count_wait();
 	}
-	cr_expect_eq(tensors->facts.occasions, 1);
-	cr_expect_eq(streams->facts.occasions, 5);
+	cr_expect_eq(tensors->facts.bursts, 1);
+	cr_expect_eq(streams->facts.bursts, 5);
 }
 
 static void allocate_between_launches(struct gmt_site_record *site, int count)
@@ -120,12 +120,12 @@ Test(sites, operation_of_work_is_one_occasion_unless_it_is_too_long_to_be_one)
 	callsite.operation = &line;
 	struct gmt_site_record *site = plain(&callsite, GMT_KIND_TENSOR);
 	allocate_between_launches(site, 30);
-	cr_expect_eq(site->facts.occasions, 1);
+	cr_expect_eq(site->facts.bursts, 1);
 	gmt_site_allocate(plain(&other_callsite, GMT_KIND_TENSOR), 1);
 	allocate_between_launches(site, 30);
-	cr_expect_eq(site->facts.occasions, 2);
+	cr_expect_eq(site->facts.bursts, 2);
 	allocate_between_launches(site, 1000);
-	cr_expect_gt(site->facts.occasions, 10);
+	cr_expect_gt(site->facts.bursts, 10);
 }
 
 Test(sites, site_knows_when_its_loop_last_allocated)

@@ -59,7 +59,7 @@ static const char *counted(struct gmt_arena *arena, uint64_t count, const char *
 const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   const struct gmt_site *site, uint64_t count)
 {
-	const char *label = site->label;
+	const char *label = site->tag.label;
 	switch ((enum gmt_kind)site->kind) {
 	case GMT_KIND_TENSOR:
 		if (label)
@@ -112,8 +112,8 @@ static void add_site(struct gmt_arena *arena, const struct gmt_snapshot *snapsho
 	uint64_t key =
 		gmt_hash_word(gmt_hash_word(place.key, site->kind), is_workspace(snapshot, site));
 	bool label_matters = site->kind == GMT_KIND_LIBRARY || site->kind == GMT_KIND_OTHER;
-	void **slot =
-		gmt_map_slot(arena, by_key, gmt_hash_text(key, label_matters ? site->label : NULL));
+	void **slot = gmt_map_slot(arena, by_key,
+				   gmt_hash_text(key, label_matters ? site->tag.label : NULL));
 	if (!slot)
 		return;
 	if (!*slot)

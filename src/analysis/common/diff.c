@@ -129,13 +129,13 @@ void gmt_diff_finish(struct gmt_diff *diff)
 	size_t count = diff->changes.count;
 	if (!count)
 		return;
-	qsort(changes, count, sizeof(*changes), by_group_side_and_position);
+	gmt_sort(changes, count, sizeof(*changes), by_group_side_and_position);
 	for (size_t start = 0, end = 0; start < count; start = end) {
 		while (end < count && changes[end].group == changes[start].group)
 			end++;
 		match_group(changes + start, changes + end);
 	}
-	qsort(changes, count, sizeof(*changes), largest_first);
+	gmt_sort(changes, count, sizeof(*changes), largest_first);
 	while (diff->changes.count && !size_of(&diff->changes.items[diff->changes.count - 1]))
 		diff->changes.count--;
 }

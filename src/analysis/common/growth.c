@@ -123,18 +123,18 @@ static bool is_slowing(const struct span *span)
 	if (span->earlier_rises > (span->rises < MANY_RISES ? 0 : 1) && rate < earlier_rate / 2)
 		return true;
 	/* A few small steps on top of a large start are a maximum being approached. */
-	bool is_few = span->rises < MANY_RISES || span->series->occasions < LONG_LOOP;
+	bool is_few = span->rises < MANY_RISES || span->series->bursts < LONG_LOOP;
 	return is_few && span->bytes < span->kept[span->last] / 2;
 }
 
 static bool is_separate(const struct span *span)
 {
-	return span->series->occasions >= FEWEST_RISES;
+	return span->series->bursts >= FEWEST_RISES;
 }
 
 static double events_per_pass(const struct span *span)
 {
-	uint64_t passes = (is_separate(span) ? span->series->occasions : span->rises) - 1;
+	uint64_t passes = (is_separate(span) ? span->series->bursts : span->rises) - 1;
 	return (double)span->length * (double)span->series->window_events / (double)passes;
 }
 
@@ -197,11 +197,10 @@ static enum gmt_trend judge_span(const struct span *span)
 	if (is_slowing(span))
 		return is_long && span->rises >= MANY_RISES ? GMT_TREND_SLOWING : GMT_TREND_LEVEL;
 	if (!is_long)
-		return span->rises >= MANY_RISES || series->occasions >= MANY_OCCASIONS
+		return span->rises >= MANY_RISES || series->bursts >= MANY_OCCASIONS
 			       ? GMT_TREND_BRIEF
 			       : GMT_TREND_LEVEL;
-	return is_busy(span) || series->occasions >= LONG_LOOP ? GMT_TREND_GROWING
-							       : GMT_TREND_BRIEF;
+	return is_busy(span) || series->bursts >= LONG_LOOP ? GMT_TREND_GROWING : GMT_TREND_BRIEF;
 }
 
 static struct gmt_growth describe(const struct span *span, enum gmt_trend trend)

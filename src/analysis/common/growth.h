@@ -2,7 +2,7 @@
  *
  * It looks at what was never given back: for each window, the lowest floor from there to the end
  * of the run. Churn, and anything that is dropped now and then, does not show in that. Memory is
- * growing if it rose on several separate occasions, over at least a third of the run, without
+ * growing if it rose in several separate bursts, over at least a third of the run, without
  * slowing down, to heights not seen before, and until the program's work ended.
  *
  * tests/unit/test_growth_*.c hold it to this envelope, over runs of up to 4,000 steps of 1 to 300
@@ -38,7 +38,7 @@ struct gmt_series {
 	uint64_t events;
 
 	/* As in struct gmt_site. */
-	uint64_t occasions;
+	uint64_t bursts;
 	uint64_t last_event;
 	uint64_t loop_last_event;
 

@@ -40,7 +40,7 @@ static const char *fix_overhead(const struct gmt_site *site)
 		return "load or compile each module once and reuse it, or unload it after use";
 	if (site->kind == GMT_KIND_CONTEXT || site->kind == GMT_KIND_LOCAL_MEMORY)
 		return "destroy each context after its last use, or use the primary one";
-	if (gmt_starts_with(site->label, "cuFFT"))
+	if (gmt_starts_with(site->tag.label, "cuFFT"))
 		return "reuse or destroy plans; in PyTorch, pad to a few lengths or lower "
 		       "torch.backends.cuda.cufft_plan_cache.max_size";
 	return "create the handle once and reuse it, or destroy it after use";
@@ -79,11 +79,11 @@ static void explain_growth(struct gmt_search *search, const struct gmt_evidence 
 	const struct gmt_site *site = evidence->site;
 	const char *what = gmt_breakdown_describe(search->arena, snapshot, site, evidence->count);
 	bool is_counted = gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT;
-	if (is_counted && site->count == site->allocations && site->occasions > 1)
-		finding->summary = gmt_arena_printf(
-			search->arena, "keeps %s more on every pass: %s in %s so far",
-			gmt_size(evidence->bytes / site->occasions).text,
-			gmt_size(evidence->bytes).text, what);
+	if (is_counted && site->count == site->allocations && site->bursts > 1)
+		finding->summary = gmt_arena_printf(search->arena,
+						    "keeps %s more on every pass: %s in %s so far",
+						    gmt_size(evidence->bytes / site->bursts).text,
+						    gmt_size(evidence->bytes).text, what);
 	else if (site->count || !is_counted)
 		finding->summary =
 			gmt_arena_printf(search->arena, "keeps growing: %s more so far, in %s",
@@ -138,7 +138,7 @@ static struct gmt_series series_of(const struct gmt_snapshot *snapshot, const st
 		.windows = site->floors.count,
 		.window_events = snapshot->window_events,
 		.events = snapshot->events,
-		.occasions = site->occasions,
+		.bursts = site->bursts,
 		.last_event = site->last_event,
 		.loop_last_event = site->loop_last_event,
 		.is_bounded = site->kind == GMT_KIND_MODULE || site->kind == GMT_KIND_LOCAL_MEMORY,
@@ -195,11 +195,11 @@ static void judge_line(struct gmt_search *search, const struct line *line)
 	uint64_t floors[GMT_MAX_WINDOWS] = { 0 };
 	struct gmt_series sum = series_of(search->snapshot, line->sites.items[0]);
 	sum.floors = floors;
-	sum.occasions = 0;
+	sum.bursts = 0;
 	GMT_EACH(site, line->sites) {
 		for (size_t i = 0; i < sum.windows; i++)
 			floors[i] += (*site)->floors.items[i];
-		sum.occasions += (*site)->occasions;
+		sum.bursts += (*site)->bursts;
 		sum.last_event = gmt_max(sum.last_event, (*site)->last_event);
 	}
 	sum.loop_last_event = sum.events;
@@ -220,8 +220,8 @@ static void find(struct gmt_search *search)
 	struct gmt_map by_key = { 0 };
 	struct line *lines = NULL;
 	GMT_EACH(site, search->snapshot->sites) {
-		if (!site->floors.count || look_for_growth(search, site) || site->in_piece ||
-		    gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE)
+		if (!site->floors.count || look_for_growth(search, site) ||
+		    site->tag.in_operation || gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE)
 			continue;
 		struct line *line = gmt_map_record(search->arena, &by_key,
 						   gmt_evidence_key(search, site), sizeof(*line));

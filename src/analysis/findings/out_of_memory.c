@@ -27,7 +27,7 @@ static const char *fix(struct gmt_arena *arena, const struct gmt_snapshot *snaps
 
 	if (capacity && failure->request_bytes > capacity)
 		return "the request is larger than the whole GPU; check how its size is worked out";
-	if (!failure->examined)
+	if (!failure->has_state)
 		return NULL;
 	if (failure->reserve_bytes >= failure->request_bytes &&
 	    failure->largest_hole_bytes < failure->request_bytes)
@@ -73,7 +73,7 @@ static void describe_shares(struct gmt_details *details, const struct gmt_snapsh
 	const char *name = "stranded";
 	GMT_EACH(share, failure->shares) {
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
-		uint64_t bytes = share->pinning_bytes;
+		uint64_t bytes = share->stranded_bytes;
 		if (!bytes || bytes < share->bytes || bytes < failure->reserve_bytes / 20)
 			continue;
 		GMT_ADD_DETAIL(details, name, bytes, "of the pool, in gaps around %s (%s), %s",
@@ -89,7 +89,7 @@ static void describe(struct gmt_details *details, const struct gmt_snapshot *sna
 {
 	struct gmt_arena *arena = details->arena;
 	const struct gmt_failure *failure = finding->failure;
-	if (!failure->examined)
+	if (!failure->has_state)
 		return;
 	GMT_ADD_DETAIL(details, "in use", 0, "%s by this process on %s, of which %s was live",
 		       gmt_size(failure->total_bytes).text,

@@ -44,7 +44,7 @@ static void find(struct gmt_search *search)
 	const struct gmt_snapshot *snapshot = search->snapshot;
 	bool has_ended = snapshot->ending == GMT_ENDING_EXIT;
 	GMT_EACH(site, snapshot->sites) {
-		if (!site->own || snapshot->process.language ||
+		if (!site->tag.own || snapshot->process.language ||
 		    !(site->swept_count || (has_ended && site->count)) ||
 		    is_in_static_library(snapshot, site))
 			continue;

@@ -329,14 +329,10 @@ def search(blocks: bytes, seconds: float) -> str:
 def find(blocks: bytes, seconds: float) -> str:
     """Returns a line of GROUP, PATTERN and PATH, between tabs, for each group with a holder.
 
-    `blocks` is native uint64 triples of group, address and size.
+    `blocks` is native uint64 triples of group, address and size. The caller defers automatic
+    collections, which would free the very garbage that may be the answer.
     """
-    collecting = gc.isenabled()
-    gc.disable()  # A collection would free the very garbage that may be the answer.
     try:
         return search(blocks, seconds)
     except BaseException:
         return ""
-    finally:
-        if collecting:
-            gc.enable()

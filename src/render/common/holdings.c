@@ -5,7 +5,7 @@ struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt
 {
 	static const char two[] = "2 ";
 	const char *what = gmt_breakdown_describe(arena, snapshot, site, 2);
-	bool is_counted = what != site->label && gmt_starts_with(what, two);
+	bool is_counted = what != site->tag.label && gmt_starts_with(what, two);
 	struct gmt_holding holding = {
 		.category = gmt_kind_category(site->kind),
 		.device = site->device,

@@ -97,7 +97,7 @@ static void write_site_fields(struct gmt_json *json, const struct gmt_snapshot *
 	gmt_json_text(json, "category", gmt_category_names[gmt_kind_category(site->kind)]);
 	gmt_json_text(json, "kind",
 		      site->kind == GMT_KIND_SEGMENT ? "pool" : gmt_kind_names[site->kind]);
-	gmt_json_text(json, "label", site->label);
+	gmt_json_text(json, "label", site->tag.label);
 	gmt_json_number(json, "device", site->device);
 	gmt_json_text(json, "pool",
 		      site->pool == GMT_NONE ? NULL : snapshot->pools.items[site->pool].name);
@@ -160,7 +160,7 @@ static void write_failure(struct gmt_json *json, const struct gmt_snapshot *snap
 		write_site_fields(json, snapshot, &snapshot->sites.items[share->site]);
 		gmt_json_number(json, "bytes", share->bytes);
 		gmt_json_number(json, "count", share->count);
-		gmt_json_number(json, "pinning_bytes", share->pinning_bytes);
+		gmt_json_number(json, "pinning_bytes", share->stranded_bytes);
 		close_with_stack(json, snapshot, snapshot->sites.items[share->site].stack);
 	}
 	gmt_json_close(json, ']');
@@ -203,7 +203,7 @@ static void write_findings(struct gmt_json *json, const char *key,
 			write_stack(json, "first_free_stack", snapshot,
 				    finding->bad_free->first_free_stack);
 		}
-		if (finding->failure && finding->failure->examined)
+		if (finding->failure && finding->failure->has_state)
 			write_failure(json, snapshot, finding->failure);
 		close_with_stack(json, snapshot, finding->stack);
 	}
@@ -357,7 +357,7 @@ void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gm
 		gmt_json_text(&json, "kind",
 			      change->site ? gmt_kind_names[change->site->kind] : "pool");
 		gmt_json_text(&json, "label",
-			      change->site ? change->site->label : change->pool->name);
+			      change->site ? change->site->tag.label : change->pool->name);
 		gmt_json_signed(&json, "change_bytes", gmt_change_bytes(change));
 		gmt_json_number(&json, "before_bytes", change->bytes[GMT_DIFF_BEFORE]);
 		gmt_json_number(&json, "after_bytes", change->bytes[GMT_DIFF_AFTER]);

@@ -45,7 +45,7 @@ static void write_holding(struct gmt_page *page, const struct gmt_snapshot *snap
 	gmt_json_number(json, NULL, holding->peak_bytes);
 	gmt_json_number(json, NULL, holding->peak_count);
 	gmt_json_number(json, NULL, site ? site->allocations : 0);
-	gmt_json_number(json, NULL, site ? site->pinning_bytes : 0);
+	gmt_json_number(json, NULL, site ? site->stranded_bytes : 0);
 	gmt_json_number(json, NULL, gmt_calls_text(calls, finding ? gmt_words_tag(finding) : NULL));
 	gmt_json_number(json, NULL, finding && finding->fails && finding->kind->is_leak);
 	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? site->held_by : NULL));

@@ -55,7 +55,7 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 			&snapshot->sites.items[snapshot->buffers.items[i].site],
 			&snapshot->buffers.items[i]
 		};
-	qsort(entries, count, sizeof(*entries), by_site_then_age);
+	gmt_sort(entries, count, sizeof(*entries), by_site_then_age);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct gmt_site *site = entries[i].site;

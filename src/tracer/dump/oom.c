@@ -39,10 +39,11 @@ static struct holders find_holders(const struct gmt_dump *dump, uint32_t device)
 			continue;
 		struct gmt_site_record *record = dump->sites[site - snapshot->sites.items];
 		const struct gmt_node *line = gmt_callsite_users_line(record->key.callsite);
-		bool is_small = site->pinning_bytes >= site->bytes;
+		bool is_small = site->stranded_bytes >= site->bytes;
 		uint64_t key = gmt_hash_word(site->kind * 2 + is_small,
 					     line ? (uintptr_t)line->frame : (uintptr_t)record);
-		void **slot = gmt_map_slot(dump->arena, &by_line, gmt_hash_text(key, site->label));
+		void **slot =
+			gmt_map_slot(dump->arena, &by_line, gmt_hash_text(key, site->tag.label));
 		if (!slot)
 			break;
 		if (!*slot) {
@@ -53,7 +54,7 @@ static struct holders find_holders(const struct gmt_dump *dump, uint32_t device)
 		struct holder *holder = *slot;
 		holder->share.bytes += site->bytes;
 		holder->share.count += site->count;
-		holder->share.pinning_bytes += site->pinning_bytes;
+		holder->share.stranded_bytes += site->stranded_bytes;
 	}
 	return holders;
 }
@@ -65,7 +66,7 @@ static uint64_t held_bytes(const struct holder *holder)
 
 static uint64_t stranded_bytes(const struct holder *holder)
 {
-	return holder->is_small ? holder->share.pinning_bytes : 0;
+	return holder->is_small ? holder->share.stranded_bytes : 0;
 }
 
 static void add_largest(struct gmt_failure_record *record, struct holders holders,
@@ -96,8 +97,8 @@ static void add_neighbours(struct gmt_failure_record *record, struct gmt_nvml_re
 	uint64_t own_bytes;
 	bool same_pids = gmt_nvml_own_bytes(reading, &own_bytes);
 	bool skipped_self = same_pids;
-	qsort(reading->processes, reading->process_count, sizeof(reading->processes[0]),
-	      largest_first);
+	gmt_sort(reading->processes, reading->process_count, sizeof(reading->processes[0]),
+		 largest_first);
 	for (size_t i = 0;
 	     i < reading->process_count && record->facts.neighbours.count < GMT_MAX_NEIGHBOURS;
 	     i++) {
@@ -130,7 +131,7 @@ static void record_state(struct gmt_failure_record *record, const struct gmt_dum
 	record->facts = (struct gmt_failure){
 		.event = record->facts.event,
 		.request_bytes = record->latest_request_bytes,
-		.examined = true,
+		.has_state = true,
 		.total_bytes = breakdown.total_bytes,
 		.live_bytes = breakdown.live_bytes,
 		.reserve_bytes = breakdown.reserve_bytes,

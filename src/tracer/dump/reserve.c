@@ -1,7 +1,5 @@
 #include "tracer/dump/reserve.h"
 
-#include <stdlib.h>
-
 void gmt_reserve_blame_growth(struct gmt_dump *dump)
 {
 	uint64_t *largest =
@@ -85,7 +83,8 @@ static void survey_segment(struct survey *survey, const struct gmt_block *segmen
 	else if (!largest)
 		survey->pool->releasable_bytes += free_bytes;
 	else if (largest->site->export_index != GMT_NONE)
-		dump->snapshot.sites.items[largest->site->export_index].pinning_bytes += free_bytes;
+		dump->snapshot.sites.items[largest->site->export_index].stranded_bytes +=
+			free_bytes;
 
 	segment->site->free_bytes += free_bytes;
 	if (segment->site->free_bytes > survey->most_free_bytes) {
@@ -160,7 +159,7 @@ static void cover_shortfall(struct gmt_snapshot *snapshot, struct gmt_pool *pool
 void gmt_reserve_explain(struct gmt_dump *dump)
 {
 	struct gmt_snapshot *snapshot = &dump->snapshot;
-	qsort(dump->blocks.items, dump->blocks.count, sizeof(struct gmt_block), by_address);
+	GMT_SORT(dump->blocks, by_address);
 	GMT_EACH(pool, snapshot->pools)
 		cover_shortfall(snapshot, pool);
 	for (size_t i = 0; i < snapshot->pools.count; i++) {

@@ -136,8 +136,7 @@ static void assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_callsite *callsi
 						    .gpu = gpu,
 						    .backs = attribution.backs,
 						    .kind = attribution.kind });
-	if (site)
-		site->facts.label = gmt_intern_text(attribution.label);
+	gmt_site_label(site, gmt_intern_text(attribution.label), false);
 	gmt_objects_assign(id, gpu, site);
 }
 

@@ -81,7 +81,7 @@ static void sweep_block(const struct gmt_live_block *live, void *data)
 	struct gmt_site *facts = &live->block.site->facts;
 	if (live->block.context != sweep->number)
 		return;
-	if (facts->own) {
+	if (live->block.site->tag->own) {
 		facts->swept_bytes += live->block.bytes;
 		facts->swept_count++;
 	}

@@ -115,8 +115,7 @@ static void cancel_pairs(struct plan *plan)
 {
 	struct effect *effects = plan->effects.items;
 	size_t kept = 0;
-	if (plan->effects.count)
-		qsort(effects, plan->effects.count, sizeof(*effects), by_address);
+	GMT_SORT(plan->effects, by_address);
 	for (size_t first = 0, next = 0; first < plan->effects.count; first = next) {
 		struct effect net = { .address = effects[first].address };
 		long balance = 0;

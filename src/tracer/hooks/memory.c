@@ -46,11 +46,8 @@ static struct gmt_site_record *site_for(const struct gmt_allocation *record, str
 		}
 	}
 	struct gmt_site_record *site = gmt_site_get(key);
-	if (site) {
-		site->facts.label = callsite->library;
-		site->facts.own =
-			!callsite->library && !callsite->adapter && !adapter && !record->borrowed;
-	}
+	gmt_site_label(site, callsite->library,
+		       !callsite->library && !callsite->adapter && !adapter && !record->borrowed);
 	return site;
 }
 

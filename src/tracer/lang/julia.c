@@ -205,9 +205,9 @@ static bool init(void)
 	is_known = major() == 1 && minor() >= OLDEST_MINOR && minor() <= NEWEST_MINOR &&
 		   is_initialized && is_initialized() && attach(minor());
 	if (!is_known)
-		gmt_note("this Julia %d.%d is not one whose frames and collections can be read, so "
-			 "stacks are native only and growth is inconclusive",
-			 major(), minor());
+		gmt_note(
+			"Julia %d.%d is not supported, so stacks are native only and growth is inconclusive",
+			major(), minor());
 	return true;
 }
 

@@ -278,8 +278,7 @@ static bool init(void)
 	if (chosen_layout.minor)
 		known_layout = &chosen_layout;
 	else
-		gmt_note("this build of Python %.*s is not one whose frames can be read, so stacks "
-			 "are native only",
+		gmt_note("this build of Python %.*s is not supported, so stacks are native only",
 			 (int)strcspn(version, " "), version);
 	return true;
 }
@@ -303,6 +302,11 @@ const struct gmt_language gmt_python = {
 bool gmt_python_is_present(void)
 {
 	return present;
+}
+
+bool gmt_python_is_known(void)
+{
+	return present && chosen_layout.minor;
 }
 
 bool gmt_python_is_running(void)

@@ -8,6 +8,9 @@
 /* Whether the process has a Python 3 interpreter at all, known or not. */
 bool gmt_python_is_present(void);
 
+/* Whether its objects are laid out as we expect. */
+bool gmt_python_is_known(void);
+
 /* Whether it is between start-up and the teardown that frees its objects. */
 bool gmt_python_is_running(void);
 

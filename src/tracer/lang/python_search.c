@@ -1,6 +1,5 @@
 #include "tracer/lang/python_search.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -8,6 +7,7 @@
 #include "tracer/core/spawn.h"
 #include "tracer/lang/cpython.h"
 #include "tracer/lang/python.h"
+#include "tracer/lang/python_gc.h"
 
 enum { FILE_INPUT = 257, GIL_WAIT_MS = 1500 };
 enum search_stage { SEARCHING, FINISHED, ABANDONED };
@@ -57,17 +57,10 @@ static void run_search(struct search *search)
  */
 static void run_search_uncollected(struct search *search)
 {
-	void *gc = gmt_py.PyImport_ImportModule("gc");
-	void *enabled = gc ? gmt_py.PyObject_CallMethod(gc, "isenabled", NULL) : NULL;
-	if (enabled) {
-		gmt_py.Py_DecRef(gmt_py.PyObject_CallMethod(gc, "disable", NULL));
-		run_search(search);
-		if (gmt_py.PyObject_IsTrue(enabled))
-			gmt_py.Py_DecRef(gmt_py.PyObject_CallMethod(gc, "enable", NULL));
-	}
-	gmt_py.Py_DecRef(enabled);
-	gmt_py.Py_DecRef(gc);
-	gmt_py.PyErr_Clear();
+	bool is_deferred = gmt_python_gc_defer();
+	run_search(search);
+	if (is_deferred)
+		gmt_python_gc_resume();
 }
 
 static void free_search(struct search *search)
@@ -93,7 +86,6 @@ static void search_thread(struct gmt_task *task)
 const char *gmt_python_search(struct gmt_arena *arena, const char *source, const void *blocks,
 			      size_t bytes, uint32_t seconds)
 {
-
 	struct search *search = gmt_python_is_present() ? calloc(1, sizeof(*search) + bytes) : NULL;
 	if (!search)
 		return NULL;

@@ -169,10 +169,9 @@ static bool init(void)
 	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : -1;
 	if (major != KNOWN_MAJOR || minor < 0 || minor > NEWEST_MINOR ||
 	    !gmt_r_frames_init((int)minor)) {
-		gmt_note(
-			"this R%s%s is not one whose frames and collections can be read, so stacks "
-			"are native only and growth is inconclusive",
-			version[0] ? " " : "", version);
+		gmt_note("%s%s is not supported, so stacks "
+			 "are native only and growth is inconclusive",
+			 version[0] ? "R " : "this version of R", version);
 		return true;
 	}
 

@@ -79,13 +79,23 @@ struct gmt_site_record *gmt_site_get(struct gmt_site_key key)
 		return NULL;
 	site->key = key;
 	site->facts.kind = key.kind;
-	site->facts.in_piece = key.callsite->operation != NULL;
+	site->tag = key.callsite->tag ? key.callsite->tag : &gmt_empty_tag;
 	site->next_of_callsite = key.callsite->sites;
 	key.callsite->sites = site;
 	*(ledger.last ? &ledger.last->next : &ledger.first) = site;
 	ledger.last = site;
 	key.gpu->used = true;
 	return site;
+}
+
+void gmt_site_label(struct gmt_site_record *site, const char *label, bool own)
+{
+	if (!site || (site->tag->label == label && site->tag->own == own))
+		return;
+	struct gmt_tag tag = *site->tag;
+	tag.label = label;
+	tag.own = own;
+	site->tag = gmt_tag_intern(&tag);
 }
 
 struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
@@ -205,7 +215,7 @@ static void count_burst(struct gmt_site_record *site, uint32_t launches)
 	if (!site->facts.allocations ||
 	    (work != site->work_seen &&
 	     (!callsite->operation || ledger.operation_serial != site->operation_seen))) {
-		site->facts.occasions++;
+		site->facts.bursts++;
 		site->operation_seen = ledger.operation_serial;
 	}
 	site->work_seen = work;
@@ -287,6 +297,7 @@ void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_
 		   struct gmt_history *history)
 {
 	*facts = site->facts;
+	facts->tag = *site->tag;
 	note_peak(site, facts);
 	if (site->predecessor)
 		facts->loop_last_event = site->predecessor->facts.last_event;

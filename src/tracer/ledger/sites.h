@@ -34,13 +34,17 @@ struct gmt_site_record {
 	uint32_t export_index;
 	uint64_t free_bytes; /* scratch for the snapshot */
 
-	/* What goes into a snapshot, apart from the indexes and floors. */
+	const struct gmt_tag *tag;
+	/* What goes into a snapshot, apart from the tag, the indexes and the floors. */
 	struct gmt_site facts;
 	struct gmt_history history;
 };
 
 /* Finds or adds. NULL, with the loss counted, if the key has no GPU or memory runs out. */
 struct gmt_site_record *gmt_site_get(struct gmt_site_key key);
+
+/* Puts a label, interned or constant, in the site's tag. The site may be NULL. */
+void gmt_site_label(struct gmt_site_record *site, const char *label, bool own);
 
 struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
 					    struct gmt_pool_record *pool);

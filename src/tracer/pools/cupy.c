@@ -117,8 +117,8 @@ static bool make_hook(void *module)
 		void *function =
 			index ? gmt_py.PyCFunction_NewEx(&methods[i].definition, index, NULL)
 			      : NULL;
-		made = function &&
-		       gmt_py.PyObject_SetAttrString(hook, methods[i].definition.name, function) == 0;
+		made = function && gmt_py.PyObject_SetAttrString(hook, methods[i].definition.name,
+								 function) == 0;
 		gmt_py.Py_DecRef(function);
 		gmt_py.Py_DecRef(index);
 	}
@@ -148,7 +148,7 @@ static void *init_module(void)
 	if (!real_get_hooks && gmt_cpython_load())
 		replace_capsules();
 	if (!real_get_hooks)
-		gmt_note("this version of CuPy is not one whose pools can be seen into");
+		gmt_note("this version of CuPy is not supported, so its blocks are not traced");
 	return real_init();
 }
 

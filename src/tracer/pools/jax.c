@@ -311,7 +311,8 @@ static const void *patch(const uint64_t *table)
 		return table;
 	gmt_pjrt_fn **copy = gmt_pjrt_adopt(table);
 	if (!copy) {
-		gmt_note("this version of XLA's plugin is not one whose pool can be seen into");
+		gmt_note(
+			"this version of XLA's plugin is not supported, so its blocks are not traced");
 		return table;
 	}
 	for (size_t i = 0; i < GMT_LENGTH(patches); i++)

@@ -76,7 +76,7 @@ static void amend(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 		gmt_same_text(answer, "unknown") ? GMT_APPEND(arena, snapshot->notes) : NULL;
 	if (note)
 		note->text =
-			"this version of Numba is not one whose queue of frees can be read, so what waits there counts as live";
+			"this version of Numba is not supported, so memory that waits to be freed counts as live";
 
 	struct gmt_map queued = { 0 };
 	uint64_t address;

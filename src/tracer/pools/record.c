@@ -58,8 +58,7 @@ void gmt_pool_read_usage(const struct gmt_adapter *adapter, const uint64_t in_us
 			.gpu = gpu,
 			.pool = pool,
 			.kind = GMT_KIND_TENSOR });
-		if (pool->unlisted)
-			pool->unlisted->facts.label = label;
+		gmt_site_label(pool->unlisted, label, false);
 	}
 	gmt_unlock();
 }

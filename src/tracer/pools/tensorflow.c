@@ -46,7 +46,8 @@ static struct allocator *describe(void *self, struct allocator *spare)
 				     original(class_table, DEALLOCATE),
 				     original(class_table, SIZE_OF), GMT_NONE };
 	if (!spare->size_of)
-		gmt_note("this version of TensorFlow is not one whose pool can be seen into");
+		gmt_note(
+			"this version of TensorFlow is not supported, so its blocks are not traced");
 	gmt_lock();
 	known = gmt_intern_copy(key, spare, sizeof(*spare));
 	gmt_unlock();

@@ -2,10 +2,12 @@
  * that stack says about it. */
 #pragma once
 
+#include "tracer/stacks/tag.h"
 #include "tracer/stacks/tree.h"
 
 struct gmt_callsite {
 	struct gmt_node *node;
+	const struct gmt_tag *tag; /* NULL if its stack says nothing */
 	/* The driver function that was called, if it is known. */
 	const char *entry;
 	/* Set if one of NVIDIA's libraries made the call: "cuBLAS (cublasCreate_v2)". */

@@ -129,4 +129,5 @@ void gmt_classify_frames(struct gmt_callsite *callsite)
 		}
 		calls_user |= !is_installed;
 	}
+	callsite->tag = gmt_tag_intern(&(struct gmt_tag){ .in_operation = callsite->operation });
 }

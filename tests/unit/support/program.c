@@ -144,7 +144,7 @@ static struct gmt_series read_series(struct gmt_history *history)
 		.windows = gmt_history_windows(history),
 		.window_events = UINT64_C(1) << history->shift,
 		.events = gmt_clock_events(),
-		.occasions = facts.occasions,
+		.bursts = facts.bursts,
 		.last_event = facts.last_event,
 		.loop_last_event = facts.loop_last_event,
 		.is_bounded = program.kind == GMT_KIND_MODULE,
@@ -164,9 +164,9 @@ static void describe_run(char *text, size_t size, uint64_t seed)
 	struct gmt_series series = read_series(&history);
 	int used = snprintf(text, size,
 			    "seed %" PRIu64 ": trend %d, %" PRIu64 " events, the last at %" PRIu64
-			    ", %" PRIu64 " occasions, floors in units:",
+			    ", %" PRIu64 " bursts, floors in units:",
 			    seed, program_judge().trend, series.events, series.last_event,
-			    series.occasions);
+			    series.bursts);
 	for (size_t i = 0; i < series.windows && (size_t)used < size; i++)
 		used += snprintf(text + used, size - (size_t)used, " %.4g",
 				 (double)series.floors[i] / (double)program.unit_bytes);
