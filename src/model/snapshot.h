@@ -180,6 +180,12 @@ struct gmt_site {
 	uint64_t static_count;
 	uint64_t stranded_bytes; /* reserve in the segments where this site has the largest block */
 
+	/* A block is idle if it is older than the later half of the run, and was not named in it.
+	 */
+	bool use_is_known; /* whether each live block is idle; if not, the next two are 0 */
+	uint64_t idle_bytes;
+	uint64_t idle_event; /* the clock when any of the idle blocks was last made or named */
+
 	uint64_t allocations;
 	uint64_t allocated_bytes;
 	uint64_t bursts;	  /* allocations with other work since the previous one */

@@ -69,6 +69,7 @@ tracer_sources += files(
   'ledger/segments.c',
   'ledger/sites.c',
   'ledger/tsc.c',
+  'ledger/use.c',
 
   'stacks/callsite.c',
   'stacks/classify.c',

@@ -51,6 +51,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/objects.c',
   '../../src/tracer/ledger/segments.c',
   '../../src/tracer/ledger/tsc.c',
+  '../../src/tracer/ledger/use.c',
   '../../src/tracer/stacks/prediction.c',
   '../../src/tracer/stacks/tag.c',
 )

@@ -172,6 +172,7 @@ static void settle_new(struct gmt_block *record)
 	record->references = 1;
 	settle(record);
 	gmt_site_allocate(record->site, record->bytes);
+	record->born_event = record->site->facts.last_event;
 }
 
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)

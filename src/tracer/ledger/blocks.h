@@ -16,6 +16,8 @@ struct gmt_block {
 	uint64_t address; /* 0 for a handle that is not mapped */
 	uint64_t bytes;
 	uint64_t born_ms;
+	uint64_t born_event; /* the clock, counting its own allocation */
+	uint64_t used_event; /* the clock when it was last named, or 0: see ledger/use.h */
 	struct gmt_site_record *site;
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */
@@ -25,6 +27,7 @@ struct gmt_block {
 	bool from_capture : 1; /* made while a graph was being captured */
 	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
 	bool static_owner : 1; /* and a static object points to it, so that is likely */
+	bool is_watched : 1;   /* ledger/use.c's own */
 	bool colour : 1;       /* blocks.c's own */
 };
 
