@@ -11,7 +11,7 @@ host_libraries = [host_common, program_support, sim_driver, sim_runtime]
 neighbour = shared_library('neighbour', 'programs/neighbour.c', link_with: [sim_driver, sim_runtime],
   kwargs: host_settings)
 executable('life', 'programs/life.c', link_with: [host_libraries, neighbour], kwargs: host_settings)
-foreach name : ['files', 'jobs', 'loader', 'threads']
+foreach name : ['allocator', 'files', 'forker', 'jobs', 'loader', 'threads']
   executable(name, 'programs' / name + '.c', link_with: host_libraries, kwargs: host_settings)
 endforeach
 

@@ -34,6 +34,23 @@ def test_fork_while_another_thread_is_in_the_tracer(lab, scenario):
     assert lab.host("life", scenario).facts["fine"] == 50
 
 
+@pytest.mark.parametrize("amid", ["calls", "forks"])
+def test_fork_in_a_signal_handler(lab, amid):
+    run = lab.host("forker", f"amid-{amid}")
+    assert run.facts["fine"] == 50
+    assert run.exact().bytes(at="after_forks", kind="buffer") == 6 * MIB
+
+
+@pytest.mark.parametrize("checkpoint_s", [0, 30])
+def test_snapshots_need_no_malloc_of_the_programs(lab, checkpoint_s):
+    env = {"GPUMEMTRACE_CHECKPOINT": checkpoint_s}
+    run = lab.host("allocator", env=env, status=-signal.SIGTERM)
+    assert "program: malloc on another thread" not in run.stderr
+    assert len(run.snapshots("signal")) == 1
+    assert run.process["trigger"] == "exit"
+    assert run.process.count(at="kept", kind="tensor") == 200
+
+
 def test_fork_handler_that_frees(lab):
     run = lab.host("life", "free-in-fork-handler")
     assert run.exact().device["live_bytes"] == 0

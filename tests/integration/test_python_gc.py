@@ -96,6 +96,26 @@ def test_the_program_can_collect_meanwhile(run):
     """)
 
 
+@pytest.mark.parametrize("search", ["os.system(DUMP)", "explain_all_blocks()"])
+def test_the_search_blocks_signals_whichever_thread_starts_it(run, search):
+    run(f"""
+        import signal
+        def explain_all_blocks():
+            library, blocks = ctypes.CDLL(None), (ctypes.c_uint64 * 3)()
+            visit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda row: None)
+            assert library.gpumemtrace_blocks_v1(0, blocks, ctypes.c_size_t(1))
+            library.gpumemtrace_explain_v1(blocks, ctypes.c_size_t(1), visit)
+        masks = []
+        def note_mask(event, _):
+            if event == "sys._current_frames":
+                masks.append(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+        sys.addaudithook(note_mask)
+        {search}
+        assert masks and masks[0] == signal.valid_signals() - {{signal.SIGKILL, signal.SIGSTOP}}
+        assert not signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    """)
+
+
 def test_the_search_sets_off_no_collection(run):
     done = run(
         """

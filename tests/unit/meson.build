@@ -4,6 +4,7 @@ unit_tests = files(
   'test_blame.c',
   'test_blocks.c',
   'test_copies.c',
+  'test_fork.c',
   'test_growth.c',
   'test_growth_healthy.c',
   'test_growth_leaks.c',

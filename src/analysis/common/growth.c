@@ -9,7 +9,7 @@ enum {
 	 */
 	LONG_LOOP = 20,
 	/* Late in a long run, a few windows hold a great many passes. */
-	MANY_OCCASIONS = 500,
+	MANY_BURSTS = 500,
 	/* What may follow a loop without being further work: printing a result, say. */
 	EPILOGUE_EVENTS = 8,
 	/* The last window may be a single event long, so it takes two to cover the way out. */
@@ -197,9 +197,8 @@ static enum gmt_trend judge_span(const struct span *span)
 	if (is_slowing(span))
 		return is_long && span->rises >= MANY_RISES ? GMT_TREND_SLOWING : GMT_TREND_LEVEL;
 	if (!is_long)
-		return span->rises >= MANY_RISES || series->bursts >= MANY_OCCASIONS
-			       ? GMT_TREND_BRIEF
-			       : GMT_TREND_LEVEL;
+		return span->rises >= MANY_RISES || series->bursts >= MANY_BURSTS ? GMT_TREND_BRIEF
+										  : GMT_TREND_LEVEL;
 	return is_busy(span) || series->bursts >= LONG_LOOP ? GMT_TREND_GROWING : GMT_TREND_BRIEF;
 }
 

@@ -70,21 +70,26 @@ static void serve(struct gmt_task *task)
 		while (sem_wait(&worker->asked) != 0)
 			;
 		worker->work(worker->data);
-
 		sem_post(&worker->done);
 	}
 }
 
+bool gmt_worker_start(struct gmt_worker *worker)
+{
+	if (worker->task.run)
+		return true;
+	worker->task.run = serve;
+	if (sem_init(&worker->asked, 0, 0) != 0 || sem_init(&worker->done, 0, 0) != 0 ||
+	    !gmt_spawn(&worker->task))
+		worker->task.run = NULL;
+	return worker->task.run != NULL;
+}
+
 bool gmt_worker_run(struct gmt_worker *worker, void (*work)(void *data), void *data, long wait_s)
 {
-	if (!worker->task.run) {
-		worker->task.run = serve;
-		if (sem_init(&worker->asked, 0, 0) != 0 || sem_init(&worker->done, 0, 0) != 0 ||
-		    !gmt_spawn(&worker->task)) {
-			worker->task.run = NULL;
-			work(data);
-			return true;
-		}
+	if (!gmt_worker_start(worker)) {
+		work(data);
+		return true;
 	}
 	if (worker->is_late && sem_trywait(&worker->done) != 0)
 		return false;

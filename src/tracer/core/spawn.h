@@ -11,7 +11,7 @@ struct gmt_task {
 	void (*run)(struct gmt_task *task);
 };
 
-/* Starts a detached thread. */
+/* Starts a detached thread, for which libc calls the program's malloc. */
 bool gmt_spawn(struct gmt_task *task);
 
 /* A thread that stays, and does one job at a time for one other. Zero it in a forked child. */
@@ -24,6 +24,9 @@ struct gmt_worker {
 	sem_t done;
 	bool is_late;
 };
+
+/* Optional, since the first job starts it too. False if there can be no thread. */
+bool gmt_worker_start(struct gmt_worker *worker);
 
 /* Waits for at most `wait_s`, or with 0 for as long as it takes. False if this job or the one
  * before it is still running. If there can be no thread, the caller does the work. */

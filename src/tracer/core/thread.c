@@ -53,32 +53,34 @@ void gmt_unlock(void)
 	}
 }
 
-static __thread enum {
-	NOT_TAKEN,
-	TAKEN,
-	TAKEN_IN_HANDLER
-} for_fork __attribute__((tls_model("initial-exec")));
+enum taking { NOT_TAKEN, TAKEN, TAKEN_IN_HANDLER, TAKINGS };
+
+/* A stack with one digit for each fork under way, since a handler may fork inside a fork. */
+static __thread volatile uint64_t takings __attribute__((tls_model("initial-exec")));
 
 /* A thread that was only waiting must get the lock, or the child would wait for its holder for
  * ever. For an instant on either side a holder looks like a waiter, so this gives up in time. */
 void gmt_lock_for_fork(void)
 {
-	for_fork = gmt_thread.in_lock ? NOT_TAKEN : TAKEN;
-	if (for_fork == TAKEN)
+	enum taking taking = gmt_thread.in_lock ? NOT_TAKEN : TAKEN;
+	if (taking == TAKEN)
 		gmt_lock();
-	for (int ms = 0; !for_fork && !gmt_thread.owns_lock && ms < FORK_WAIT_MS; ms++) {
+	for (int ms = 0; taking == NOT_TAKEN && !gmt_thread.owns_lock && ms < FORK_WAIT_MS; ms++) {
 		if (pthread_mutex_trylock(&mutex) == 0)
-			for_fork = TAKEN_IN_HANDLER;
+			taking = TAKEN_IN_HANDLER;
 		else
 			gmt_clock_sleep_ms(1);
 	}
+	takings = takings * TAKINGS + taking;
 }
 
 void gmt_unlock_after_fork(void)
 {
-	if (for_fork == TAKEN)
+	enum taking taking = takings % TAKINGS;
+	takings /= TAKINGS;
+	if (taking == TAKEN)
 		gmt_unlock();
-	else if (for_fork == TAKEN_IN_HANDLER)
+	else if (taking == TAKEN_IN_HANDLER)
 		pthread_mutex_unlock(&mutex);
 }
 

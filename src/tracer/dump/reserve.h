@@ -1,4 +1,4 @@
-/* Says what each pool's reserve is: what emptying the cache would return, what live blocks pin,
+/* Says what each pool's reserve is: what emptying the cache would return, what live blocks strand,
  * and which line left it. */
 #pragma once
 

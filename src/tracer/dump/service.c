@@ -143,12 +143,11 @@ void gmt_service_open(void)
 	service.has_thread = true;
 }
 
-bool gmt_service_start(void)
+void gmt_service_start(void)
 {
 	service.has_thread = gmt_spawn(&run_task);
 	if (!service.has_thread)
 		gmt_note("no thread could be started, so the only snapshot is the one at exit");
-	return service.has_thread;
 }
 
 static void serve_exit_here(void)

@@ -1,5 +1,6 @@
 /* The thread that takes every snapshot. It blocks all signals, and needs no lock of the program's
- * or the driver's, so a thread that holds one can wait for it. */
+ * or the driver's, so a thread that holds one can wait for it. It reaches the program's malloc only
+ * through NVML, to start a thread for Python or XLA, and to print a report without the command. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -7,8 +8,8 @@
 /* From here on it can be asked, and answers once it has started. */
 void gmt_service_open(void);
 
-/* False if there can be no thread. Then only exit() gives a snapshot. */
-bool gmt_service_start(void);
+/* If there can be no thread, only exit() gives a snapshot. */
+void gmt_service_start(void);
 
 /* It enters the journal each time that it wakes. */
 void gmt_service_wake(void);

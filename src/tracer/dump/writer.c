@@ -33,6 +33,11 @@ static void leave_shared_table(void)
 
 static struct gmt_worker writer = { .set_up = leave_shared_table };
 
+void gmt_writer_start(void)
+{
+	gmt_worker_start(&writer);
+}
+
 void gmt_writer_run(void (*work)(void *data), void *data)
 {
 	gmt_worker_run(&writer, work, data, 0);

@@ -319,5 +319,6 @@ GMT_AFTER_FORK(reset)
 {
 	memset(&ledger, 0, sizeof(ledger));
 	gmt_thread.last_callsite = NULL;
+	gmt_sites_observer = NULL;
 	serial++;
 }

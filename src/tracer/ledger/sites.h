@@ -74,7 +74,8 @@ void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count);
 void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_site *facts,
 		   struct gmt_history *history);
 
-/* If set, it is called with each change in live bytes, by whichever thread enters that. */
+/* If set, it is called under the lock with each change in live bytes, by whichever thread enters
+ * that. A forked child has none. */
 extern void (*gmt_sites_observer)(const struct gmt_site_key *key, int64_t bytes);
 
 /* Oldest first, through `next`. */

@@ -13,6 +13,7 @@
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/service.h"
 #include "tracer/dump/triggers.h"
+#include "tracer/dump/writer.h"
 #include "tracer/lang/languages.h"
 #include "tracer/lang/python_callbacks.h"
 #include "tracer/lifecycle/forks.h"
@@ -75,8 +76,9 @@ static void start_service(void)
 	gmt_stage.activation = GMT_DONE;
 	atexit(begin_exit);
 	gmt_signals_claim_termination();
-	if (gmt_service_start())
-		gmt_last_thread_stand_in();
+	gmt_writer_start();
+	gmt_service_start();
+	gmt_last_thread_stand_in();
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 

@@ -61,7 +61,7 @@ bool gmt_pjrt_call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_
 /* The first word of the answer. */
 uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object);
 
-/* If this error is a refusal of GPU memory, how much was asked for. Otherwise 0. */
+/* If this error says that GPU memory ran out, how much was asked for. Otherwise 0. */
 uint64_t gmt_pjrt_failed_bytes(void *error);
 
 /* The same for the error that an array holds in place of a value. It does not wait, but it may
