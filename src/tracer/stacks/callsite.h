@@ -18,11 +18,11 @@ struct gmt_callsite {
 	const char *package;
 	/* The line that called a loop which frees memory and tries again. All attempts share it. */
 	const struct gmt_node *retrier;
-	bool recovers; /* its framework may yet overcome a failure */
 	/* The line that made the outermost call that is one operation however much it
 	 * allocates, such as building a model or one forward pass. NULL if there is none. */
 	const struct gmt_node *operation;
 	bool operation_builds;
+	bool recovers; /* its framework may yet overcome a failure */
 
 	/* The ledger's. */
 	uint32_t ledger_serial;
