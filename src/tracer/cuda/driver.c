@@ -1,6 +1,5 @@
 #include "tracer/cuda/driver.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "tracer/core/intern.h"

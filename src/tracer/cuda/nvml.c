@@ -1,6 +1,5 @@
 #include "tracer/cuda/nvml.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -30,10 +29,7 @@ static bool is_ready;
 
 static void load(void)
 {
-	void *handle = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-	if (!handle)
-		dlerror();
-	is_ready = handle && gmt_dl_import(handle, imports, GMT_LENGTH(imports), &api) == 0 &&
+	is_ready = gmt_dl_load("libnvidia-ml.so.1", imports, GMT_LENGTH(imports), &api) &&
 		   api.init() == 0;
 }
 

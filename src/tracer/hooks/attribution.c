@@ -190,14 +190,6 @@ void gmt_attribution_settle(struct gmt_call *call)
 	gmt_unlock();
 }
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (gmt_starts_with(text, *prefixes))
-			return true;
-	return false;
-}
-
 static struct attribution attribute_unhooked(const struct gmt_callsite *callsite,
 					     const struct path *path, struct gmt_gpu *gpu)
 {
@@ -209,15 +201,15 @@ static struct attribution attribute_unhooked(const struct gmt_callsite *callsite
 
 	if (is_local_memory(path))
 		return (struct attribution){ GMT_KIND_LOCAL_MEMORY, NULL, NULL };
-	if (has_any_prefix(callsite->entry, buffers) && gmt_thread.in_runtime)
+	if (gmt_any_of(gmt_starts_with, callsite->entry, buffers) && gmt_thread.in_runtime)
 		return (struct attribution){ GMT_KIND_SEGMENT, NULL, gmt_gpu_driver_pool(gpu) };
-	if (has_any_prefix(callsite->entry, buffers) && !callsite->library)
+	if (gmt_any_of(gmt_starts_with, callsite->entry, buffers) && !callsite->library)
 		return (struct attribution){ GMT_KIND_SEGMENT, NULL,
 					     gmt_gpu_pool(gpu, GMT_POOL_OPAQUE, "unhooked calls",
 							  NULL) };
-	if (has_any_prefix(callsite->entry, contexts))
+	if (gmt_any_of(gmt_starts_with, callsite->entry, contexts))
 		return (struct attribution){ GMT_KIND_CONTEXT, NULL, NULL };
-	if (has_any_prefix(callsite->entry, code))
+	if (gmt_any_of(gmt_starts_with, callsite->entry, code))
 		return (struct attribution){ GMT_KIND_MODULE, callsite->library, NULL };
 	return attribute_overhead(gmt_starts_with(callsite->entry, "cuStreamCreate")
 					  ? GMT_KIND_STREAM

@@ -85,9 +85,8 @@ __attribute__((noinline)) static void patch_family(void *handle)
 	family.count = 0;
 	dl_iterate_phdr(add_member, &family);
 	if (family.count == MAX_MEMBERS)
-		gmt_note(
-			"%s brought in so many libraries that calls from the last were not followed",
-			gmt_basename(root->l_name));
+		gmt_note("%s has too many dependencies, so calls from some of them are not traced",
+			 gmt_basename(root->l_name));
 	for (size_t i = 0; i < family.count; i++)
 		gmt_imports_patch(&family.members[i], &ours, replacement, handle);
 }
@@ -138,7 +137,7 @@ static void add_pending(const char *name)
 		entry->opener = &gmt_thread;
 		pending_count++;
 	} else {
-		gmt_note_locked("calls from a library opened with RTLD_DEEPBIND were not followed");
+		gmt_note_locked("calls from a library opened with RTLD_DEEPBIND are not traced");
 	}
 	gmt_unlock();
 }

@@ -107,8 +107,7 @@ static CUresult resolve(resolver_fn *real, const char *name, void **found, int v
 	if (known == *found)
 		*found = wrap(hook, known);
 	else
-		gmt_note("%s for CUDA %d.%d is a variant that this version does not know, so its "
-			 "calls were not followed",
+		gmt_note("%s for CUDA %d.%d is not supported, so its calls are not traced",
 			 hook->base_name, version / 1000, version % 1000 / 10);
 	errno = saved_errno;
 	return result;

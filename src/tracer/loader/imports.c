@@ -30,7 +30,7 @@ static void write_slot(const struct gmt_elf *library, void *_Atomic *slot, void 
 		*slot = value;
 	else
 		gmt_note_locked("a library's import table could not be written, so some of its "
-				"calls were not followed");
+				"calls are not traced");
 	if (is_protected)
 		mprotect((void *)page, page_bytes, PROT_READ);
 	gmt_unlock();
