@@ -245,7 +245,7 @@ def test_what_a_real_model_holds(checkout):
     source = """
 import torch
 from gpumemtrace._library import Block
-from gpumemtrace._reach import held_by
+from gpumemtrace._reachability import held_by
 def block(tensor): return Block(tensor.data_ptr(), tensor.nbytes, 1)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8))
 optimizer = torch.optim.Adam(model.parameters())
