@@ -10,6 +10,7 @@ common_sources += files(
   'findings/finding.c',
   'findings/gc_lag.c',
   'findings/growing.c',
+  'findings/idle.c',
   'findings/inconclusive.c',
   'findings/out_of_memory.c',
   'findings/over_budget.c',

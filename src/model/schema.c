@@ -84,6 +84,7 @@ static const struct gmt_field site_fields[] = {
 	{ FIELD_AS("pinning_bytes", site, stranded_bytes, U64) },
 	{ FIELD(site, use_is_known, BOOL) },
 	{ FIELD(site, idle_bytes, U64) },
+	{ FIELD(site, idle_count, U64) },
 	{ FIELD(site, idle_event, U64) },
 	{ FIELD(site, allocations, U64) },
 	{ FIELD(site, allocated_bytes, U64) },
@@ -220,6 +221,7 @@ const struct gmt_record gmt_schema_header = { sizeof(struct gmt_snapshot), heade
 static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, dropped, U64) },
 	{ FIELD(snapshot, events, U64) },
+	{ FIELD(snapshot, launches, U64) },
 	{ FIELD(snapshot, window_events, U64) },
 	{ FIELD(snapshot, window_ms, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(snapshot, last_event_ms, U64) },

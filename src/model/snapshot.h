@@ -182,8 +182,9 @@ struct gmt_site {
 
 	/* A block is idle if it is older than the later half of the run, and was not named in it.
 	 */
-	bool use_is_known; /* whether each live block is idle; if not, the next two are 0 */
+	bool use_is_known; /* whether each live block is idle; if not, the next three are 0 */
 	uint64_t idle_bytes;
+	uint64_t idle_count;
 	uint64_t idle_event; /* the clock when any of the idle blocks was last made or named */
 
 	uint64_t allocations;
@@ -278,6 +279,7 @@ struct gmt_snapshot {
 
 	uint64_t dropped; /* records that could not be kept */
 	uint64_t events;  /* the clock: allocations, launches and waits */
+	uint64_t launches;
 	uint64_t window_events;
 	GMT_LIST(uint64_t) window_ms; /* when each window began */
 	uint64_t last_event_ms;

@@ -3,6 +3,7 @@
 expect: passes | fails          the gate's answer
 expect: finding KIND            on a line: one of that kind has the line in its stack
 expect: site KIND               the same for a site that holds memory
+expect: in-use | unknown-use    on a line: none of what it holds is idle, or that is not known
 expect: held-by TEXT            some finding's holder has this in its path
 """
 
@@ -32,6 +33,10 @@ def test_verdict(gpu, source):
         word, value = match.groups() if match else (None, None)
         if word in ("finding", "site"):
             assert value in kinds_at(findings if word == "finding" else sites, source, line)
+        elif word in ("in-use", "unknown-use"):
+            live = [site for site in sites if site["category"] == "live"]
+            idle = {s["idle_bytes"] for s in live if (source.name, line) in places(s["stack"])}
+            assert idle == {0 if word == "in-use" else None}, (line, run.stderr)
         elif word == "held-by":
             assert any(value in (finding["held_by"] or "") for finding in findings), run.stderr
         elif word:

@@ -35,8 +35,10 @@ OTHER_EXPORTS = {
 
 
 def hooked(table):
-    rows = re.findall(r"^GMT_(\w+)\((\w+),", (HOOKS / table).read_text(), re.MULTILINE)
+    text = (HOOKS / table).read_text()
+    rows = re.findall(r"^GMT_(\w+)\((\w+),", text, re.MULTILINE)
     twins = {f"{symbol}_ptsz" for macro, symbol in rows if macro in ("STREAM_HOOK", "LAUNCH_HOOK")}
+    twins |= set(map("_".join, re.findall(r"^GMT_COPY_HOOK\((\w+), (\w+),", text, re.MULTILINE)))
     return {symbol for _, symbol in rows} | twins
 
 

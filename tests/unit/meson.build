@@ -25,6 +25,7 @@ unit_tests = files(
   'test_tsc.c',
   'test_suppress.c',
   'test_units.c',
+  'test_use.c',
   'test_utf8.c',
 )
 
@@ -52,6 +53,9 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/objects.c',
   '../../src/tracer/ledger/segments.c',
   '../../src/tracer/ledger/tsc.c',
+  '../../src/tracer/ledger/namings.c',
+  '../../src/tracer/ledger/replays.c',
+  '../../src/tracer/ledger/starts.c',
   '../../src/tracer/ledger/use.c',
   '../../src/tracer/stacks/prediction.c',
   '../../src/tracer/stacks/tag.c',

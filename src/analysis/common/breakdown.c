@@ -41,7 +41,7 @@ struct gmt_breakdown gmt_breakdown_all(const struct gmt_snapshot *snapshot)
 
 /* A framework takes these from its own pool, so they count as tensors that nobody remembers making.
  */
-static bool is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+bool gmt_breakdown_is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
 	for (size_t i = 0; site->kind == GMT_KIND_TENSOR && gmt_frameworks[i]; i++)
 		for (const char *const *maker = gmt_frameworks[i]->workspace_makers;
@@ -64,8 +64,8 @@ const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_sna
 	case GMT_KIND_TENSOR:
 		if (label)
 			return label;
-		return is_workspace(snapshot, site) ? "cuBLAS workspace"
-						    : counted(arena, count, "tensor");
+		return gmt_breakdown_is_workspace(snapshot, site) ? "cuBLAS workspace"
+								  : counted(arena, count, "tensor");
 	case GMT_KIND_BUFFER:
 	case GMT_KIND_SEGMENT:
 		return counted(arena, count, "buffer");
@@ -109,8 +109,8 @@ static void add_site(struct gmt_arena *arena, const struct gmt_snapshot *snapsho
 {
 	uint64_t bytes = at_peak ? site->peak_bytes : site->bytes;
 	struct gmt_place place = gmt_blame(snapshot, site->stack);
-	uint64_t key =
-		gmt_hash_word(gmt_hash_word(place.key, site->kind), is_workspace(snapshot, site));
+	uint64_t key = gmt_hash_word(gmt_hash_word(place.key, site->kind),
+				     gmt_breakdown_is_workspace(snapshot, site));
 	bool label_matters = site->kind == GMT_KIND_LIBRARY || site->kind == GMT_KIND_OTHER;
 	void **slot = gmt_map_slot(arena, by_key,
 				   gmt_hash_text(key, label_matters ? site->tag.label : NULL));

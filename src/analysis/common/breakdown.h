@@ -49,6 +49,8 @@ struct gmt_rows {
 struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   uint32_t device, enum gmt_category category, bool at_peak);
 
+bool gmt_breakdown_is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
+
 /* What `count` allocations of this site are, in words. */
 const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   const struct gmt_site *site, uint64_t count);

@@ -20,6 +20,10 @@ struct gmt_framework {
 	/* Functions that take a cuBLAS workspace from the pool. Ends with NULL. */
 	const char *const *workspace_makers;
 
+	/* How the path of the file that loads checkpoints ends, and the fix for one left idle. */
+	const char *loader_file;
+	const char *loader_fix;
+
 	struct gmt_release releases[3];
 	const char *defragment_setting;
 	const char *reserve_tip; /* for a pool that is large and empty by design */

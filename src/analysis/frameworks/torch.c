@@ -8,6 +8,8 @@ const struct gmt_framework gmt_framework_torch = {
 	.has_tensors = true,
 	.host_copy = ".item() or .cpu() of it",
 	.workspace_makers = (const char *const[]){ "getCurrentCUDABlasHandle", "getCUDABlasLtWorkspace", "cuda::getNewWorkspace", "setWorkspaceForHandle", NULL },
+	.loader_file = "/torch/serialization.py",
+	.loader_fix = "delete it after its last use, or load it with map_location=\"cpu\"",
 	.releases = {
 		{ "torch.cuda.empty_cache()", REUSES, .language = &gmt_language_python },
 		{ "c10::cuda::CUDACachingAllocator::emptyCache()", REUSES, .language = &gmt_language_native },

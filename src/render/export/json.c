@@ -110,6 +110,10 @@ static void write_site(struct gmt_json *json, const struct gmt_snapshot *snapsho
 	write_site_fields(json, snapshot, site);
 	gmt_json_number(json, "bytes", at_peak ? site->peak_bytes : site->bytes);
 	gmt_json_number(json, "count", at_peak ? site->peak_count : site->count);
+	if (site->use_is_known && !at_peak)
+		gmt_json_number(json, "idle_bytes", site->idle_bytes);
+	else if (!at_peak)
+		gmt_json_text(json, "idle_bytes", NULL);
 	close_with_stack(json, snapshot, site->stack);
 }
 

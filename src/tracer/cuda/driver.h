@@ -26,6 +26,11 @@ struct gmt_driver {
 	CUresult (*exchange_capture_mode)(CUstreamCaptureMode *mode);
 	CUresult (*function_name)(const char **name, void *function);
 	CUresult (*kernel_name)(const char **name, void *kernel);
+	CUresult (*function_parameter)(void *function, size_t index, size_t *offset, size_t *bytes);
+	CUresult (*kernel_parameter)(void *kernel, size_t index, size_t *offset, size_t *bytes);
+	CUresult (*node_kernel)(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 *launch);
+	CUresult (*node_copy)(CUgraphNode node, CUDA_MEMCPY3D *copy);
+	CUresult (*node_memset)(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *fill);
 	CUresult (*graph_nodes)(CUgraph graph, CUgraphNode *nodes, size_t *count);
 	CUresult (*node_type)(CUgraphNode node, CUgraphNodeType *type);
 	CUresult (*node_allocation)(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *parameters);

@@ -6,9 +6,11 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/stage.h"
 #include "tracer/cuda/driver.h"
+#include "tracer/dump/idle.h"
 #include "tracer/dump/reserve.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/replays.h"
 
 /* Nodes, frames and modules never change, so they are exported without the lock. Each carries its
  * index in the snapshot whose serial it bears. */
@@ -220,6 +222,8 @@ static void copy_ledger(struct gmt_dump *dump)
 	snapshot->process.simulated = gmt_driver.simulator != NULL;
 	snapshot->dropped = gmt_heap_dropped();
 	snapshot->events = gmt_clock_events();
+	snapshot->launches = gmt_clock_launches();
+	gmt_replays_settle();
 	snapshot->last_event_ms = gmt_sites_read_times(snapshot->events, &times);
 	snapshot->window_events = UINT64_C(1) << times.shift;
 	copy_windows(dump->arena, &times, &snapshot->window_ms.items, &snapshot->window_ms.count);
@@ -277,6 +281,7 @@ bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buf
 		return false;
 
 	gmt_reserve_explain(dump);
+	gmt_idle_count(dump);
 	list_buffers(dump, with_buffers);
 	if (with_buffers)
 		gmt_reserve_list_segments(dump);

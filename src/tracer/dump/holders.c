@@ -18,7 +18,8 @@ struct wanted {
 
 static bool can_be_held(const struct gmt_snapshot *snapshot, const struct gmt_finding *finding)
 {
-	return finding->kind == &gmt_finding_growing &&
+	return (finding->kind == &gmt_finding_growing || finding->kind == &gmt_finding_idle) &&
+	       finding->site != GMT_NONE &&
 	       gmt_kind_category(snapshot->sites.items[finding->site].kind) != GMT_CATEGORY_CONTEXT;
 }
 

@@ -7,6 +7,7 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/hooks/parameters.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/pools/record.h"
 
@@ -56,6 +57,8 @@ void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 {
 	if (call->had_context)
 		return;
+	/* An earlier context may have taken its modules with it. */
+	gmt_layouts_forget();
 	call->callsite = gmt_pool_context_callsite(gmt_call_callsite(call));
 	gmt_ledger_lock();
 	uint32_t number = primary ? primary_number(call->gpu) : ++last_number;
@@ -129,8 +132,10 @@ void gmt_after_primary_reset(struct gmt_call *call, CUdevice device)
 
 void gmt_after_primary_release(struct gmt_call *call, CUdevice device)
 {
-	if (!primary_is_active(device, true))
-		gmt_after_primary_reset(call, device);
+	if (primary_is_active(device, true))
+		return;
+	gmt_layouts_forget();
+	gmt_after_primary_reset(call, device);
 }
 
 /* A green context holds its GPU's primary one, and may have been the last to. */

@@ -8,6 +8,7 @@
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/replays.h"
 
 enum { MAX_NESTING = 8 };
 
@@ -130,28 +131,35 @@ static void cancel_pairs(struct plan *plan)
 	plan->effects.count = kept;
 }
 
-void gmt_before_graph_destroy(CUgraphExec exec)
+static void forget_effects(CUgraphExec exec)
 {
-	gmt_ledger_lock();
 	struct executable *known = gmt_table_find(&executables, (uintptr_t)exec);
 	if (known) {
 		gmt_heap_free(known->effects, known->count * sizeof(struct effect));
 		gmt_table_remove(&executables, known, sizeof(*known));
 		gmt_graph_counts.executables--;
 	}
+}
+
+void gmt_before_graph_destroy(CUgraphExec exec)
+{
+	gmt_ledger_lock();
+	forget_effects(exec);
+	gmt_replays_forget((uintptr_t)exec);
 	gmt_unlock();
 }
 
-void gmt_after_instantiate(CUgraphExec exec, CUgraph graph)
+void gmt_after_instantiate(CUgraphExec exec, CUgraph graph, uint64_t flags)
 {
+	gmt_after_define_graph(exec, graph, flags);
 	struct plan plan = { 0 };
 	if (atomic_load(&has_memory_nodes))
 		read_graph(&plan, graph, 0);
 	cancel_pairs(&plan);
-	gmt_before_graph_destroy(exec);
 
 	size_t bytes = plan.effects.count * sizeof(struct effect);
 	gmt_ledger_lock();
+	forget_effects(exec);
 	struct executable *known = gmt_table_ensure(&executables, (uintptr_t)exec, sizeof(*known));
 	if (known) {
 		gmt_graph_counts.executables++;
@@ -210,6 +218,7 @@ static bool next_effect(CUgraphExec exec, size_t index, struct gmt_allocation *r
 void gmt_after_graph_launch(struct gmt_call *call, CUgraphExec exec)
 {
 	gmt_clock_count_launch();
+	gmt_after_replay(exec);
 	if (!atomic_load(&has_memory_nodes))
 		return;
 	gmt_after_upload(call, exec);

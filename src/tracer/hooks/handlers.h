@@ -57,10 +57,37 @@ void gmt_after_array(struct gmt_call *call, const void *array, uint64_t bytes);
 void gmt_count_captures(int change);
 void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address);
 void gmt_after_add_node(struct gmt_call *call, CUgraphNode node);
-void gmt_after_instantiate(CUgraphExec exec, CUgraph graph);
+void gmt_after_instantiate(CUgraphExec exec, CUgraph graph, uint64_t flags);
 void gmt_after_upload(struct gmt_call *call, CUgraphExec exec);
 void gmt_after_graph_launch(struct gmt_call *call, CUgraphExec exec);
 void gmt_before_graph_destroy(CUgraphExec exec);
+
+/* graph_use.c */
+void gmt_after_define_graph(CUgraphExec exec, CUgraph graph, uint64_t flags);
+/* `parameters` is a CUgraphNodeParams, and `launch` either version of CUDA_KERNEL_NODE_PARAMS. */
+void gmt_after_set_node(CUgraphExec exec, CUgraphNode handle, const void *parameters);
+void gmt_after_set_kernel(CUgraphExec exec, CUgraphNode handle, const void *launch, size_t bytes);
+void gmt_after_set_copy(CUgraphExec exec, CUgraphNode handle, const CUDA_MEMCPY3D *copy);
+void gmt_after_set_memset(CUgraphExec exec, CUgraphNode handle,
+			  const CUDA_MEMSET_NODE_PARAMS *fill);
+void gmt_after_set_child(CUgraphExec exec, CUgraphNode handle, CUgraph child);
+
+/* use.c. The first three keep errno. */
+void gmt_after_launch(void *kernel, void **pointers, void **extra);
+void gmt_after_launches(const CUDA_LAUNCH_PARAMS *launches, size_t count);
+void gmt_after_unread_launch(void);
+void gmt_after_replay(CUgraphExec exec);
+/* Any aligned word of the description may be an address. */
+void gmt_after_naming(const void *description, size_t bytes);
+/* Either may be 0. */
+void gmt_after_copy(uint64_t to, uint64_t from);
+/* The same for a copy that may be from the host. */
+void gmt_after_upload_of(uint64_t to, uint64_t from, size_t bytes);
+/* Kernels can now reach the block at this address through a handle. */
+void gmt_after_binding(uint64_t address);
+void gmt_after_texture(const CUDA_RESOURCE_DESC *resource);
+void gmt_after_export(uint64_t address, uint64_t bytes);
+void gmt_after_export_handle(uint64_t handle);
 
 /* contexts.c */
 void gmt_before_context(struct gmt_call *call, CUdevice device, bool primary);

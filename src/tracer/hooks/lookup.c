@@ -12,6 +12,7 @@
 #include "tracer/hooks/runtime.h"
 #include "tracer/hooks/table.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/use.h"
 #include "tracer/loader/dlsym.h"
 
 typedef CUresult resolver_fn(const char *name, void **found, int version, uint64_t flags,
@@ -104,11 +105,15 @@ static CUresult resolve(resolver_fn *real, const char *name, void **found, int v
 	if (known_version != version &&
 	    real(name, &known, known_version, flags, NULL) != CUDA_SUCCESS)
 		known = NULL;
-	if (known == *found)
+	bool is_known = known == *found;
+	if (is_known)
 		*found = wrap(hook, known);
 	else
 		gmt_note("%s for CUDA %d.%d is not supported, so its calls are not traced",
 			 hook->base_name, version / 1000, version % 1000 / 10);
+	if (!is_known && GMT_ANY_OF(gmt_starts_with, name, "cuLaunch", "cuGraphLaunch",
+				    "cuGraphExec", "cuMemcpy", "cuMemset"))
+		gmt_use_miss(UINT64_MAX);
 	errno = saved_errno;
 	return result;
 }

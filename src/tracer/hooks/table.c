@@ -4,6 +4,7 @@
 
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/hooks/parameters.h"
 #include "tracer/loader/dlsym.h"
 
 void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
@@ -23,6 +24,11 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 #define GMT_STREAM_HOOK(symbol, ...) \
 	ROW(gmt_##symbol, #symbol, false, USUAL, __VA_ARGS__) \
 	ROW(gmt_##symbol##_ptsz, #symbol "_ptsz", true, USUAL, __VA_ARGS__)
+#define GMT_COPY_HOOK(symbol, suffix, base_name, version, parameters, arguments, after) \
+	ROW(gmt_##symbol, #symbol, false, USUAL, base_name, version, OTHER, parameters, arguments, \
+	    NOTHING, after) \
+	ROW(gmt_##symbol##_##suffix, #symbol "_" #suffix, true, USUAL, base_name, version, OTHER, \
+	    parameters, arguments, NOTHING, after)
 #define GMT_LAUNCH_HOOK(symbol, base_name, version, ...) \
 	ROW(gmt_##symbol, #symbol, false, LEAN, base_name, version, LAUNCH, __VA_ARGS__) \
 	ROW(gmt_##symbol##_ptsz, #symbol "_ptsz", true, LEAN, base_name, version, LAUNCH, \
@@ -51,7 +57,8 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 /* Launches are the most frequent calls of all, and few of them allocate. */
 #define LEAN_CODE GMT_HOT
 #define LEAN_DATA GMT_HOT_DATA
-#define LEAN_BODY(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments) \
+#define LEAN_BODY(find_real, is_looked_up, symbol, per_thread, purpose, parameters, arguments, \
+		  after) \
 	CUresult(*real) parameters = find_real; \
 	struct gmt_active_call active_call; \
 	if (!real) \
@@ -60,7 +67,7 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 		return real arguments; \
 	CUresult result = real arguments; \
 	if (result == CUDA_SUCCESS) \
-		gmt_clock_count_launch(); \
+		after; \
 	if (gmt_thread.pending) \
 		gmt_settle_launch(symbol, kernel, result); \
 	gmt_thread.active_call = NULL; \

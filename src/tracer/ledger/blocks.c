@@ -6,6 +6,7 @@
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
 #include "tracer/ledger/segments.h"
+#include "tracer/ledger/use.h"
 
 /* uthash rehashes a whole table at once, while the allocating thread waits. Neighbours share a
  * table, so that a program with few segments keeps few tables in the processor's cache. */
@@ -133,8 +134,10 @@ void gmt_blocks_place(struct gmt_block *block, uint64_t address)
 {
 	copy_if_due(block);
 	leave_segment(block);
+	gmt_use_forget(block);
 	block->address = address;
 	enter_segment(block);
+	gmt_use_watch(block);
 }
 
 static void release(struct gmt_block *block)
@@ -142,6 +145,7 @@ static void release(struct gmt_block *block)
 	copy_if_due(block);
 	if (block->is_carved)
 		gmt_segments_count(block->address, -1);
+	gmt_use_forget(block);
 	leave_segment(block);
 	gmt_site_free(block->site, block->bytes);
 }
@@ -161,6 +165,7 @@ static void settle(struct gmt_block *record)
 {
 	record->colour = copy.colour;
 	enter_segment(record);
+	gmt_use_watch(record);
 	if (record->is_carved)
 		gmt_segments_count(record->address, 1);
 }

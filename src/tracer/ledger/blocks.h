@@ -27,7 +27,8 @@ struct gmt_block {
 	bool from_capture : 1; /* made while a graph was being captured */
 	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
 	bool static_owner : 1; /* and a static object points to it, so that is likely */
-	bool is_watched : 1;   /* ledger/use.c's own */
+	bool is_watched : 1;   /* its address is looked for in what the GPU is given */
+	bool is_hidden : 1;    /* it can also be used without that */
 	bool colour : 1;       /* blocks.c's own */
 };
 

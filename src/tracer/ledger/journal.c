@@ -7,6 +7,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/ledger/blocks.h"
+#include "tracer/ledger/namings.h"
 #include "tracer/ledger/tsc.h"
 
 enum { LANES = 16, ROOM = 4096, BATCH = 1024 };
@@ -104,7 +105,9 @@ static bool is_due(struct reader *reader, uint64_t cutoff)
  * for: nothing can depend on it yet. */
 static void enter_waiting(void)
 {
+	uint64_t now = gmt_clock_events();
 	uint64_t cutoff = gmt_counters.allocations + gmt_counters.releases;
+	gmt_namings_open();
 	struct reader readers[LANES];
 	size_t count = 0;
 	for (uint32_t i = 0; i == 0 || lanes_used >> i; i++) {
@@ -120,12 +123,14 @@ static void enter_waiting(void)
 		for (size_t i = 1; i < count; i++)
 			first = readers[i].order < first->order ? &readers[i] : first;
 		look_ahead(first);
+		gmt_namings_enter(first->ring[first->next % ROOM].events);
 		enter(&first->ring[first->next++ % ROOM]);
 		if (!is_due(first, cutoff)) {
 			lanes[first->lane].entered = first->next;
 			*first = readers[--count];
 		}
 	}
+	gmt_namings_close(now);
 }
 
 void gmt_ledger_lock(void)

@@ -57,7 +57,7 @@ bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
 	return true;
 }
 
-static struct gmt_segment *around(uint64_t address)
+struct gmt_segment *gmt_segments_around(uint64_t address)
 {
 	size_t next = count_up_to(address);
 	struct gmt_segment *segment = next ? &segments.items[next - 1] : NULL;
@@ -66,13 +66,13 @@ static struct gmt_segment *around(uint64_t address)
 
 struct gmt_pool_record *gmt_segments_find(uint64_t address)
 {
-	const struct gmt_segment *segment = around(address);
+	const struct gmt_segment *segment = gmt_segments_around(address);
 	return segment ? segment->pool : NULL;
 }
 
 void gmt_segments_count(uint64_t address, int change)
 {
-	struct gmt_segment *segment = around(address);
+	struct gmt_segment *segment = gmt_segments_around(address);
 	if (segment)
 		segment->carved_count += (uint64_t)change;
 }

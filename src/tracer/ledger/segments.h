@@ -9,6 +9,7 @@ struct gmt_segment {
 	uint64_t bytes;
 	struct gmt_pool_record *pool;
 	uint64_t carved_count; /* of the live blocks that start in it */
+	bool is_shared;	       /* with another process or device */
 };
 
 void gmt_segments_add(struct gmt_segment segment);
@@ -16,7 +17,10 @@ void gmt_segments_add(struct gmt_segment segment);
 /* False if no segment starts there. */
 bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed);
 
-/* The pool of the segment that holds this address, or NULL. */
+/* The segment that holds this address, or NULL. Adding or removing any segment moves it. */
+struct gmt_segment *gmt_segments_around(uint64_t address);
+
+/* Its pool. */
 struct gmt_pool_record *gmt_segments_find(uint64_t address);
 
 /* Counts a block in or out of the segment that holds this address, if there is one. */

@@ -1,5 +1,5 @@
 /* When each live block was last named by a kernel's arguments, a copy, a memset or a graph. Needs
- * the lock.
+ * the lock unless it says otherwise.
  *
  * A block's used_event is the clock at the latest naming of any of its bytes, and 0 if there has
  * been none. It is exact at any age, also at the moment that the block is freed. So the kernel that
@@ -13,5 +13,34 @@
 #include "tracer/ledger/blocks.h"
 
 /* Whether we would have seen it if anything had used the block after its used_event. If not,
- * used_event is only a lower bound. A copy of a block will do. */
+ * used_event is only a lower bound. A copy of a block will do, and then needs no lock. */
 bool gmt_use_is_known(const struct gmt_block *block);
+
+enum gmt_idleness { GMT_IDLENESS_UNKNOWN, GMT_IDLENESS_BUSY, GMT_IDLENESS_IDLE };
+
+/* Whether it is older than this moment and has not been used since. It takes a copy too. */
+enum gmt_idleness gmt_use_idleness(const struct gmt_block *block, uint64_t since_event);
+
+/* For blocks.c: a record has got its address, or is about to go. */
+void gmt_use_watch(struct gmt_block *block);
+void gmt_use_forget(const struct gmt_block *block);
+
+/* Returns the watched block that holds this address, or NULL. */
+struct gmt_block *gmt_use_name(uint64_t address, uint64_t event);
+
+/* The same, where the address has been put where kernels can find it without being given it. */
+void gmt_use_hide(uint64_t address, uint64_t event);
+
+/* Another process or device can reach this memory. That goes for the whole of each segment that it
+ * touches, and for the blocks yet to be carved from those. */
+void gmt_use_share(uint64_t address, uint64_t bytes);
+
+/* Work ran that may have used any block. UINT64_MAX means from now on. Needs no lock. */
+void gmt_use_miss(uint64_t event);
+
+/* What the driver has handed out lies in between. Needs no lock. */
+struct gmt_use_bounds {
+	_Atomic uint64_t low;
+	_Atomic uint64_t high;
+};
+GMT_INTERNAL struct gmt_use_bounds gmt_use_bounds;

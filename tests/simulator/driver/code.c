@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/graph.h"
 #include "driver/handle.h"
 #include "driver/space.h"
+#include "driver/stream.h"
 
 enum { NAME_BYTES = 512, MAX_IMAGE_BYTES = 1 << 14 };
 
@@ -27,7 +29,27 @@ struct function {
 	size_t stack_bytes;
 	bool uses_heap;
 	char name[NAME_BYTES];
+	size_t parameter_count;
+	struct {
+		size_t offset;
+		size_t bytes;
+	} parameters[SIM_MAX_PARAMETERS];
 };
+
+static void parse_parameters(struct function *function, char *text)
+{
+	size_t end = 0;
+	while (*text == ' ' && function->parameter_count < SIM_MAX_PARAMETERS) {
+		size_t bytes = strtoul(text, &text, 10);
+		size_t alignment = bytes % 8 ? 4 : 8;
+		size_t offset = (end + alignment - 1) / alignment * alignment;
+		end = offset + bytes;
+		if (!bytes || end > SIM_MAX_ARGUMENT_BYTES)
+			return;
+		function->parameters[function->parameter_count].offset = offset;
+		function->parameters[function->parameter_count++].bytes = bytes;
+	}
+}
 
 static void parse_kernel(struct code *code, const char *line)
 {
@@ -38,6 +60,9 @@ static void parse_kernel(struct code *code, const char *line)
 	function->code = code;
 	function->stack_bytes = strtoul(line + length, &rest, 10);
 	function->uses_heap = strncmp(rest, " heap", strlen(" heap")) == 0;
+	rest += function->uses_heap ? strlen(" heap") : 0;
+	if (strncmp(rest, " takes", strlen(" takes")) == 0)
+		parse_parameters(function, rest + strlen(" takes"));
 	if (function->stack_bytes > code->deepest_stack_bytes)
 		code->deepest_stack_bytes = function->stack_bytes;
 }
@@ -189,11 +214,50 @@ CUresult sim_code_name(const char **name, void *function, bool of_library)
 	return CUDA_SUCCESS;
 }
 
-CUresult sim_launch(void *function)
+CUresult sim_code_parameter(void *function, bool of_library, size_t index, size_t *offset,
+			    size_t *bytes)
+{
+	const struct function *known = function;
+	if (!sim_handle_is(SIM_FUNCTION, function) || known->code->is_library != of_library)
+		return CUDA_ERROR_INVALID_HANDLE;
+	if (index >= known->parameter_count)
+		return CUDA_ERROR_INVALID_VALUE;
+	*offset = known->parameters[index].offset;
+	*bytes = known->parameters[index].bytes;
+	return CUDA_SUCCESS;
+}
+
+void sim_code_keep(struct sim_arguments *kept, void *function, void **pointers, void **extra)
+{
+	const struct function *known = function;
+	const char *buffer = NULL;
+	for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
+		buffer = *extra == CU_LAUNCH_PARAM_BUFFER_POINTER ? extra[1] : buffer;
+	for (size_t i = 0; i < known->parameter_count; i++) {
+		size_t offset = known->parameters[i].offset;
+		kept->pointers[i] = kept->bytes + offset;
+		if (pointers || buffer)
+			memcpy(kept->pointers[i], pointers ? pointers[i] : buffer + offset,
+			       known->parameters[i].bytes);
+	}
+}
+
+static CUresult capture(CUgraph graph, void *function, void **pointers, void **extra)
+{
+	CUgraphNode node;
+	struct sim_node_parameters parameters = {
+		.type = CU_GRAPH_NODE_TYPE_KERNEL,
+		.kernel = { .func = function, .kernelParams = pointers, .extra = extra },
+	};
+	return sim_graph_add(&node, graph, &parameters);
+}
+
+CUresult sim_launch(void *function, CUstream stream, void **pointers, void **extra)
 {
 	const struct function *known = function;
 	CUcontext context = sim_context();
-	if (!sim_handle_is(SIM_FUNCTION, function))
+	stream = sim_stream(stream);
+	if (!stream || !sim_handle_is(SIM_FUNCTION, function))
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!ensure_loaded(known->code, context) || !ensure_stack(context, known->stack_bytes))
 		return CUDA_ERROR_OUT_OF_MEMORY;
@@ -202,5 +266,5 @@ CUresult sim_launch(void *function)
 		if (!context->has_heap)
 			return CUDA_ERROR_OUT_OF_MEMORY;
 	}
-	return CUDA_SUCCESS;
+	return stream->capture ? capture(stream->capture, function, pointers, extra) : CUDA_SUCCESS;
 }

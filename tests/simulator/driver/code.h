@@ -4,6 +4,8 @@
  *   kernel NAME STACK_BYTES       a kernel, and the stack that each of its threads needs
  *   kernel NAME STACK_BYTES heap  one that also calls malloc
  *
+ * A kernel's line may end with "takes" and the size of each of its parameters.
+ *
  * A module is loaded into the current context at once. A library is loaded into a context by the
  * first launch there, or by the context's creation if CUDA_MODULE_LOADING is EAGER. */
 #pragma once
@@ -23,4 +25,16 @@ CUresult sim_code_unload(void *code);
 CUresult sim_code_find(void **function, void *code, const char *name);
 CUresult sim_code_name(const char **name, void *function, bool of_library);
 
-CUresult sim_launch(void *function);
+CUresult sim_code_parameter(void *function, bool of_library, size_t index, size_t *offset,
+			    size_t *bytes);
+
+enum { SIM_MAX_PARAMETERS = 32, SIM_MAX_ARGUMENT_BYTES = 4096 };
+
+/* A copy of a launch's arguments, as a graph's node keeps them. */
+struct sim_arguments {
+	void *pointers[SIM_MAX_PARAMETERS];
+	_Alignas(8) char bytes[SIM_MAX_ARGUMENT_BYTES];
+};
+void sim_code_keep(struct sim_arguments *kept, void *function, void **pointers, void **extra);
+
+CUresult sim_launch(void *function, CUstream stream, void **pointers, void **extra);

@@ -114,6 +114,9 @@ static CUresult name_error(CUresult error, const char **name)
 #define STREAM_ENTRY(symbol, ...) \
 	ROW(entry_##symbol, #symbol, false, __VA_ARGS__) \
 	ROW(entry_##symbol##_ptsz, #symbol "_ptsz", true, __VA_ARGS__)
+#define SYNC_ENTRY(symbol, ...) \
+	ROW(entry_##symbol, #symbol, false, __VA_ARGS__) \
+	ROW(entry_##symbol##_ptds, #symbol "_ptds", true, __VA_ARGS__)
 
 /* Each has the real parameters, whether or not the simulation has a use for them. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/code.h"
 #include "driver/handle.h"
 #include "driver/pool.h"
 
 struct CUgraphNode_st {
 	struct sim_node_parameters parameters;
+	struct sim_arguments arguments;
 	CUgraphNode next;
 };
 
@@ -68,6 +70,13 @@ CUresult sim_graph_add(CUgraphNode *node, CUgraph graph, struct sim_node_paramet
 			return CUDA_ERROR_OUT_OF_MEMORY;
 	}
 	*node = append(graph, parameters);
+	if (parameters->type == CU_GRAPH_NODE_TYPE_KERNEL) {
+		CUDA_KERNEL_NODE_PARAMS_v2 *kernel = &(*node)->parameters.kernel;
+		sim_code_keep(&(*node)->arguments, kernel->func, kernel->kernelParams,
+			      kernel->extra);
+		kernel->kernelParams = (*node)->arguments.pointers;
+		kernel->extra = NULL;
+	}
 	return CUDA_SUCCESS;
 }
 
@@ -129,6 +138,13 @@ CUresult sim_node_get(CUgraphNode node, CUgraphNodeType expected, void *value, s
 		return CUDA_ERROR_INVALID_VALUE;
 	memcpy(value, &node->parameters.allocation, bytes);
 	return CUDA_SUCCESS;
+}
+
+CUresult sim_node_copy(CUgraphNode node, CUDA_MEMCPY3D *copy)
+{
+	*copy = node->parameters.copy;
+	return node->parameters.type == CU_GRAPH_NODE_TYPE_MEMCPY ? CUDA_SUCCESS
+								  : CUDA_ERROR_INVALID_VALUE;
 }
 
 static void flatten(CUgraph flat, CUgraph graph)

@@ -1,5 +1,5 @@
-/* Graphs of memory nodes. An allocation has its address from the start, and memory from a launch.
- */
+/* Graphs. An allocation has its address from the start, and memory from a launch. Other nodes only
+ * keep their parameters, and of other work only launches are captured. */
 #pragma once
 
 #include "driver/context.h"
@@ -12,6 +12,12 @@ struct sim_node_parameters {
 		CUDA_MEM_ALLOC_NODE_PARAMS allocation;
 		CUdeviceptr freed;
 		CUgraph child;
+		CUDA_KERNEL_NODE_PARAMS_v2 kernel;
+		CUDA_MEMSET_NODE_PARAMS fill;
+		struct {
+			uint64_t flags_and_context[2];
+			CUDA_MEMCPY3D copy;
+		};
 	};
 };
 
@@ -29,6 +35,7 @@ CUresult sim_node_type(CUgraphNode node, CUgraphNodeType *type);
 
 /* Copies the node's parameters out, if it has the expected type. */
 CUresult sim_node_get(CUgraphNode node, CUgraphNodeType expected, void *value, size_t bytes);
+CUresult sim_node_copy(CUgraphNode node, CUDA_MEMCPY3D *copy);
 
 CUresult sim_executable_create(CUgraphExec *exec, CUgraph graph);
 CUresult sim_executable_update(CUgraphExec exec, CUgraph graph);

@@ -32,9 +32,9 @@ void simtorch_free(int device, void *address)
 	c10::cuda::release(device, address);
 }
 
-void simtorch_launch(int device)
+void simtorch_launch(int device, void *result, void *first, void *second)
 {
-	at::launchElementwise(device);
+	at::launchElementwise(device, result, first, second);
 }
 
 void simtorch_synchronize(int device)

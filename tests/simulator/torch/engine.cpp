@@ -14,7 +14,7 @@ namespace at
 
 // As measured: 642 MiB of code if it is loaded eagerly, and local memory of 504 MiB.
 #define KERNEL "_ZN2at6native29vectorized_elementwise_kernelEi"
-static const char image[] = "code 642\nkernel " KERNEL " 1376\n";
+static const char image[] = "code 642\nkernel " KERNEL " 1376 takes 4 24\n";
 
 static void *loadKernel()
 {
@@ -38,10 +38,13 @@ Tensor empty(int device, size_t bytes)
 	return { c10::cuda::allocate(device, bytes), bytes, device };
 }
 
-void launchElementwise(int device)
+void launchElementwise(int device, void *result, void *first, void *second)
 {
+	int count = 1;
+	void *operands[] = { result, first, second };
+	void *arguments[] = { &count, operands };
 	cudaSetDevice(device);
-	cudaLaunchKernel(elementwiseKernel(), { 1, 1, 1 }, { 1, 1, 1 }, nullptr, 0, nullptr);
+	cudaLaunchKernel(elementwiseKernel(), { 1, 1, 1 }, { 1, 1, 1 }, arguments, 0, nullptr);
 }
 
 } // namespace at
@@ -59,7 +62,7 @@ struct MulBackward0 {
 at::Tensor MulBackward0::apply(Edge edge)
 {
 	at::Tensor gradient = at::empty(edge.device, edge.bytes);
-	at::launchElementwise(edge.device);
+	at::launchElementwise(edge.device, gradient.address);
 	return gradient;
 }
 

@@ -53,7 +53,7 @@ struct Tensor {
 };
 
 Tensor empty(int device, size_t bytes);
-void launchElementwise(int device);
+void launchElementwise(int device, void *result = nullptr, void *first = nullptr, void *second = nullptr);
 
 } // namespace at
 
