@@ -62,9 +62,22 @@ static const char *gap_in(struct gmt_arena *arena, const struct gmt_job *job,
 	return NULL;
 }
 
+static const char *death_of(struct gmt_arena *arena, const struct gmt_member *member)
+{
+	const struct gmt_snapshot *snapshot = member->snapshot;
+	if (!snapshot->exit_status || !gmt_member_died_of_memory(member))
+		return NULL;
+	const struct gmt_failure *last = &snapshot->failures.items[snapshot->failures.count - 1];
+	return gmt_arena_printf(arena, "%s ran out of GPU memory at %s, and exited with %" PRIu32,
+				member->name, gmt_blame_stack_text(arena, snapshot, last->stack),
+				snapshot->exit_status);
+}
+
 bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 {
-	bool fails = false;
+	bool fails = job->absences.fails;
+	GMT_EACH(gap, job->absences.gaps)
+		GMT_PUSH(arena, job->gaps, *gap);
 	gmt_job_name_apart(arena, job);
 	GMT_EACH(member, job->members) {
 		GMT_EACH(finding, member->verdict.findings)
@@ -84,14 +97,17 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 		const char *gap = gap_in(arena, job, member);
 		if (gap)
 			GMT_PUSH(arena, job->gaps, gap);
+		if (!job->death)
+			job->death = death_of(arena, member);
 	}
-	if (!job->members.count)
+	if (!job->members.count && !job->absences.count && !job->gaps.count)
 		GMT_PUSH(arena, job->gaps,
 			 "nothing was traced: no process used CUDA with the library preloaded");
 
 	if (fails)
 		job->status = GMT_STATUS_FAILED;
 	else
-		job->status = job->gaps.count ? GMT_STATUS_INCOMPLETE : GMT_STATUS_FINE;
+		job->status =
+			job->gaps.count || job->death ? GMT_STATUS_INCOMPLETE : GMT_STATUS_FINE;
 	return !arena->failed;
 }

@@ -23,6 +23,16 @@ bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_
 	return gmt_findings_judge(arena, snapshot, &member->verdict);
 }
 
+void gmt_absences_add(struct gmt_arena *arena, struct gmt_absences *absences, const char *gap,
+		      bool fails)
+{
+	if (!GMT_PUSH(arena, absences->gaps, gap) || !fails || absences->fails)
+		return;
+	absences->gaps.items[absences->gaps.count - 1] = absences->gaps.items[0];
+	absences->gaps.items[0] = gap;
+	absences->fails = true;
+}
+
 bool gmt_job_spans_hosts(const struct gmt_job *job)
 {
 	GMT_EACH(member, job->members) {
@@ -107,6 +117,15 @@ static void merge_finding(struct merger *merger, const struct gmt_member *member
 				     finding->fails);
 	merge(merger, gmt_hash_text(key, finding->limit), member, finding, finding->stack,
 	      finding->bytes);
+}
+
+bool gmt_merged_was_fatal(const struct gmt_merged *merged)
+{
+	GMT_EACH(member, merged->members) {
+		if (merged->finding->failure && gmt_member_died_of_memory(*member))
+			return true;
+	}
+	return false;
 }
 
 static int by_finding(const void *a, const void *b)

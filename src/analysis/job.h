@@ -13,10 +13,28 @@ struct gmt_member {
 	const char *name; /* "rank 3", "pid 4121", "pid 4121 of rank 3" or "pid 4121 on node7" */
 };
 
+/* As opposed to a failure that the program got over. */
+static inline bool gmt_member_died_of_memory(const struct gmt_member *member)
+{
+	return member->snapshot->failures.count &&
+	       (member->snapshot->exit_status ||
+		member->snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY);
+}
+
 static inline bool gmt_member_fails(const struct gmt_member *member)
 {
 	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
 }
+
+/* What is known of a run beyond the snapshots that could be read. */
+struct gmt_absences {
+	size_t count; /* processes that used CUDA and left no snapshot */
+	bool fails;   /* by the own verdict of one, which the first gap gives */
+	GMT_LIST(const char *) gaps;
+};
+
+void gmt_absences_add(struct gmt_arena *arena, struct gmt_absences *absences, const char *gap,
+		      bool fails);
 
 /* A zeroed job with options is empty. */
 struct gmt_job {
@@ -26,10 +44,13 @@ struct gmt_job {
 	const struct gmt_job *baseline;
 	/* The members are whole runs, not chosen moments, so one that has not exited is a gap. */
 	bool expects_exits;
+	struct gmt_absences absences;
 
 	/* Set by the gate. */
 	enum gmt_status status;
 	GMT_LIST(const char *) gaps; /* why the trace is incomplete */
+	/* Why the run is, where a process died of running out of memory. Otherwise NULL. */
+	const char *death;
 };
 
 /* Judges the snapshot, whose frames must be located. False if memory ran out. */
@@ -53,6 +74,9 @@ struct gmt_merged {
 	uint64_t count;
 	GMT_LIST(const struct gmt_member *) members;
 };
+
+/* Whether it is a failed allocation of which some process died. */
+bool gmt_merged_was_fatal(const struct gmt_merged *merged);
 
 struct gmt_merged_list {
 	struct gmt_merged *items;

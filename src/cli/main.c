@@ -8,6 +8,7 @@
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/trial.h"
 #include "cli/help.h"
+#include "model/roll.h"
 #include "render/text/style.h"
 
 static int printed(int cause)
@@ -42,6 +43,15 @@ static int dispatch(const struct gmt_entry *entry, int argc, char **argv)
 	if (parsed == GMT_PARSED_FINE)
 		return entry->command->run(&invocation);
 	return printed(gmt_help_print(entry, STDOUT_FILENO));
+}
+
+static int answer_keeper(char **argv)
+{
+	struct gmt_invocation invocation = { 0 };
+	struct gmt_error error;
+	if (gmt_arguments_parse(&gmt_command_check, 1, argv, &invocation, &error) == GMT_PARSED_BAD)
+		return gmt_refuse(&error);
+	return gmt_check_for_keeper(&invocation, argv + 2);
 }
 
 static int refuse_command(const char *word)
@@ -81,6 +91,8 @@ int main(int argc, char **argv)
 		return gmt_complete(argc - 2, argv + 2);
 	if (strcmp(word, GMT_TRIAL_FLAG) == 0 && argc == 3)
 		return gmt_trial_run(argv[2]);
+	if (strcmp(word, GMT_KEEPER_FLAG) == 0 && argc == 6)
+		return answer_keeper(argv);
 	const struct gmt_entry *entry = gmt_help_find(word);
 	return entry ? dispatch(entry, argc - 1, argv + 1) : refuse_command(word);
 }

@@ -16,8 +16,11 @@ static int report(struct gmt_invocation *invocation)
 		return gmt_refuse(&error);
 	if (job.members.count)
 		return GMT_STATUS_FINE;
-	gmt_log("%s: no snapshot is there, so nothing was traced",
-		invocation->operand_count ? invocation->operands[0] : "the default folder");
+	if (job.absences.gaps.count)
+		gmt_log("%s", job.absences.gaps.items[0]);
+	else
+		gmt_log("%s: no snapshot is there, so nothing was traced",
+			invocation->operand_count ? invocation->operands[0] : "the default folder");
 	gmt_doctor_suggest_for_path(&invocation->arena, invocation->operands[0]);
 	return GMT_STATUS_INCOMPLETE;
 }

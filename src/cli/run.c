@@ -6,13 +6,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/common/inputs.h"
 #include "cli/common/jobs.h"
 #include "cli/common/launch.h"
+#include "cli/common/own_run.h"
 #include "cli/doctor/doctor.h"
-
-/* A file server's clock may be behind ours. */
-#define CLOCK_SKEW_S 60.0
 
 /* Returns 0 or an errno, and leaves no folder behind that was not there. */
 static int try_writing(struct gmt_arena *arena, const char *folder)
@@ -70,27 +67,20 @@ static void arrange_environment(struct gmt_invocation *invocation)
 	unsetenv("GPUMEMTRACE_JUNIT");
 }
 
-/* Whether a process of the run that has used CUDA is still going. */
-static bool has_traced_process(void *data)
+static bool has_traced_process(void *own)
 {
-	const struct gmt_invocation *invocation = data;
-	const struct gmt_options *options = &invocation->options;
-	struct gmt_arena arena = { 0 };
-	struct gmt_inputs inputs = { 0 };
-	struct gmt_error ignored;
-	char host[256] = "";
-	bool found = false;
-	gethostname(host, sizeof(host) - 1);
-	if (gmt_inputs_select(
-		    &arena, &options->dir, 1,
-		    (struct gmt_selection){ .run = options->run, .since = invocation->launch_time },
-		    &inputs, &ignored))
-		GMT_EACH(header, inputs)
-			found |= header->trigger != GMT_TRIGGER_EXIT &&
-				 strcmp(header->process.host, host) == 0 &&
-				 kill((pid_t)header->process.pid, 0) == 0;
-	gmt_arena_finish(&arena);
-	return found;
+	return gmt_own_run_is_busy(own);
+}
+
+static const char *join(struct gmt_arena *arena, char *const *words)
+{
+	size_t length = 0;
+	for (char *const *word = words; *word; word++)
+		length += strlen(*word) + 1;
+	char *text = gmt_arena_alloc(arena, length + 1, 1);
+	for (char *at = text; at && *words; words++)
+		at = stpcpy(stpcpy(at, at == text ? "" : " "), *words);
+	return text;
 }
 
 static int conclude(struct gmt_invocation *invocation, struct gmt_job *job, gmt_renderer *render)
@@ -100,16 +90,16 @@ static int conclude(struct gmt_invocation *invocation, struct gmt_job *job, gmt_
 	bool shown = !invocation->options.quiet || invocation->output;
 	invocation->store_names = true;
 	invocation->brief = shown && !invocation->output && render == gmt_render_text;
-	if (!gmt_jobs_load(invocation, &invocation->options.dir, 1, job, &error) ||
+	if (!gmt_jobs_load(invocation, NULL, 0, job, &error) ||
 	    (shown &&
 	     !gmt_jobs_write(invocation, job, render, invocation->output, STDERR_FILENO, &error))) {
 		gmt_refuse(&error);
 		return gated || invocation->output ? GMT_STATUS_BAD_INPUT : GMT_STATUS_FINE;
 	}
 	int status = gated ? gmt_jobs_announce(invocation, job, STDERR_FILENO) : GMT_STATUS_FINE;
-	if (shown && !gated && !job->members.count)
+	if (shown && !gated && !job->members.count && job->gaps.count)
 		gmt_log("%s", job->gaps.items[0]);
-	if ((shown || gated) && !job->members.count)
+	if ((shown || gated) && !job->members.count && !job->absences.count)
 		gmt_doctor_suggest_for_command(&invocation->arena, invocation->operands);
 	return status;
 }
@@ -119,9 +109,11 @@ static int run(struct gmt_invocation *invocation)
 	/* A mistake in these is better found now than after a week's run. */
 	struct gmt_error error;
 	struct gmt_job job;
+	static struct gmt_own_run own;
 	const struct gmt_format *format =
 		gmt_jobs_choose_format(invocation, STDERR_FILENO, false, &error);
-	invocation->launch_time = gmt_clock_date() - CLOCK_SKEW_S;
+	own.is_named = invocation->options.run;
+	invocation->own_run = &own;
 	if (!format || !gmt_jobs_prepare(invocation, &job, &error) ||
 	    !gmt_destination_probe(&invocation->arena, invocation->output, &error) ||
 	    !gmt_destination_probe(&invocation->arena, invocation->options.junit, &error) ||
@@ -129,10 +121,21 @@ static int run(struct gmt_invocation *invocation)
 		return gmt_refuse(&error);
 	arrange_environment(invocation);
 
+	own.name = invocation->options.run;
+	own.folder = invocation->options.dir;
+	own.command = join(&invocation->arena, invocation->operands);
+	own.start_time = gmt_clock_date();
+	gmt_rolls_create(&own.rolls);
+	bool is_on_trial = gmt_jobs_is_baseline(invocation, own.folder);
+	gmt_own_run_record(&invocation->arena, &own, NULL, is_on_trial);
+
 	bool started;
-	int status = gmt_launch(invocation->operands, has_traced_process, invocation, &started);
+	int status = gmt_launch(invocation->operands, has_traced_process, &own, &started);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	int verdict = started ? conclude(invocation, &job, format->render) : GMT_STATUS_FINE;
+	gmt_own_run_record(&invocation->arena, &own, &job,
+			   is_on_trial && (status || verdict || job.status));
 	return status ? status : verdict;
 }
 

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "base/file.h"
 #include "model/schema.h"
@@ -155,11 +156,34 @@ void gmt_document_parse(struct gmt_document *document, const char *path, const c
 		explain_syntax(path, text, length, &syntax, &document->error);
 }
 
+/* NULL if it is damaged or too long. A gzip file ends with its length unpacked. */
+static const char *unpack(struct gmt_arena *arena, const char *path, const char *packed,
+			  size_t *length, struct gmt_error *error)
+{
+	uint32_t room = 0;
+	for (size_t i = 1; i <= 4; i++)
+		room = room << 8 | (unsigned char)packed[*length - i];
+	char *text = room <= MAX_FILE_BYTES ? gmt_arena_alloc(arena, (size_t)room + 1, 1) : NULL;
+	z_stream stream = { .next_in = (Bytef *)packed,
+			    .avail_in = (uInt)*length,
+			    .next_out = (Bytef *)text,
+			    .avail_out = room };
+	bool is_whole = text && inflateInit2(&stream, MAX_WBITS + 16) == Z_OK &&
+			inflate(&stream, Z_FINISH) == Z_STREAM_END;
+	inflateEnd(&stream);
+	*length = stream.total_out;
+	if (!is_whole)
+		gmt_fail(error, "%s: the gzip file is damaged or cut short", path);
+	return is_whole ? text : NULL;
+}
+
 void gmt_document_load(struct gmt_document *document, const char *path)
 {
 	struct gmt_arena scratch = { 0 };
 	size_t length = 0;
 	const char *text = gmt_file_read(&scratch, path, MAX_FILE_BYTES, &length, &document->error);
+	if (text && length >= 4 && gmt_starts_with(text, "\x1F\x8B"))
+		text = unpack(&scratch, path, text, &length, &document->error);
 	if (text)
 		gmt_document_parse(document, path, text, length);
 	gmt_arena_finish(&scratch);

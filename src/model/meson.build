@@ -1,4 +1,5 @@
 common_sources += files(
+  'roll.c',
   'schema.c',
   'snapshot.c',
   'writer.c',

@@ -39,7 +39,8 @@ static void begin(struct gmt_readahead *readahead, size_t index)
 	if (index >= readahead->count)
 		return;
 	slot->path = readahead->headers[index].path;
-	slot->has_thread = index && pthread_create(&slot->thread, NULL, load, slot) == 0;
+	slot->has_thread =
+		index && slot->path && pthread_create(&slot->thread, NULL, load, slot) == 0;
 }
 
 struct gmt_readahead *gmt_readahead_start(const struct gmt_snapshot *headers, size_t count)
@@ -61,9 +62,10 @@ bool gmt_readahead_next(struct gmt_readahead *readahead, struct gmt_arena *arena
 	struct slot *slot = &readahead->slots[index % SLOTS];
 	if (slot->has_thread)
 		pthread_join(slot->thread, NULL);
-	else
+	else if (slot->path)
 		load(slot);
-	bool valid = gmt_snapshot_take(arena, &slot->document, snapshot, error);
+	*snapshot = readahead->headers[index];
+	bool valid = !slot->path || gmt_snapshot_take(arena, &slot->document, snapshot, error);
 	begin(readahead, index + SLOTS);
 	return valid;
 }

@@ -6,7 +6,8 @@
 
 struct gmt_readahead;
 
-/* Only the headers' paths are used, and must last until it is stopped. NULL if memory ran out. */
+/* The headers must last until it is stopped. One that has no path is taken to be whole already.
+ * NULL if memory ran out. */
 struct gmt_readahead *gmt_readahead_start(const struct gmt_snapshot *headers, size_t count);
 
 /* As gmt_snapshot_load() for the next path, of which there must be one. */

@@ -287,6 +287,22 @@ bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_sna
 	return read_document(arena, &document, true, snapshot, error);
 }
 
+bool gmt_run_record_load(struct gmt_arena *arena, const char *path, struct gmt_run_record *record,
+			 struct gmt_error *error)
+{
+	struct gmt_document document = { 0 };
+	gmt_document_load(&document, path);
+	struct snapshot_reader reader = { .arena = arena, .document = &document };
+	*record = (struct gmt_run_record){ 0 };
+	bool valid = document.root ? read_object(&reader, &gmt_schema_run_record, document.root,
+						 (char *)record) ||
+					     gmt_fail(error, "%s: damaged record of a run: %s",
+						      path, reader.cause.text + 1)
+				   : gmt_fail(error, "%s", document.error.text);
+	gmt_document_finish(&document);
+	return valid;
+}
+
 bool gmt_snapshot_peek(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error)
 {

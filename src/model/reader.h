@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "model/run_record.h"
 #include "model/snapshot.h"
 
 bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *text, size_t length,
@@ -10,6 +11,9 @@ bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *t
 
 bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error);
+
+bool gmt_run_record_load(struct gmt_arena *arena, const char *path, struct gmt_run_record *record,
+			 struct gmt_error *error);
 
 /* The second half of that, for a document that has been loaded. It finishes the document. */
 struct gmt_document;

@@ -32,6 +32,22 @@ static const struct gmt_field note_fields[] = {
 };
 static const struct gmt_record note = { sizeof(struct gmt_note), note_fields };
 
+static const struct gmt_field run_record_fields[] = {
+	{ FIELD(run_record, run, TEXT), .required = true },
+	{ FIELD(run_record, host, TEXT) },
+	{ FIELD(run_record, command, TEXT) },
+	{ FIELD(run_record, start_time, REAL), .required = true },
+	{ FIELD(run_record, end_time, REAL) },
+	{ FIELD(run_record, traced_nothing, BOOL) },
+	{ FIELD(run_record, is_rejected, BOOL) },
+	{ FIELD(run_record, absent_count, U32) },
+	{ FIELD(run_record, absent_fails, BOOL) },
+	{ FIELD(run_record, gaps, RECORDS), .record = &note, .max_count = MANY },
+	{ 0 },
+};
+const struct gmt_record gmt_schema_run_record = { sizeof(struct gmt_run_record),
+						  run_record_fields };
+
 static const struct gmt_field device_fields[] = {
 	{ FIELD(device, uuid, TEXT), .required = true },
 	{ FIELD(device, name, TEXT) },
@@ -219,6 +235,7 @@ static const struct gmt_field header_fields[] = {
 const struct gmt_record gmt_schema_header = { sizeof(struct gmt_snapshot), header_fields };
 
 static const struct gmt_field body_fields[] = {
+	{ FIELD(snapshot, exit_status, U32) },
 	{ FIELD(snapshot, dropped, U64) },
 	{ FIELD(snapshot, events, U64) },
 	{ FIELD(snapshot, launches, U64) },

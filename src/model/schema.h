@@ -1,6 +1,7 @@
 /* The snapshot's layout on disk, as tables that the writer and the reader both follow. */
 #pragma once
 
+#include "model/run_record.h"
 #include "model/snapshot.h"
 
 enum gmt_field_type {
@@ -45,3 +46,5 @@ struct gmt_any_list {
 /* Both describe a struct gmt_snapshot. The header is the file's first line, so that a folder can
  * be sorted into runs without reading its files whole. */
 extern const struct gmt_record gmt_schema_header, gmt_schema_body;
+
+extern const struct gmt_record gmt_schema_run_record;

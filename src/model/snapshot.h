@@ -277,6 +277,8 @@ struct gmt_snapshot {
 	uint32_t trigger; /* enum gmt_trigger */
 	uint32_t ending;  /* enum gmt_ending */
 
+	uint32_t exit_status; /* known only at exit, and kept only if an allocation has failed */
+
 	uint64_t dropped; /* records that could not be kept */
 	uint64_t events;  /* the clock: allocations, launches and waits */
 	uint64_t launches;

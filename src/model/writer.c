@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -163,4 +164,33 @@ static void write_snapshot(struct gmt_out *out, const void *snapshot)
 int gmt_snapshot_save(const struct gmt_snapshot *snapshot, const char *path)
 {
 	return gmt_write_whole(path, 0600, write_snapshot, snapshot);
+}
+
+static void write_run_record(struct gmt_out *out, const void *record)
+{
+	write_object(&(struct gmt_json){ .out = out }, NULL, &gmt_schema_run_record, record);
+	gmt_out_raw(out, "\n");
+}
+
+int gmt_run_record_save(const struct gmt_run_record *record, const char *path)
+{
+	return gmt_write_whole(path, 0600, write_run_record, record);
+}
+
+bool gmt_snapshot_name(char *path, size_t room, const char *folder,
+		       const struct gmt_snapshot *snapshot, enum gmt_trigger trigger)
+{
+	const struct gmt_process *process = &snapshot->process;
+	char host[64];
+	char number[16] = "";
+	snprintf(host, sizeof(host), "%s", process->host);
+	for (char *slash; (slash = strchr(host, '/'));)
+		*slash = '_';
+	/* Each checkpoint replaces the one before. */
+	if (trigger != GMT_TRIGGER_CHECKPOINT)
+		snprintf(number, sizeof(number), "%" PRIu32 "-", snapshot->sequence);
+	return (size_t)snprintf(path, room,
+				"%s/%s-%" PRIu32 "-%" PRIx64 "-%s%s" GMT_SNAPSHOT_SUFFIX, folder,
+				host, process->pid, (uint64_t)(process->start_time * 1e6), number,
+				gmt_trigger_names[trigger]) < room;
 }

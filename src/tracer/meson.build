@@ -46,6 +46,7 @@ tracer_sources += files(
   'dump/command.c',
   'dump/dump.c',
   'dump/finalizers.c',
+  'dump/gating.c',
   'dump/holders.c',
   'dump/idle.c',
   'dump/metrics.c',

@@ -140,7 +140,11 @@ def test_run_is_not_its_own_baseline_in_a_reused_folder(lab):
     run = lab.python(LEAKY, env=env, status=FAILING)
     assert run.where("leak") in run.stderr.splitlines()[-1]
     assert "accepted" not in run.stderr
-    assert "its own baseline" in lab.command("check", "--baseline", "reused", "reused").stderr
+    assert (
+        "accepted" not in lab.command("check", "--baseline=reused", "reused", status=FAILING).stdout
+    )
+    alone = lab.python(LEAKY).folder
+    assert "its own baseline" in lab.command("check", "--baseline", alone, alone).stderr
 
 
 @pytest.mark.parametrize("path", ["absent", "empty", HERE / "harness.py"])

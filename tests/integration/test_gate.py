@@ -146,7 +146,7 @@ def test_damaged_file_of_an_earlier_run_does_not_spoil_this_one(lab):
     (lab.folder / "reused" / "old.gmt.json").touch()
     lab.run("touch", "-d", "yesterday", "reused/old.gmt.json")
     assert "passed" in run_script(lab, HEALTHY, "--check", "--dir", "reused").stderr
-    assert "old.gmt.json" in lab.command("check", "reused", status=BAD_INPUT).stderr
+    assert "old.gmt.json" in lab.command("check", "reused").stderr
 
 
 def test_killed_child_is_not_a_pass(lab):

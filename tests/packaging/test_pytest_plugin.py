@@ -1,6 +1,7 @@
 """pytest --gpumemtrace, on suites that use the simulator."""
 
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from harness import LIBRARY
@@ -124,6 +125,26 @@ def test_the_one_leaking_test_is_named(checkout, require, workers):
     assert text.count(" left ") == 1
     assert f"test_it.py::test_leaks: 3.0 MiB from {run.where('made')}" in run.stdout
     assert "LEAKED test_it.py::test_leaks" in run.stdout
+    assert "1 failed, 13 passed, 1 skipped, 1 xfailed in" in run.stdout
+    suite = ElementTree.parse(checkout.folder / "results.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["16", "1", "0"]
+
+
+def test_plugin_that_runs_tests_in_its_own_way_still_does(checkout):
+    (checkout.folder / "conftest.py").write_text(
+        "from _pytest import runner\n"
+        "def pytest_runtest_protocol(item, nextitem):\n"
+        "    if item.name == 'test_theirs':\n"
+        "        print('in its own way')\n"
+        "        return runner.pytest_runtest_protocol(item, nextitem)\n"
+    )
+    source = """
+        def test_theirs(): os.one = tensor(1)
+        def test_ours(): os.other = tensor(1)
+    """
+    run = checkout.pytest(source, "--gpumemtrace", status=1)
+    assert run.stdout.count("in its own way") == 1
+    assert set(run.problems) == {"test_theirs", "test_ours"}
 
 
 def test_without_the_flag_nothing_changes(checkout):

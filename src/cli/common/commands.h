@@ -34,7 +34,7 @@ struct gmt_invocation {
 	bool all;
 	bool brief;
 
-	double launch_time;   /* for `run`: no snapshot of its program is older */
+	const struct gmt_own_run *own_run; /* stands in for the paths, or is NULL */
 	size_t earlier_count; /* processes of earlier runs in the folders that were read */
 
 	char **operands; /* ends with NULL */
@@ -54,6 +54,10 @@ struct gmt_command {
 extern const struct gmt_command gmt_command_run, gmt_command_report, gmt_command_check,
 	gmt_command_diff, gmt_command_dump, gmt_command_top, gmt_command_doctor,
 	gmt_command_completion;
+
+/* The verdict for the outermost process under GPUMEMTRACE_CHECK. Its arguments are that of
+ * GMT_KEEPER_FLAG, the run's name, its folder and its command. */
+int gmt_check_for_keeper(struct gmt_invocation *invocation, char *const arguments[4]);
 
 /* Prints the error and returns the status for bad input. */
 static inline int gmt_refuse(const struct gmt_error *error)

@@ -1,15 +1,15 @@
 #include "cli/common/inputs.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <float.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/map.h"
+#include "cli/common/folder.h"
 #include "model/reader.h"
-#include "model/schema.h"
+#include "render/common/words.h"
 
 /* Ranks that wait for each other overlap in time. This allows for clocks that disagree. */
 #define JOB_GAP_S 30.0
@@ -31,47 +31,6 @@ static bool add(struct gmt_arena *arena, struct gmt_inputs *inputs,
 		const struct gmt_snapshot *header, struct gmt_error *error)
 {
 	return GMT_PUSH(arena, *inputs, *header) || gmt_fail(error, "out of memory");
-}
-
-static bool claims_to_be_ours(const char *path)
-{
-	char start[256];
-	gmt_file_read_start(path, start, sizeof(start));
-	return gmt_ends_with(path, GMT_SNAPSHOT_SUFFIX) || strstr(start, GMT_FORMAT_NAME);
-}
-
-/* A folder may hold other JSON, such as a report. That is an error only if there is nothing else.
- */
-static bool read_folder(struct gmt_arena *arena, const char *folder, struct gmt_selection selection,
-			struct gmt_inputs *found, struct gmt_error *error)
-{
-	DIR *listing = opendir(folder);
-	if (!listing)
-		return gmt_fail(error, "%s: %s", folder, strerror(errno));
-	bool valid = true;
-	bool has_foreign = false;
-	for (const struct dirent *entry; valid && (entry = readdir(listing));) {
-		struct gmt_snapshot header;
-		struct stat status;
-		const char *path =
-			gmt_arena_printf(arena, "%s%s%s", folder,
-					 gmt_ends_with(folder, "/") ? "" : "/", entry->d_name);
-		if (!gmt_ends_with(path, ".json") || stat(path, &status) != 0 ||
-		    !S_ISREG(status.st_mode))
-			continue;
-		if (gmt_snapshot_peek(arena, path, &header, error))
-			valid = gmt_same_text(header.process.run, selection.other_than) ||
-				add(arena, found, &header, error);
-		else if ((double)status.st_mtime < selection.since)
-			continue;
-		else if (!claims_to_be_ours(path))
-			has_foreign = !selection.run;
-		else
-			/* A checkpoint goes when its process writes the exit snapshot. */
-			valid = access(path, F_OK) != 0;
-	}
-	closedir(listing);
-	return valid && (found->count || !has_foreign);
 }
 
 static void add_to_run(struct gmt_arena *arena, struct runs *runs,
@@ -169,33 +128,163 @@ static bool is_first_sight(struct gmt_arena *arena, struct gmt_map *seen,
 	return true;
 }
 
-static bool add_folder(struct gmt_arena *arena, const char *folder, struct gmt_selection selection,
+static struct run *run_of(const struct runs *runs, const char *name)
+{
+	return gmt_map_get(&runs->by_name, gmt_hash_text(0, name));
+}
+
+/* Leaves the latest out of the list, unless nothing else is in it. */
+static void skip_latest(struct gmt_arena *arena, struct runs *runs)
+{
+	size_t kept = 0;
+	choose_latest(arena, runs);
+	GMT_EACH(run, runs->list) {
+		if (!(*run)->chosen)
+			runs->list.items[kept++] = *run;
+		else
+			(*run)->chosen = false;
+	}
+	runs->list.count = kept ? kept : runs->list.count;
+}
+
+static bool is_candidate(const struct gmt_folder *folder, struct gmt_selection selection,
+			 const struct gmt_snapshot *header)
+{
+	if (gmt_same_text(header->process.run, selection.other_than) &&
+	    header->time >= selection.other_since)
+		return false;
+	if (selection.is_baseline)
+		return !gmt_folder_rejects(folder, &header->process);
+	return !selection.run || selection.all_runs ||
+	       strcmp(header->process.run, selection.run) == 0;
+}
+
+/* The time that the chosen runs took. With none, it starts after it ends. */
+struct span {
+	double start;
+	double end;
+};
+
+static struct span choose(struct gmt_arena *arena, struct runs *runs,
+			  struct gmt_selection selection)
+{
+	struct span span = { .start = DBL_MAX };
+	if (runs->list.count && selection.skips_latest)
+		skip_latest(arena, runs);
+	if (runs->list.count)
+		choose_latest(arena, runs);
+	GMT_EACH(each, runs->list) {
+		struct run *run = *each;
+		run->chosen |= selection.all_runs;
+		span.start = run->chosen && run->start < span.start ? run->start : span.start;
+		span.end = run->chosen && run->end > span.end ? run->end : span.end;
+	}
+	return span;
+}
+
+/* A run that began after the chosen ones ended, and has no snapshot. It is the latest, then. */
+static const struct gmt_run_record *later_run(const struct gmt_folder *folder,
+					      struct gmt_selection selection, struct span span)
+{
+	const struct gmt_run_record *latest = NULL;
+	GMT_EACH(record, folder->records) {
+		if (record->traced_nothing && !selection.is_baseline && !selection.all_runs &&
+		    (!selection.run || strcmp(record->run, selection.run) == 0) &&
+		    record->start_time > (latest ? latest->start_time : span.end))
+			latest = record;
+	}
+	return latest;
+}
+
+static void add_absences(struct gmt_arena *arena, const struct gmt_run_record *record,
+			 struct gmt_absences *absences)
+{
+	absences->count += record->absent_count;
+	GMT_EACH(gap, record->gaps)
+		gmt_absences_add(arena, absences, gap->text, record->absent_fails);
+}
+
+static void add_records(struct gmt_arena *arena, const char *path, const struct gmt_folder *folder,
+			const struct runs *runs, const struct gmt_run_record *later,
+			struct gmt_absences *absences)
+{
+	GMT_EACH(record, folder->records) {
+		const struct run *run = run_of(runs, record->run);
+		if (later ? record == later
+			  : run && run->chosen && !gmt_folder_repeats(folder, record))
+			add_absences(arena, record, absences);
+	}
+	if (later && !later->absent_count && !later->gaps.count)
+		GMT_PUSH(arena, absences->gaps,
+			 gmt_arena_printf(
+				 arena, "nothing was traced in the latest run in %s (%s)%s", path,
+				 gmt_words_command(arena, later->command ? later->command : "?"),
+				 later->end_time > 0 ? "" : ", which has not ended"));
+}
+
+/* A file from before the run is no part of it. Any other may be, or may be of a later run. */
+static bool weigh_unreadables(struct gmt_arena *arena, const struct gmt_folder *folder,
+			      struct gmt_selection selection, struct span span,
+			      struct gmt_absences *absences, struct gmt_error *error)
+{
+	size_t old_count = 0;
+	const char *old_reason = NULL;
+	GMT_EACH(file, folder->unreadables) {
+		bool has_run = span.start <= span.end;
+		if (has_run && !selection.all_runs && file->time < span.start) {
+			old_reason = file->reason;
+			old_count++;
+		} else if (has_run && file->is_anothers) {
+			GMT_PUSH(arena, absences->gaps,
+				 gmt_arena_printf(arena, "another user's snapshot is newer: %s",
+						  file->reason));
+		} else {
+			return gmt_fail(error, "%s", file->reason);
+		}
+	}
+	if (old_count)
+		gmt_log("warning: passed over %zu unreadable file%s from before this run: %s",
+			old_count, gmt_plural(old_count), old_reason);
+	return true;
+}
+
+static bool add_folder(struct gmt_arena *arena, const char *path, struct gmt_selection selection,
 		       struct gmt_inputs *inputs, struct gmt_error *error)
 {
-	struct gmt_inputs found = { 0 };
+	struct gmt_folder folder;
 	struct runs runs = { 0 };
-	if (!read_folder(arena, folder, selection, &found, error))
+	struct gmt_map earlier = { 0 };
+	size_t kept = 0;
+	if (!gmt_folder_read(arena, path, &folder, error))
 		return false;
-	GMT_EACH(header, found)
-		add_to_run(arena, &runs, header);
+	if (!folder.headers.count && !folder.records.count && !folder.unreadables.count &&
+	    folder.foreign && !selection.run)
+		return gmt_fail(error, "%s", folder.foreign);
+	GMT_EACH(header, folder.headers) {
+		if (!is_candidate(&folder, selection, header))
+			continue;
+		folder.headers.items[kept] = *header;
+		add_to_run(arena, &runs, &folder.headers.items[kept++]);
+	}
+	folder.headers.count = kept;
 	if (arena->failed)
 		return gmt_fail(error, "out of memory");
-	if (runs.list.count)
-		choose_latest(arena, &runs);
 
-	struct gmt_map earlier = { 0 };
+	struct span span = choose(arena, &runs, selection);
+	const struct gmt_run_record *later = later_run(&folder, selection, span);
+	if (later)
+		span = (struct span){ later->start_time, DBL_MAX };
 	inputs->has_folder = true;
-	GMT_EACH(header, found) {
-		const struct run *run =
-			gmt_map_get(&runs.by_name, gmt_hash_text(0, header->process.run));
-		bool wanted = selection.run ? strcmp(header->process.run, selection.run) == 0
-					    : run->chosen;
-		if ((wanted || selection.all_runs) && !add(arena, inputs, header, error))
-			return false;
-		if (!wanted && !selection.all_runs && !selection.run)
+	GMT_EACH(header, folder.headers) {
+		if (later || !run_of(&runs, header->process.run)->chosen ||
+		    (!selection.all_runs && !selection.is_baseline &&
+		     gmt_folder_supersedes(&folder, &header->process)))
 			inputs->earlier_count += is_first_sight(arena, &earlier, header);
+		else if (!add(arena, inputs, header, error))
+			return false;
 	}
-	return true;
+	add_records(arena, path, &folder, &runs, later, &inputs->absences);
+	return weigh_unreadables(arena, &folder, selection, span, &inputs->absences, error);
 }
 
 static int by_process(const struct gmt_process *a, const struct gmt_process *b)
@@ -239,17 +328,28 @@ bool gmt_inputs_select(struct gmt_arena *arena, const char *const *paths, size_t
 		       struct gmt_error *error)
 {
 	*inputs = (struct gmt_inputs){ 0 };
-	for (size_t i = 0; i < path_count; i++)
+	for (size_t i = 0; i < path_count; i++) {
+		size_t known = inputs->count + inputs->absences.count + inputs->absences.gaps.count;
 		if (!add_path(arena, paths[i], selection, inputs, error))
 			return false;
-	if (!inputs->count)
-		return true;
+		/* A folder that is empty is not made up for by another. */
+		if (path_count > 1 && !selection.run &&
+		    known == inputs->count + inputs->absences.count + inputs->absences.gaps.count)
+			GMT_PUSH(arena, inputs->absences.gaps,
+				 gmt_arena_printf(arena, "nothing was traced in %s", paths[i]));
+	}
+	gmt_inputs_keep_newest(inputs);
+	return true;
+}
 
+void gmt_inputs_keep_newest(struct gmt_inputs *inputs)
+{
+	if (!inputs->count)
+		return;
 	size_t kept = 1;
 	qsort(inputs->items, inputs->count, sizeof(*inputs->items), by_process_then_newest);
 	for (size_t i = 1; i < inputs->count; i++)
 		if (by_process(&inputs->items[i].process, &inputs->items[kept - 1].process) != 0)
 			inputs->items[kept++] = inputs->items[i];
 	inputs->count = kept;
-	return true;
 }

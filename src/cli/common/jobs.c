@@ -8,7 +8,7 @@
 
 #include "analysis/gate.h"
 #include "base/file.h"
-#include "cli/common/inputs.h"
+#include "cli/common/own_run.h"
 #include "cli/common/symbolize.h"
 #include "model/readahead.h"
 #include "model/reader.h"
@@ -80,7 +80,7 @@ gmt_renderer *gmt_jobs_format(struct gmt_invocation *invocation, struct gmt_erro
 static void store_names(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	/* A checkpoint's process may be replacing it at this moment. */
-	if (snapshot->trigger != GMT_TRIGGER_CHECKPOINT &&
+	if (snapshot->trigger != GMT_TRIGGER_CHECKPOINT && gmt_ends_with(snapshot->path, ".json") &&
 	    gmt_symbolize(arena, snapshot, GMT_SYMBOLIZE_OWN))
 		gmt_snapshot_save(snapshot, snapshot->path);
 }
@@ -109,44 +109,62 @@ static bool add_snapshot(struct gmt_invocation *invocation, struct gmt_readahead
 			snapshot->notes.items[note_count].text);
 	return (snapshot && gmt_snapshot_locate(arena, snapshot) &&
 		gmt_job_add(arena, job, snapshot)) ||
-	       gmt_fail(error, "%s: out of memory", path);
+	       gmt_fail(error, "%s: out of memory", path ? path : "a snapshot");
 }
 
 static bool is_same_file(const char *first, const char *second)
 {
 	struct stat one;
 	struct stat other;
-	return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
+	return first && second && stat(first, &one) == 0 && stat(second, &other) == 0 &&
+	       one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-/* Where the baseline's folder is reused, its latest run is by now the one that is being judged. */
-static const char *run_sharing_baseline(struct gmt_invocation *invocation)
+bool gmt_jobs_is_baseline(const struct gmt_invocation *invocation, const char *path)
 {
-	const char *baseline = invocation->options.baseline;
-	const char *path = invocation->launch_time > 0 ? NULL : invocation->operands[0];
+	return is_same_file(invocation->options.baseline, path);
+}
+
+bool gmt_jobs_is_in_baseline(struct gmt_invocation *invocation, const char *path)
+{
+	return path &&
+	       is_same_file(gmt_arena_printf(&invocation->arena, "%s/%s",
+					     invocation->options.baseline, gmt_basename(path)),
+			    path);
+}
+
+bool gmt_jobs_is_own_baseline(const struct gmt_job *job)
+{
+	return job->baseline && job->members.count &&
+	       is_same_file(job->baseline->members.items[0].snapshot->path,
+			    job->members.items[0].snapshot->path);
+}
+
+static const char *default_folder(const struct gmt_invocation *invocation)
+{
+	const char *folder = getenv("GPUMEMTRACE_DIR");
+	return folder && *folder ? folder : invocation->options.dir;
+}
+
+/* Where the baseline's folder is reused, the run that is being judged may be in it by now. */
+static struct gmt_selection select_baseline(struct gmt_invocation *invocation)
+{
+	const struct gmt_own_run *own = invocation->own_run;
+	struct gmt_selection selection = { .all_runs = invocation->all_runs, .is_baseline = true };
 	struct gmt_snapshot header;
 	struct gmt_error ignored;
-	if (!path)
-		return NULL;
-	if (is_same_file(baseline, path))
-		return invocation->options.run;
-	const char *inside =
-		gmt_arena_printf(&invocation->arena, "%s/%s", baseline, gmt_basename(path));
-	return is_same_file(inside, path) &&
-			       gmt_snapshot_peek(&invocation->arena, path, &header, &ignored)
-		       ? header.process.run
-		       : NULL;
-}
-
-static struct gmt_selection select_for(struct gmt_invocation *invocation, bool is_baseline)
-{
-	struct gmt_selection selection = { .all_runs = invocation->all_runs };
-	if (is_baseline) {
-		selection.other_than = run_sharing_baseline(invocation);
-	} else {
-		selection.run = invocation->options.run;
-		selection.since = invocation->launch_time;
+	const char *path =
+		invocation->operand_count ? invocation->operands[0] : default_folder(invocation);
+	if (own) {
+		/* The outermost process asks when its run is over, and `run` before it begins. */
+		selection.other_than = own->name;
+		selection.other_since = own->is_named ? own->start_time : 0;
+	} else if (gmt_jobs_is_baseline(invocation, path)) {
+		selection.other_than = invocation->options.run;
+		selection.skips_latest = !invocation->options.run;
+	} else if (gmt_jobs_is_in_baseline(invocation, path) &&
+		   gmt_snapshot_peek(&invocation->arena, path, &header, &ignored)) {
+		selection.other_than = header.process.run;
 	}
 	return selection;
 }
@@ -156,13 +174,21 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 			  bool is_baseline, struct gmt_job *job, struct gmt_error *error)
 {
 	enum { ATTEMPTS = 5 };
-	struct gmt_selection selection = select_for(invocation, is_baseline);
+	const struct gmt_own_run *own = is_baseline ? NULL : invocation->own_run;
+	struct gmt_selection selection = { .all_runs = invocation->all_runs,
+					   .run = invocation->options.run };
+	if (is_baseline)
+		selection = select_baseline(invocation);
 	for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
 		struct gmt_inputs inputs;
 		size_t done = 0;
 		job->members.count = 0;
-		if (!gmt_inputs_select(&invocation->arena, paths, count, selection, &inputs, error))
+		if (own ? !gmt_own_run_select(&invocation->arena, own, job->baseline, &inputs,
+					      error)
+			: !gmt_inputs_select(&invocation->arena, paths, count, selection, &inputs,
+					     error))
 			return false;
+		job->absences = inputs.absences;
 		job->expects_exits = inputs.has_folder;
 		invocation->earlier_count = inputs.earlier_count;
 		struct gmt_readahead *readahead = gmt_readahead_start(inputs.items, inputs.count);
@@ -173,7 +199,8 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 				    job, error))
 			done++;
 		gmt_readahead_stop(readahead);
-		if (done == inputs.count || access(inputs.items[done].path, F_OK) == 0)
+		if (done == inputs.count || !inputs.items[done].path ||
+		    access(inputs.items[done].path, F_OK) == 0)
 			return done == inputs.count;
 	}
 	return false;
@@ -195,7 +222,10 @@ bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
 		return gmt_fail(error, "out of memory");
 	return add_snapshots(invocation, &path, 1, true, baseline, error) &&
 	       (baseline->members.count ||
-		gmt_fail(error, "%s: the baseline has no snapshot of an earlier run", path));
+		gmt_fail(
+			error,
+			"%s: the baseline has no snapshot of an earlier run, other than those that failed against it",
+			path));
 }
 
 bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, size_t count,
@@ -207,9 +237,7 @@ bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, 
 
 bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struct gmt_error *error)
 {
-	const char *folder = getenv("GPUMEMTRACE_DIR");
-	if (!folder || !*folder)
-		folder = invocation->options.dir;
+	const char *folder = default_folder(invocation);
 	const char *const *paths =
 		invocation->operand_count ? (const char *const *)invocation->operands : &folder;
 	/* A run in which nothing used CUDA makes no folder, which is no mistake of the user's. */
@@ -324,9 +352,7 @@ static void state_scope(struct gmt_invocation *invocation, const struct gmt_job 
 	if (earlier)
 		gmt_log("note: this is the latest run; --all-runs adds %zu process%s of earlier runs",
 			earlier, earlier == 1 ? "" : "es");
-	if (job->baseline && job->members.count &&
-	    is_same_file(job->baseline->members.items[0].snapshot->path,
-			 job->members.items[0].snapshot->path))
+	if (gmt_jobs_is_own_baseline(job))
 		gmt_log("warning: this run is its own baseline, so nothing in it can count as new");
 }
 

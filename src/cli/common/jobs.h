@@ -15,6 +15,12 @@ bool gmt_jobs_load(struct gmt_invocation *invocation, const char *const *paths, 
 /* Both of those for the operands, or the default folder if there are none. */
 bool gmt_jobs_open(struct gmt_invocation *invocation, struct gmt_job *job, struct gmt_error *error);
 
+/* Whether the path is the baseline's, or that of a file in the baseline's folder. */
+bool gmt_jobs_is_baseline(const struct gmt_invocation *invocation, const char *path);
+bool gmt_jobs_is_in_baseline(struct gmt_invocation *invocation, const char *path);
+
+bool gmt_jobs_is_own_baseline(const struct gmt_job *job);
+
 /* The names that --format takes. NULL past the last. */
 const char *gmt_jobs_format_name(size_t index, bool for_diff);
 

@@ -6,6 +6,7 @@ from collections.abc import Generator
 from typing import Any, NamedTuple
 
 import pytest
+from _pytest import runner
 
 from ._errors import Error
 from ._library import call, format_size, parse_size
@@ -39,6 +40,15 @@ def drop_pytest_references(item: Any) -> None:
         item.funcargs[name] = None
     if vars(item).pop("_instance", None) is not None:
         item._obj = None
+
+
+def blame_the_call(reports: list[Any]) -> None:
+    """Makes a leak the test's one failure, and not an error that follows its passing."""
+    call, teardown = reports[-2:]
+    if call.when == "call" and teardown.failed and "leak" in teardown.gpumemtrace:
+        call.outcome, call.longrepr = "failed", teardown.longrepr
+        teardown.outcome, teardown.longrepr = "passed", None
+        call.gpumemtrace, teardown.gpumemtrace = teardown.gpumemtrace, {}
 
 
 class Fixtures:
@@ -86,6 +96,26 @@ class Checker:
 
     def pytest_report_header(self) -> str:
         return "gpumemtrace: checking what each test leaves on the GPU"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
+        """Holds a test's reports back until its teardown has shown whether it leaks."""
+        hooks = item.ihook
+        arguments = {"item": item, "nextitem": nextitem}
+        # A plugin that runs tests in its own way, as to repeat them, still gets to.
+        for other in reversed(hooks.pytest_runtest_protocol.get_hookimpls()):
+            if other.plugin not in (self, runner) and not (other.wrapper or other.hookwrapper):
+                result = other.function(*(arguments[name] for name in other.argnames))
+                if result is not None:
+                    return result
+
+        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        reports = runner.runtestprotocol(item, log=False, nextitem=nextitem)
+        blame_the_call(reports)
+        for report in reports:
+            hooks.pytest_runtest_logreport(report=report)
+        hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self) -> Generator[None, None, None]:

@@ -23,6 +23,16 @@ const char *gmt_words_sentence(struct gmt_arena *arena, const struct gmt_merged 
 		merged->finding->summary);
 }
 
+const char *gmt_words_gate_reason(struct gmt_arena *arena, const struct gmt_job *job,
+				  const struct gmt_merged_list *findings)
+{
+	if (findings->count && findings->items[0].finding->fails)
+		return gmt_words_sentence(arena, findings->items);
+	if (job->death && !job->absences.fails)
+		return job->death;
+	return job->gaps.count ? job->gaps.items[0] : "";
+}
+
 static void add_rate(struct gmt_details *details, const struct gmt_finding *finding)
 {
 	double rate = finding->bytes_per_second;

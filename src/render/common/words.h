@@ -16,6 +16,10 @@ const char *gmt_words_tag(const struct gmt_finding *finding);
 /* "train.py:31 in validate keeps 4.0 MiB more on every pass..." */
 const char *gmt_words_sentence(struct gmt_arena *arena, const struct gmt_merged *merged);
 
+/* The first failing finding, or else the first gap in the trace, or else "". */
+const char *gmt_words_gate_reason(struct gmt_arena *arena, const struct gmt_job *job,
+				  const struct gmt_merged_list *findings);
+
 /* The lines between a finding's sentence and its fix. */
 struct gmt_details gmt_words_details(struct gmt_arena *arena, const struct gmt_job *job,
 				     const struct gmt_merged *merged, bool all);

@@ -39,7 +39,8 @@ static void annotate(const struct gmt_rendering *rendering, const struct gmt_mer
 	struct gmt_out *out = rendering->out;
 	const struct gmt_finding *finding = merged->finding;
 	const struct gmt_location *location = finding->place.location;
-	gmt_out_raw(out, finding->fails ? "::error " : "::warning ");
+	gmt_out_raw(out,
+		    finding->fails || gmt_merged_was_fatal(merged) ? "::error " : "::warning ");
 	if (location && location->file) {
 		const char *path =
 			full_path(rendering->arena, merged->member->snapshot->process.directory,

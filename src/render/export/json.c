@@ -305,6 +305,8 @@ static void write_job(struct gmt_json *json, struct gmt_arena *arena, const stru
 	gmt_json_open(json, "job", '{');
 	gmt_json_number(json, "status", job->status);
 	gmt_json_open(json, "incomplete", '[');
+	if (job->death)
+		gmt_json_text(json, NULL, job->death);
 	GMT_EACH(gap, job->gaps)
 		gmt_json_text(json, NULL, *gap);
 	gmt_json_close(json, ']');

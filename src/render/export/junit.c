@@ -33,6 +33,11 @@ static bool is_skipped(const struct gmt_finding *finding)
 	return finding->excused_by || gmt_finding_is_doubt(finding);
 }
 
+static bool is_error(const struct gmt_merged *merged)
+{
+	return !merged->finding->fails && gmt_merged_was_fatal(merged);
+}
+
 static void write_body(const struct gmt_rendering *rendering, const struct gmt_merged *merged)
 {
 	struct gmt_trace trace;
@@ -82,6 +87,7 @@ static void write_case(const struct gmt_rendering *rendering, struct gmt_map *re
 	const struct gmt_finding *finding = merged->finding;
 	const struct gmt_location *location = finding->place.location;
 	const char *element = finding->fails	    ? "failure"
+			      : is_error(merged)    ? "error"
 			      : is_skipped(finding) ? "skipped"
 						    : "system-out";
 	gmt_out_raw(out, "<testcase classname=\"gpumemtrace\"");
@@ -94,7 +100,7 @@ static void write_case(const struct gmt_rendering *rendering, struct gmt_map *re
 	}
 	gmt_out_raw(out, "><");
 	gmt_out_raw(out, element);
-	if (finding->fails || is_skipped(finding))
+	if (finding->fails || is_error(merged) || is_skipped(finding))
 		write_attribute(out, "message", gmt_words_sentence(rendering->arena, merged));
 	gmt_out_raw(out, ">");
 	write_body(rendering, merged);
@@ -122,17 +128,19 @@ void gmt_render_junit(const struct gmt_rendering *rendering)
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
 	struct gmt_map repeats = { 0 };
 	size_t failures = 0;
+	size_t errors = job->gaps.count > 0;
 	size_t skipped = 0;
 	GMT_SORT(findings, in_source_order);
 	GMT_EACH(merged, findings) {
 		failures += merged->finding->fails;
+		errors += is_error(merged);
 		skipped += is_skipped(merged->finding);
 	}
 	gmt_out_raw(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
 	gmt_out_line(
 		out,
-		"<testsuite name=\"gpumemtrace\" tests=\"%zu\" failures=\"%zu\" errors=\"%d\" skipped=\"%zu\">",
-		findings.count + 1, failures, job->gaps.count > 0, skipped);
+		"<testsuite name=\"gpumemtrace\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">",
+		findings.count + 1, failures, errors, skipped);
 	gmt_out_raw(out, "<testcase classname=\"gpumemtrace\" name=\"the trace is complete\">");
 	if (job->gaps.count) {
 		gmt_out_raw(out, "<error");

@@ -32,7 +32,8 @@ static void write_verdict(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
-	const char *opening = gmt_words_opening(rendering->arena, job, &findings);
+	const char *opening =
+		job->absences.fails ? NULL : gmt_words_opening(rendering->arena, job, &findings);
 	if (opening) {
 		int verdict_length = (int)strcspn(opening, ".") + 1;
 		gmt_text_wrap(rendering->out, GMT_STYLE_GOOD,
@@ -153,19 +154,22 @@ void gmt_render_gate(const struct gmt_rendering *rendering)
 		gmt_text_suppressions(rendering);
 	}
 
+	size_t count = job->members.count + job->absences.count;
 	const char *processes =
-		gmt_arena_printf(rendering->arena, "%zu process%s", job->members.count,
-				 job->members.count == 1 ? "" : "es");
+		gmt_arena_printf(rendering->arena, "%zu process%s", count, count == 1 ? "" : "es");
+	const char *reason = gmt_words_gate_reason(rendering->arena, job, &findings);
 	gmt_out_raw(rendering->out, "gpumemtrace: ");
 	if (job->status == GMT_STATUS_FAILED) {
 		gmt_style_write(rendering->out, GMT_STYLE_BAD, "FAILED");
-		gmt_out_line(rendering->out, " with %zu finding%s in %s, the first: %s", failing,
-			     gmt_plural(failing), processes,
-			     gmt_words_sentence(rendering->arena, findings.items));
+		if (failing)
+			gmt_out_line(rendering->out, " with %zu finding%s in %s, the first: %s",
+				     failing, gmt_plural(failing), processes, reason);
+		else
+			gmt_out_line(rendering->out, ": %s", reason);
 	} else if (job->status == GMT_STATUS_INCOMPLETE) {
 		gmt_style_write(rendering->out, GMT_STYLE_DOUBT, "INCOMPLETE");
-		gmt_out_line(rendering->out, ": %s%s", job->gaps.items[0],
-			     job->gaps.count > 1 ? ", and others" : "");
+		gmt_out_line(rendering->out, ": %s%s", reason,
+			     job->gaps.count + (job->death != NULL) > 1 ? ", and others" : "");
 	} else {
 		gmt_style_write(rendering->out, GMT_STYLE_GOOD, "passed");
 		gmt_out_line(rendering->out, ", with nothing that fails the gate in %s", processes);

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 
-#include "base/status.h"
 #include "model/snapshot.h"
 
 struct gmt_dump_request {
@@ -18,6 +17,8 @@ struct gmt_dump_request {
 /* For the service thread. */
 void gmt_publish(struct gmt_dump_request *request);
 
-/* For GPUMEMTRACE_CHECK, after the exit snapshot: prints and returns the gate's verdict on the
- * whole run if `is_root`. Any other process passes, unless there is no command to judge it. */
-enum gmt_status gmt_publish_verdict(bool is_root);
+/* The exit status tells a failed allocation that was fatal from one that the program got over.
+ * Python's exit snapshot is taken before there is one, so this returns true if that needs amending,
+ * which is again for the service thread. */
+bool gmt_publish_note_exit_status(int status);
+void gmt_publish_amend(void);

@@ -69,6 +69,8 @@ static void serve(enum gmt_trigger trigger, _Atomic uint32_t *asked, _Atomic uin
 	/* Whatever followed the exit snapshot would hide it, being newer. */
 	if (!service.answered[GMT_TRIGGER_EXIT])
 		publish(&request);
+	else if (trigger == GMT_TRIGGER_EXIT)
+		gmt_publish_amend();
 	if (trigger == GMT_TRIGGER_REQUEST) {
 		service.mailbox->error = request.error;
 		snprintf(service.mailbox->path, sizeof(service.mailbox->path), "%s", request.path);

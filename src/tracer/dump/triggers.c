@@ -7,6 +7,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/core/stage.h"
 #include "tracer/dump/finalizers.h"
+#include "tracer/dump/publish.h"
 #include "tracer/dump/service.h"
 #include "tracer/lang/languages.h"
 #include "tracer/lang/python.h"
@@ -32,6 +33,13 @@ void gmt_trigger_batch(void)
 {
 	if (gmt_tracer_is_active_here())
 		gmt_service_wake();
+}
+
+void gmt_trigger_exit_status(int status)
+{
+	if (gmt_tracer_is_active_here() && !gmt_thread.in_lock && !gmt_thread.is_ours &&
+	    gmt_publish_note_exit_status(status))
+		gmt_service_ask(GMT_TRIGGER_EXIT, HURRIED_WAIT_MS);
 }
 
 void gmt_trigger_exit(enum gmt_ending ending, bool from_python)

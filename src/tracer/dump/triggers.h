@@ -7,6 +7,9 @@
 /* Returns at once. Safe in a signal handler. */
 void gmt_trigger_signal(void);
 
+/* Comes before gmt_trigger_exit(), where the status is known. */
+void gmt_trigger_exit_status(int status);
+
 /* Has the service thread enter what waits in the journal. */
 void gmt_trigger_batch(void);
 

@@ -6,7 +6,7 @@
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
 #include "tracer/core/stage.h"
-#include "tracer/dump/publish.h"
+#include "tracer/dump/gating.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/lang/python.h"
 #include "tracer/lifecycle/forks.h"
@@ -32,7 +32,7 @@ static int gate(int status)
 	done = true;
 	struct gmt_hush hush;
 	gmt_log_hush(&hush);
-	enum gmt_status verdict = gmt_publish_verdict(is_root);
+	enum gmt_status verdict = gmt_gating_conclude(is_root);
 	gmt_log_unhush(&hush);
 	return status & 0xFF ? status : (int)verdict;
 }
@@ -41,6 +41,7 @@ static int gate(int status)
 static void end(int status, void *unused)
 {
 	(void)unused;
+	gmt_trigger_exit_status(status);
 	gmt_trigger_exit(GMT_ENDING_EXIT, false);
 	gmt_signals_finish_termination();
 	int gated = gate(status);
@@ -67,8 +68,10 @@ __attribute__((constructor)) static void begin(void)
 	gmt_forks_init();
 	gmt_last_thread_init();
 	gmt_signals_init();
-	if (gmt_settings()->options.check && gmt_identity_is_root())
+	if (gmt_settings()->options.check && gmt_identity_is_root()) {
 		root_pid = getpid();
+		gmt_gating_keep_roll();
+	}
 	on_exit(end, NULL);
 	register_quick_handler(end_quickly, NULL);
 	errno = saved_errno;
@@ -80,6 +83,7 @@ __attribute__((noreturn)) static void exit_quickly(int status, uintptr_t caller)
 		/* os._exit holds the GIL. A signal handler that calls _exit may hold anything. */
 		const struct gmt_module_record *module =
 			gmt_python_is_running() ? gmt_modules_find(caller - 1) : NULL;
+		gmt_trigger_exit_status(status);
 		gmt_trigger_exit(GMT_ENDING_QUICK_EXIT,
 				 module && module->kind == GMT_MODULE_INTERPRETER);
 		gmt_signals_finish_termination();

@@ -11,6 +11,7 @@
 #include "tracer/core/identity.h"
 #include "tracer/core/settings.h"
 #include "tracer/cuda/estimate.h"
+#include "tracer/dump/gating.h"
 #include "tracer/dump/service.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/dump/writer.h"
@@ -98,6 +99,7 @@ void gmt_tracer_activate(void)
 	gmt_identity_library(); /* known from here on, so the service thread need not ask */
 	gmt_identity_describe(&arena, &gmt_this_process);
 	gmt_this_process.language = gmt_languages_name();
+	gmt_gating_sign();
 	gmt_statics_stop_listening();
 	start_service();
 	gmt_python_attach(on_python_exit);
