@@ -17,7 +17,7 @@ static const struct own_flag {
 	  GMT_TAKES_ALL },
 	{ "buffers", NULL, "list every live buffer with its address, size, age and stack",
 	  AT(buffers), GMT_TAKES_BUFFERS },
-	{ "brief", NULL, "print only the verdict", AT(brief), GMT_TAKES_BRIEF },
+	{ "brief", NULL, "leave out what the run has printed itself", AT(brief), GMT_TAKES_BRIEF },
 	{ "all-runs", NULL, "read every run in a folder, not just the latest", AT(all_runs),
 	  GMT_TAKES_SELECTION },
 	{ "store-names", NULL, "save native symbols in the snapshots, to survive a rebuild",

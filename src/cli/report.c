@@ -30,7 +30,7 @@ const struct gmt_command gmt_command_report = {
 	.operands = "[PATH...]",
 	.summary = "Show the verdict and where the memory is",
 	.takes = GMT_TAKES_GATE | GMT_TAKES_SELECTION | GMT_TAKES_FORMAT | GMT_TAKES_BUFFERS |
-		 GMT_TAKES_ALL,
+		 GMT_TAKES_ALL | GMT_TAKES_BRIEF,
 	.most_operands = SIZE_MAX,
 	.run = report,
 };

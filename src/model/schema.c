@@ -7,6 +7,7 @@ enum { FEW = 4096, MANY = 1 << 22, MOST = 1 << 26 };
 	.key = (name), .offset = offsetof(struct gmt_##record, member), .type = GMT_FIELD_##kind
 #define FIELD(record, member, kind) FIELD_AS(#member, record, member, kind)
 #define TAG(member, kind) FIELD_AS(#member, site, tag.member, kind)
+#define SEEN(member, kind) FIELD_AS("seen_" #member, site, seen.member, kind)
 #define INTO(list) .target = offsetof(struct gmt_snapshot, list)
 
 static const struct gmt_field process_fields[] = {
@@ -76,6 +77,7 @@ static const struct gmt_field pool_fields[] = {
 	{ FIELD(pool, releasable_bytes, U64) },
 	{ FIELD(pool, graph_bytes, U64) },
 	{ FIELD(pool, largest_hole_bytes, U64) },
+	{ FIELD(pool, limit_bytes, U64) },
 	{ FIELD(pool, stack, INDEX), INTO(stacks) },
 	{ 0 },
 };
@@ -87,7 +89,11 @@ static const struct gmt_field site_fields[] = {
 	{ FIELD(site, pool, INDEX), INTO(pools) },
 	{ FIELD(site, stack, INDEX), INTO(stacks) },
 	{ TAG(label, TEXT) },
+	{ TAG(module_class, TEXT) },
+	{ TAG(module_path, TEXT) },
 	{ TAG(own, BOOL) },
+	{ TAG(records_graph, BOOL) },
+	{ TAG(builds_module, BOOL) },
 	{ FIELD_AS("in_piece", site, tag.in_operation, BOOL) },
 	{ FIELD(site, bytes, U64) },
 	{ FIELD(site, count, U64) },
@@ -111,6 +117,16 @@ static const struct gmt_field site_fields[] = {
 	{ FIELD(site, collections, U64) },
 	{ FIELD(site, max_collected_bytes, U64) },
 	{ FIELD(site, floors, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(site, backward_freed_bytes, U64) },
+	{ FIELD(site, backward_kept_bytes, U64) },
+	{ FIELD(site, peak_passing_bytes, U64) },
+	{ SEEN(bytes, U64) },
+	{ SEEN(weights_bytes, U64) },
+	{ SEEN(gradients_bytes, U64) },
+	{ SEEN(optimizer_bytes, U64) },
+	{ SEEN(kv_cache_bytes, U64) },
+	{ SEEN(shown_bytes, U64) },
+	{ SEEN(holder, TEXT) },
 	{ FIELD(site, held_by, TEXT) },
 	{ FIELD(site, held_as, TEXT) },
 	{ 0 },
@@ -146,6 +162,17 @@ static const struct gmt_field neighbour_fields[] = {
 };
 static const struct gmt_record neighbour = { sizeof(struct gmt_neighbour), neighbour_fields };
 
+static const struct gmt_field step_fields[] = {
+	{ FIELD(step, module_path, TEXT) },    { FIELD(step, module_class, TEXT) },
+	{ FIELD(step, model_base, TEXT) },     { FIELD(step, layers, U64) },
+	{ FIELD(step, layers_done, U64) },     { FIELD(step, layer_input_bytes, U64) },
+	{ FIELD(step, output_bytes, U64) },    { FIELD(step, batch, U64) },
+	{ FIELD(step, trainable_bytes, U64) }, { FIELD(step, float32_bytes, U64) },
+	{ FIELD(step, state_bytes, U64) },     { FIELD(step, is_eval, BOOL) },
+	{ FIELD(step, has_optimizer, BOOL) },  { 0 },
+};
+static const struct gmt_record step = { sizeof(struct gmt_step), step_fields };
+
 static const struct gmt_field failure_fields[] = {
 	{ FIELD(failure, device, INDEX), INTO(devices), .required = true },
 	{ FIELD(failure, stack, INDEX), INTO(stacks) },
@@ -159,6 +186,12 @@ static const struct gmt_field failure_fields[] = {
 	{ FIELD(failure, largest_hole_bytes, U64) },
 	{ FIELD(failure, device_read, BOOL) },
 	{ FIELD(failure, device_free_bytes, U64) },
+	{ FIELD(failure, pool, INDEX), INTO(pools) },
+	{ FIELD(failure, in_backward, BOOL) },
+	{ FIELD(failure, pool_is_paged, BOOL) },
+	{ FIELD(failure, was_printed, BOOL) },
+	{ FIELD(failure, step, RECORD), .record = &step },
+	{ FIELD(failure, sites, RECORDS), .record = &share, .max_count = FEW },
 	{ FIELD(failure, shares, RECORDS), .record = &share, .max_count = FEW },
 	{ FIELD(failure, neighbours, RECORDS), .record = &neighbour, .max_count = FEW },
 	{ 0 },
@@ -216,6 +249,17 @@ static const struct gmt_field buffer_fields[] = {
 };
 static const struct gmt_record buffer = { sizeof(struct gmt_buffer), buffer_fields };
 
+static const struct gmt_field tensor_fields[] = {
+	{ FIELD(tensor, site, INDEX), INTO(sites), .required = true },
+	{ FIELD(tensor, role, NAME), .names = gmt_role_names, .required = true },
+	{ FIELD(tensor, bytes, U64) },
+	{ FIELD(tensor, name, TEXT) },
+	{ FIELD(tensor, dtype, TEXT) },
+	{ FIELD(tensor, shape, NUMBERS), .max_count = FEW },
+	{ 0 },
+};
+static const struct gmt_record tensor = { sizeof(struct gmt_tensor), tensor_fields };
+
 static const struct gmt_field extent_fields[] = {
 	{ FIELD(extent, address, U64) },
 	{ FIELD(extent, bytes, U64) },
@@ -242,6 +286,8 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, window_events, U64) },
 	{ FIELD(snapshot, window_ms, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(snapshot, last_event_ms, U64) },
+	{ FIELD(snapshot, backward_passes, U64) },
+	{ FIELD(snapshot, in_backward, BOOL) },
 	{ FIELD(snapshot, full_collections, NUMBERS), .max_count = GMT_MAX_COLLECTIONS },
 	{ FIELD(snapshot, notes, RECORDS), .record = &note, .max_count = FEW },
 	{ FIELD(snapshot, devices, RECORDS), .record = &device, .max_count = FEW,
@@ -254,6 +300,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, modules, RECORDS), .record = &module, .max_count = MANY },
 	{ FIELD(snapshot, frames, RECORDS), .record = &frame, .max_count = MANY },
 	{ FIELD(snapshot, stacks, ROWS), .record = &stack, .max_count = MOST },
+	{ FIELD(snapshot, tensors, RECORDS), .record = &tensor, .max_count = FEW },
 	{ FIELD(snapshot, buffers, ROWS), .record = &buffer, .max_count = MOST },
 	{ FIELD(snapshot, segments, ROWS), .record = &extent, .max_count = MOST },
 	{ 0 },

@@ -12,6 +12,10 @@ const char *const gmt_category_names[] = { "live", "pool_reserve", "context", "u
 const char *const gmt_pool_kind_names[] = {
 	"driver", "cache", "stream-ordered", "graph", "opaque", "arena", "queue", NULL,
 };
+const char *const gmt_role_names[] = {
+	"other",       "weights",   "gradients",   "optimizer", "kv-cache",
+	"activations", "workspace", "temporaries", NULL,
+};
 const char *const gmt_misuse_names[] = {
 	"unknown", "double", "interior", "swept", "wrong-call", NULL,
 };

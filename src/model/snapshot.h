@@ -56,6 +56,19 @@ enum gmt_pool_kind {
 	GMT_POOL_QUEUE, /* buffers whose frees are being put off */
 };
 
+/* What live memory is for. */
+enum gmt_role {
+	GMT_ROLE_OTHER, /* the program's own, and whatever is not known */
+	GMT_ROLE_WEIGHTS,
+	GMT_ROLE_GRADIENTS,
+	GMT_ROLE_OPTIMIZER,
+	GMT_ROLE_KV_CACHE,
+	GMT_ROLE_ACTIVATIONS,
+	GMT_ROLE_WORKSPACE,
+	GMT_ROLE_TEMPORARIES,
+	GMT_ROLE_COUNT,
+};
+
 enum gmt_misuse {
 	GMT_MISUSE_UNKNOWN,
 	GMT_MISUSE_DOUBLE,
@@ -70,6 +83,8 @@ extern const char *const gmt_trigger_names[],
 					   *const gmt_category_names[],
 						   *const gmt_pool_kind_names[],
 							   *const gmt_misuse_names[];
+
+extern const char *const gmt_role_names[];
 
 struct gmt_process {
 	uint32_t pid;
@@ -148,7 +163,8 @@ struct gmt_pool {
 	uint64_t releasable_bytes;
 	uint64_t graph_bytes;
 	uint64_t largest_hole_bytes;
-	uint32_t stack; /* that caused most of the reserve */
+	uint64_t limit_bytes; /* that the program or the framework set, or 0 if none is known */
+	uint32_t stack;	      /* that caused most of the reserve */
 };
 
 /* What describes a site's memory, as against counting it. The tracer interns tags by their bytes,
@@ -156,12 +172,28 @@ struct gmt_pool {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 struct gmt_tag {
-	const char *label; /* the library and its call, or the kernel */
-	bool own;	   /* the program itself must free it */
+	const char *label;	  /* the library and its call, or the kernel */
+	const char *module_class; /* of the part of a model that was running: "LlamaMLP" */
+	const char *module_path;  /* its place in the model: "model.layers.*.mlp" */
+	uint64_t module_object;	  /* not stored: its address in the process, never followed */
+	bool own;		  /* the program itself must free it */
+	bool records_graph;	  /* autograd was recording */
+	bool builds_module;	  /* made by the constructor of a part of a model */
 	bool in_operation; /* made inside one call that allocates a lot, such as a forward pass */
-	char unused[6];
+	char unused[4];
 };
 #pragma GCC diagnostic pop
+
+/* What a site's blocks were when a census of the program's objects last met them. */
+struct gmt_seen {
+	uint64_t bytes; /* that it held then; 0 if there has been none */
+	uint64_t weights_bytes;
+	uint64_t gradients_bytes;
+	uint64_t optimizer_bytes;
+	uint64_t kv_cache_bytes;
+	uint64_t shown_bytes; /* what its arrays cover, or 0 unless all were found */
+	const char *holder;
+};
 
 struct gmt_site {
 	uint32_t kind; /* enum gmt_kind */
@@ -197,6 +229,15 @@ struct gmt_site {
 	uint64_t max_collected_bytes; /* by one of them */
 	GMT_LIST(uint64_t) floors;    /* lowest bytes in each window; empty if all are 0 */
 
+	uint64_t backward_freed_bytes; /* freed while a backward pass ran */
+	uint64_t backward_kept_bytes;  /* the most that it held at the end of one */
+	uint64_t peak_passing_bytes;   /* of peak_bytes, freed by the backward pass of the peak */
+	struct gmt_seen seen;
+
+	/* Not stored, and set by gmt_roles_assign(). */
+	uint32_t role; /* enum gmt_role, as its stack and lifetimes show it */
+	const struct gmt_workspace *workspace;
+
 	const char *held_by;
 	const char *held_as; /* the pattern that the path shows, such as "autograd" */
 };
@@ -206,6 +247,16 @@ struct gmt_buffer {
 	uint64_t bytes;
 	uint64_t age_ms;
 	uint32_t site;
+};
+
+/* One of the largest live blocks, as the census found it. Its text may be NULL. */
+struct gmt_tensor {
+	uint32_t site;
+	uint32_t role; /* enum gmt_role; other unless the census could tell */
+	uint64_t bytes;
+	const char *name;
+	const char *dtype; /* if it is set, so is the shape */
+	GMT_LIST(uint64_t) shape;
 };
 
 /* A stretch of addresses that a framework's pool carves its blocks from. */
@@ -239,6 +290,24 @@ struct gmt_share {
 	uint64_t stranded_bytes;
 };
 
+/* The model that was running at a failure, as the census found it. Unknown figures are 0. */
+struct gmt_step {
+	const char *module_path; /* "model.layers.6.mlp" */
+	const char *module_class;
+	const char
+		*model_base; /* the package whose class the model extends, if not the framework */
+	uint64_t layers;     /* in its largest stack of repeated layers */
+	uint64_t layers_done;
+	uint64_t layer_input_bytes;
+	uint64_t output_bytes; /* that its last layer is still to make, in float32 */
+	uint64_t batch;
+	uint64_t trainable_bytes;
+	uint64_t float32_bytes; /* of its weights */
+	uint64_t state_bytes;	/* that its optimizer holds once it has made a step */
+	bool is_eval;
+	bool has_optimizer;
+};
+
 struct gmt_failure {
 	uint32_t device;
 	uint32_t stack;
@@ -254,7 +323,13 @@ struct gmt_failure {
 	uint64_t largest_hole_bytes;
 	bool device_read;
 	uint64_t device_free_bytes;
-	GMT_LIST(struct gmt_share) shares;
+	uint32_t pool; /* that refused it, or GMT_NONE for the driver */
+	bool in_backward;
+	bool pool_is_paged; /* its segments grow and shrink by pages */
+	bool was_printed;
+	struct gmt_step step;
+	GMT_LIST(struct gmt_share) sites;  /* the largest live ones */
+	GMT_LIST(struct gmt_share) shares; /* of the largest lines, each under its first site */
 	GMT_LIST(struct gmt_neighbour) neighbours;
 };
 
@@ -285,6 +360,8 @@ struct gmt_snapshot {
 	uint64_t window_events;
 	GMT_LIST(uint64_t) window_ms; /* when each window began */
 	uint64_t last_event_ms;
+	uint64_t backward_passes; /* that have ended */
+	bool in_backward;
 	/* The clock at the latest few, in Julia and R; oldest first. */
 	GMT_LIST(uint64_t) full_collections;
 
@@ -298,7 +375,8 @@ struct gmt_snapshot {
 	GMT_LIST(struct gmt_module) modules;
 	GMT_LIST(struct gmt_frame) frames;
 	GMT_LIST(struct gmt_stack) stacks;
-	/* These two are left out of checkpoints. */
+	/* These are left out of checkpoints. */
+	GMT_LIST(struct gmt_tensor) tensors;
 	GMT_LIST(struct gmt_buffer) buffers;
 	GMT_LIST(struct gmt_extent) segments;
 

@@ -34,6 +34,7 @@ tracer_sources += files(
   'pools/record.c',
   'pools/tensorflow.c',
   'pools/torch.c',
+  'pools/torch_model.c',
 
   'lifecycle/exit.c',
   'lifecycle/forks.c',
@@ -43,6 +44,7 @@ tracer_sources += files(
   'lifecycle/startup.c',
   'lifecycle/statics.c',
 
+  'dump/census.c',
   'dump/command.c',
   'dump/dump.c',
   'dump/finalizers.c',
@@ -64,6 +66,7 @@ tracer_sources += files(
   'cuda/estimate.c',
   'cuda/nvml.c',
 
+  'ledger/backward.c',
   'ledger/blocks.c',
   'ledger/gpus.c',
   'ledger/history.c',

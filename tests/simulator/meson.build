@@ -124,6 +124,9 @@ shared_library(
   kwargs: sim_torch_settings,
 )
 
+# Its name makes it PyTorch's allocator to the tracer.
+shared_library('c10_cuda_on_host', 'torch/on_host.cpp', kwargs: sim_torch_settings)
+
 subdir('cupy/cuda')
 subdir('pools')
 

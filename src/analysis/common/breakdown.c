@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/frameworks/table.h"
-#include "base/map.h"
+#include "analysis/frameworks/framework.h"
 
 static struct gmt_breakdown add_up(const struct gmt_snapshot *snapshot, uint32_t only)
 {
@@ -39,18 +38,6 @@ struct gmt_breakdown gmt_breakdown_all(const struct gmt_snapshot *snapshot)
 	return add_up(snapshot, GMT_NONE);
 }
 
-/* A framework takes these from its own pool, so they count as tensors that nobody remembers making.
- */
-bool gmt_breakdown_is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
-{
-	for (size_t i = 0; site->kind == GMT_KIND_TENSOR && gmt_frameworks[i]; i++)
-		for (const char *const *maker = gmt_frameworks[i]->workspace_makers;
-		     maker && *maker; maker++)
-			if (gmt_blame_passes_through(snapshot, site->stack, *maker))
-				return true;
-	return false;
-}
-
 static const char *counted(struct gmt_arena *arena, uint64_t count, const char *noun)
 {
 	return gmt_arena_printf(arena, "%" PRIu64 " %s%s", count, noun, gmt_plural(count));
@@ -60,12 +47,14 @@ const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_sna
 				   const struct gmt_site *site, uint64_t count)
 {
 	const char *label = site->tag.label;
+	(void)snapshot;
 	switch ((enum gmt_kind)site->kind) {
 	case GMT_KIND_TENSOR:
 		if (label)
 			return label;
-		return gmt_breakdown_is_workspace(snapshot, site) ? "cuBLAS workspace"
-								  : counted(arena, count, "tensor");
+		return site->workspace && site->role == GMT_ROLE_WORKSPACE
+			       ? site->workspace->name
+			       : counted(arena, count, "tensor");
 	case GMT_KIND_BUFFER:
 	case GMT_KIND_SEGMENT:
 		return counted(arena, count, "buffer");
@@ -93,58 +82,6 @@ const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_sna
 		return counted(arena, count, "imported buffer");
 	}
 	return "";
-}
-
-static int largest_first(const void *a, const void *b)
-{
-	const struct gmt_row *first = a;
-	const struct gmt_row *second = b;
-	int order = gmt_order(second->bytes, first->bytes);
-	return order ? order : gmt_order((uintptr_t)first->site, (uintptr_t)second->site);
-}
-
-static void add_site(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-		     struct gmt_rows *rows, struct gmt_map *by_key, const struct gmt_site *site,
-		     bool at_peak)
-{
-	uint64_t bytes = at_peak ? site->peak_bytes : site->bytes;
-	struct gmt_place place = gmt_blame(snapshot, site->stack);
-	uint64_t key = gmt_hash_word(gmt_hash_word(place.key, site->kind),
-				     gmt_breakdown_is_workspace(snapshot, site));
-	bool label_matters = site->kind == GMT_KIND_LIBRARY || site->kind == GMT_KIND_OTHER;
-	void **slot = gmt_map_slot(arena, by_key,
-				   gmt_hash_text(key, label_matters ? site->tag.label : NULL));
-	if (!slot)
-		return;
-	if (!*slot)
-		*slot = &rows->items[rows->count++];
-
-	struct gmt_row *row = *slot;
-	row->bytes += bytes;
-	row->count += at_peak ? site->peak_count : site->count;
-	if (bytes > row->largest_bytes) {
-		row->largest_bytes = bytes;
-		row->site = site;
-		row->place = place;
-	}
-}
-
-struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				   uint32_t device, enum gmt_category category, bool at_peak)
-{
-	struct gmt_rows rows;
-	struct gmt_map by_key = { 0 };
-	if (!GMT_RESERVE(arena, rows, snapshot->sites.count))
-		return rows;
-	GMT_EACH(site, snapshot->sites) {
-		if (site->device == device && gmt_kind_category(site->kind) == category &&
-		    (at_peak ? site->peak_bytes : site->bytes))
-			add_site(arena, snapshot, &rows, &by_key, site, at_peak);
-	}
-	GMT_SORT(rows, largest_first);
-	GMT_EACH(row, rows)
-		row->what = gmt_breakdown_describe(arena, snapshot, row->site, row->count);
-	return rows;
 }
 
 const char *gmt_device_label(struct gmt_arena *arena, const struct gmt_device *device)

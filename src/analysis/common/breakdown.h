@@ -30,27 +30,6 @@ static inline uint64_t gmt_pool_fragmented(const struct gmt_pool *pool)
 	return gmt_excess(gmt_pool_reserve(pool), pool->releasable_bytes + pool->graph_bytes);
 }
 
-/* The sites of one kind that one line of the user's causes. */
-struct gmt_row {
-	const struct gmt_site *site; /* the largest */
-	struct gmt_place place;
-	const char *what; /* "50 tensors", "cuBLAS workspace", "thread stacks"... */
-	uint64_t bytes;
-	uint64_t count;
-	uint64_t largest_bytes;
-};
-
-struct gmt_rows {
-	struct gmt_row *items;
-	size_t count;
-};
-
-/* Largest first. With `at_peak`, for what was held when live memory was at its highest. */
-struct gmt_rows gmt_breakdown_rows(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				   uint32_t device, enum gmt_category category, bool at_peak);
-
-bool gmt_breakdown_is_workspace(const struct gmt_snapshot *snapshot, const struct gmt_site *site);
-
 /* What `count` allocations of this site are, in words. */
 const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   const struct gmt_site *site, uint64_t count);

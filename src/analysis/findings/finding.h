@@ -1,6 +1,7 @@
 /* What can be wrong with one process, and what each kind of finding has to provide. */
 #pragma once
 
+#include "analysis/advice/advice.h"
 #include "analysis/common/breakdown.h"
 #include "base/map.h"
 #include "base/units.h"
@@ -29,7 +30,8 @@ struct gmt_finding {
 
 	const char *summary; /* continues a sentence that starts with the place */
 	const char *held_by;
-	const char *fix;
+	const char *fix; /* the first advice, if there is any */
+	struct gmt_advice_list advice;
 	double bytes_per_second; /* negative if unknown, as is the next */
 	double seconds_to_full;
 	const char *limit; /* the one that was exceeded, since one line may exceed several */

@@ -84,7 +84,7 @@ static bool is_left_over(const struct gmt_snapshot *snapshot, const struct gmt_s
 	       (site->idle_bytes >= site->bytes - site->bytes / 10 ||
 		(site->last_event <= snapshot->events / 2 &&
 		 site->idle_event <= snapshot->events / 4)) &&
-	       !gmt_breakdown_is_workspace(snapshot, site);
+	       site->role != GMT_ROLE_WORKSPACE;
 }
 
 /* A leak is unused too, and is reported once. */

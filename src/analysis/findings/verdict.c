@@ -42,6 +42,7 @@ bool gmt_findings_judge(struct gmt_arena *arena, const struct gmt_snapshot *snap
 {
 	struct gmt_search search = { .arena = arena, .snapshot = snapshot, .verdict = verdict };
 	*verdict = (struct gmt_verdict){ 0 };
+	gmt_roles_assign(snapshot);
 	for (size_t i = 0; gmt_finding_kinds[i]; i++)
 		if (gmt_finding_kinds[i]->find)
 			gmt_finding_kinds[i]->find(&search);

@@ -11,14 +11,69 @@ struct gmt_release {
 	bool is_for_cache;			   /* not for its pools of other kinds */
 };
 
+/* What a program is doing while a frame is on its stack. The innermost frame that says, decides. */
+enum gmt_phase {
+	GMT_PHASE_NONE,
+	GMT_PHASE_BUILD, /* making, moving or loading a model */
+	GMT_PHASE_FORWARD,
+	GMT_PHASE_TRAINING_FORWARD, /* one that is known to record a graph */
+	GMT_PHASE_BACKWARD,
+	GMT_PHASE_OPTIMIZER,
+	GMT_PHASE_CLOSURE, /* the program's own code, called by an optimizer */
+	GMT_PHASE_STATE,   /* making an optimizer's state */
+	GMT_PHASE_BUCKETS,
+	GMT_PHASE_KV_CACHE,
+	GMT_PHASE_WORKSPACE,
+	GMT_PHASE_TEMPORARY,
+	GMT_PHASE_GATHER, /* collecting a loop's results */
+	GMT_PHASE_CAST,	  /* says nothing alone: autocast converts weights and inputs alike */
+};
+
+/* Memory that a library keeps or borrows for itself. */
+struct gmt_workspace {
+	const char *name;
+	const char *setting; /* that controls it */
+};
+
+/* With a file, it is for a script's frames, and the function is the whole name or NULL for any.
+ * Without, it is part of a native function's name. */
+struct gmt_phase_rule {
+	const char *file; /* part of the path */
+	const char *function;
+	enum gmt_phase phase;
+	const struct gmt_workspace *workspace;
+};
+
+/* How a user of a library on top of the framework would follow our advice. The first row that
+ * fits and has the member is used. */
+struct gmt_dialect {
+	/* What makes it fit: a frame of the failure's stack, or else the model's package, or
+	 * with neither, anything. */
+	const char *file;
+	const char *function;
+	const char *model_base;
+
+	const char *batch_setting;
+	const char *accumulation_setting;
+	const char *checkpointing;
+	const char *no_grad;
+	const char *move_results;
+	const char *half_precision;
+	const char *plain_optimizer;
+};
+
 /* Any member but the first may be NULL. */
 struct gmt_framework {
 	const char *pool; /* the name that its adapter gives in a snapshot */
 	const char *python_folder;
-	bool has_tensors;      /* rather than buffers */
-	const char *host_copy; /* continues "keep ..." */
-	/* Functions that take a cuBLAS workspace from the pool. Ends with NULL. */
-	const char *const *workspace_makers;
+	bool has_tensors;		     /* rather than buffers */
+	const char *host_copy;		     /* continues "keep ..." */
+	const struct gmt_phase_rule *phases; /* ends with a zeroed row */
+	const struct gmt_dialect *dialects;  /* ends with the row that fits anything */
+	const char *host_array;		     /* continues "keeping ... of" */
+	const char *limit_setting;
+	const char *on_demand_setting;	/* stops it from taking its pool up front */
+	const char *checkpointing_file; /* on the stacks of a model that uses it already */
 
 	/* How the path of the file that loads checkpoints ends, and the fix for one left idle. */
 	const char *loader_file;

@@ -1,6 +1,19 @@
 #include "analysis/frameworks/framework.h"
 
+static const struct gmt_phase_rule phases[] = {
+	{ NULL, "(XLA's temporaries)", GMT_PHASE_TEMPORARY, NULL },
+	{ "/optax/", "init", GMT_PHASE_STATE, NULL },
+	{ "/optax/", "init_fn", GMT_PHASE_STATE, NULL },
+	{ "/flax/core/scope.py", "param", GMT_PHASE_BUILD, NULL },
+	{ "/flax/nnx/nn/", "__init__", GMT_PHASE_BUILD, NULL },
+	{ 0 },
+};
+
 const struct gmt_framework gmt_framework_jax = {
+	.phases = phases,
+	.host_array = "jax.device_get()",
+	.on_demand_setting = "XLA_PYTHON_CLIENT_PREALLOCATE=false",
+	.limit_setting = "XLA_PYTHON_CLIENT_MEM_FRACTION",
 	.pool = "jax",
 	.python_folder = "/jax",
 	.host_copy = "float() or jax.device_get() of it",

@@ -41,7 +41,8 @@ struct gmt_language_rules {
 		const char *uncollected;
 		const char *double_free;
 	} fixes;
-	const char *collect_call;
+	const char *collect_call; /* to see what is really kept, where frees are late */
+	const char *collect_now;  /* to make room, where a failure does not collect by itself */
 };
 
 #define GMT_LANGUAGE(id) extern const struct gmt_language_rules gmt_language_##id;

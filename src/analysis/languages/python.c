@@ -40,5 +40,6 @@ const struct gmt_language_rules gmt_language_python = {
 	.classify = classify,
 	.limit_rank = limit_rank,
 	.short_path = short_path,
+	.collect_now = "gc.collect() after each pass",
 	.fixes.garbage = "break the reference cycle that holds it, or call gc.collect() more often",
 };

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "analysis/common/rows.h"
 #include "analysis/gate.h"
 #include "base/clock.h"
 #include "cli/common/symbolize.h"

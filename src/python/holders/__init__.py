@@ -13,6 +13,7 @@ program's import system never sees them. They therefore share one namespace: no 
 same name, and each takes from another only by `from .module import name`.
 """
 
+from .census import census
 from .search import find
 
-__all__ = ["find"]
+__all__ = ["census", "find"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 
-from .objects import c_field, loaded
+from .objects import c_field, class_vars, is_a, loaded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,10 +37,24 @@ def pointer_span(pointer: Any) -> Span:
     return c_field(type(pointer), "ptr")(pointer), UNKNOWN_SIZE
 
 
+def jax_class() -> Any:
+    return loaded("jaxlib._jax", "ArrayImpl") or loaded("jaxlib.xla_extension", "ArrayImpl")
+
+
 def jax_span(array: Any) -> Span:
     # Asked from the library's thread, the plugin gives the handle and does not wait for the GPU.
-    base = loaded("jaxlib._jax", "ArrayImpl") or loaded("jaxlib.xla_extension", "ArrayImpl")
-    return base.unsafe_buffer_pointer(array), BY_HANDLE
+    return jax_class().unsafe_buffer_pointer(array), BY_HANDLE
+
+
+def array_form(array: Any) -> tuple[str, tuple[int, ...]]:
+    """The type and shape of an array that is not PyTorch's."""
+    if is_a(array, jax_class()):
+        array = class_vars(jax_class())["aval"].__get__(array)
+    fields = {name: c_field(type(array), name) for name in ("dtype", "shape")}
+    dtype, shape = [get(array) if get else instance_vars(array)[key] for key, get in fields.items()]
+    if not is_a(dtype, loaded("numpy", "dtype")) or any(type(size) is not int for size in shape):
+        raise TypeError
+    return dtype.name, shape
 
 
 def numba_span(array: Any) -> Span:

@@ -309,7 +309,7 @@ class Search:
         return not tensors or self.torch.sole_users(tensors, links)
 
 
-def search(blocks: bytes, seconds: float) -> str:
+def search(kind: type[Search], blocks: bytes, seconds: float) -> str:
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         return ""
     # These act on this thread alone, and keep subclasses and modes from seeing what is read.
@@ -320,7 +320,7 @@ def search(blocks: bytes, seconds: float) -> str:
             if make:
                 guards.append(make())
                 attempt(getattr(guards[-1], "__enter__", None))
-        return Search(blocks, seconds).run()
+        return kind(blocks, seconds).run()
     finally:
         while guards:
             attempt(getattr(guards.pop(), "__exit__", None), None, None, None)
@@ -333,6 +333,6 @@ def find(blocks: bytes, seconds: float) -> str:
     collections, which would free the very garbage that may be the answer.
     """
     try:
-        return search(blocks, seconds)
+        return search(Search, blocks, seconds)
     except BaseException:
         return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import types
 from collections import Counter
@@ -10,7 +11,7 @@ from time import monotonic, sleep
 
 from .arrays import UNKNOWN_SIZE
 from .frames import other_threads, still_at
-from .objects import attempt, c_field, class_vars, loaded, mro
+from .objects import attempt, c_field, class_vars, is_a, loaded, mro
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Torch:
     """PyTorch's tensors and graphs, through the C classes that subclasses cannot alter."""
 
     def __init__(self, deadline: float) -> None:
+        """After the deadline, it no longer waits for a backward pass to end."""
         self.base = loaded("torch._C", "TensorBase") or loaded("torch._C", "_TensorBase")
         # data_ptr() would copy a copy-on-write tensor, and is 0 for an empty slice.
         self.address = loaded("torch._C", "_data_address")
@@ -52,6 +54,25 @@ class Torch:
             return self.address(tensor) if self.address else 0, UNKNOWN_SIZE
         address = (self.address or self.base.data_ptr)(tensor)
         return address, self.base.numel(tensor) * self.base.element_size(tensor)
+
+    def form(self, tensor: Any) -> tuple[str, tuple[int, ...]]:
+        if self.get(tensor, "_python_dispatch"):
+            raise TypeError
+        return str(self.get(tensor, "dtype")).partition(".")[2], self.get(tensor, "shape")
+
+    def plain(self, tensor: Any) -> list[Any]:
+        """The tensors with its memory: itself, or those that it wraps, as a DTensor does."""
+        if not is_a(tensor, self.base):
+            return []
+        if not self.get(tensor, "_python_dispatch"):
+            return [tensor]
+        inside = gc.get_referents(tensor)
+        inside += gc.get_referents(*[part for part in inside if type(part) is dict])
+        inside = [part for part in inside if is_a(part, self.base)]
+        return [part for part in inside if not self.get(part, "_python_dispatch")]
+
+    def size(self, tensor: Any) -> int:
+        return sum([self.span(part)[1] for part in self.plain(tensor)])
 
     def edges(self, tensor: Any) -> list[Edge]:
         base = self.get(tensor, "_base")

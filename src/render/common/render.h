@@ -12,7 +12,7 @@ struct gmt_rendering {
 	const struct gmt_job *earlier_job; /* in a diff */
 	bool buffers;			   /* also list every live buffer */
 	bool all;			   /* every line and process, not just the largest */
-	bool brief;			   /* the gate's verdict without the findings */
+	bool brief; /* without what is printed above it: findings or a failure */
 };
 
 typedef void gmt_renderer(const struct gmt_rendering *rendering);

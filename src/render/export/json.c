@@ -1,5 +1,6 @@
 /* The JSON report. Its fields are a contract: add to them, and never change or remove one. */
 #include "base/json.h"
+#include "analysis/common/rows.h"
 #include "render/export/export.h"
 
 static void write_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
@@ -61,6 +62,29 @@ static void write_pool(struct gmt_json *json, const struct gmt_pool *pool)
 	gmt_json_close(json, '}');
 }
 
+static void write_roles(struct gmt_json *json, struct gmt_roles roles, const struct gmt_roles *peak)
+{
+	gmt_json_open(json, "roles", '[');
+	for (size_t i = 0; i < GMT_ROLE_COUNT; i++) {
+		enum gmt_role role = gmt_role_order[i];
+		gmt_json_open(json, NULL, '{');
+		gmt_json_text(json, "role", gmt_role_names[role]);
+		gmt_json_number(json, "bytes", roles.bytes[role]);
+		if (peak)
+			gmt_json_number(json, "peak_bytes", peak->bytes[role]);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_known_bytes(struct gmt_json *json, const char *key, uint64_t bytes)
+{
+	if (bytes)
+		gmt_json_number(json, key, bytes);
+	else
+		gmt_json_text(json, key, NULL);
+}
+
 static void write_device(struct gmt_json *json, const struct gmt_snapshot *snapshot, uint32_t index)
 {
 	const struct gmt_device *device = &snapshot->devices.items[index];
@@ -82,6 +106,8 @@ static void write_device(struct gmt_json *json, const struct gmt_snapshot *snaps
 	gmt_json_number(json, "peak_live_bytes", device->peak_live_bytes);
 	gmt_json_number(json, "peak_context_bytes", device->peak_context_bytes);
 	write_stack(json, "peak_stack", snapshot, device->peak_stack);
+	struct gmt_roles peak = gmt_roles_of_device(snapshot, index, true);
+	write_roles(json, gmt_roles_of_device(snapshot, index, false), &peak);
 	gmt_json_open(json, "pools", '[');
 	GMT_EACH(pool, snapshot->pools) {
 		if (pool->device == index)
@@ -108,6 +134,12 @@ static void write_site(struct gmt_json *json, const struct gmt_snapshot *snapsho
 {
 	open_item(json);
 	write_site_fields(json, snapshot, site);
+	struct gmt_roles roles = at_peak ? gmt_roles_at_peak(site) : gmt_roles_now(snapshot, site);
+	bool is_live = gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE;
+	gmt_json_text(json, "role", is_live ? gmt_role_names[gmt_roles_largest(&roles)] : NULL);
+	gmt_json_text(json, "module", gmt_site_module(site));
+	gmt_json_text(json, "module_class", site->tag.module_class);
+	gmt_json_text(json, "held_by", site->held_by ? site->held_by : site->seen.holder);
 	gmt_json_number(json, "bytes", at_peak ? site->peak_bytes : site->bytes);
 	gmt_json_number(json, "count", at_peak ? site->peak_count : site->count);
 	if (site->use_is_known && !at_peak)
@@ -158,6 +190,11 @@ static void write_failure(struct gmt_json *json, const struct gmt_snapshot *snap
 		gmt_json_number(json, "device_free_bytes", failure->device_free_bytes);
 	else
 		gmt_json_text(json, "device_free_bytes", NULL);
+	struct gmt_budget budget = gmt_budget_of(snapshot, failure);
+	write_roles(json, budget.roles, NULL);
+	write_known_bytes(json, "limit_bytes", budget.limit_bytes);
+	write_known_bytes(json, "needed_bytes", budget.knows_the_rest ? budget.needed_bytes : 0);
+	gmt_json_text(json, "module", failure->step.module_path);
 	gmt_json_open(json, "holders", '[');
 	GMT_EACH(share, failure->shares) {
 		open_item(json);
@@ -180,6 +217,47 @@ static void write_failure(struct gmt_json *json, const struct gmt_snapshot *snap
 	gmt_json_close(json, '}');
 }
 
+static void write_advice(struct gmt_json *json, const struct gmt_finding *finding)
+{
+	gmt_json_open(json, "advice", '[');
+	GMT_EACH(advice, finding->advice) {
+		open_item(json);
+		gmt_json_text(json, "action", advice->action);
+		gmt_json_text(json, "text", advice->text);
+		write_known_bytes(json, "saves_bytes", advice->saves_bytes);
+		gmt_json_bool(json, "enough", advice->is_enough);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+}
+
+static void write_tensors(struct gmt_json *json, const struct gmt_snapshot *snapshot)
+{
+	gmt_json_open(json, "tensors", '[');
+	GMT_EACH(tensor, snapshot->tensors) {
+		const struct gmt_site *site = &snapshot->sites.items[tensor->site];
+		if (gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE)
+			continue;
+		open_item(json);
+		gmt_json_text(json, "name", tensor->name);
+		if (tensor->dtype) {
+			gmt_json_open(json, "shape", '[');
+			GMT_EACH(extent, tensor->shape)
+				gmt_json_number(json, NULL, *extent);
+			gmt_json_close(json, ']');
+		} else {
+			gmt_json_text(json, "shape", NULL);
+		}
+		gmt_json_text(json, "dtype", tensor->dtype);
+		gmt_json_number(json, "bytes", tensor->bytes);
+		gmt_json_text(json, "role", gmt_role_names[gmt_role_of_tensor(snapshot, tensor)]);
+		gmt_json_number(json, "device", site->device);
+		write_frame(json, "user_frame", gmt_blame(snapshot, site->stack).location);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+}
+
 static void write_findings(struct gmt_json *json, const char *key,
 			   const struct gmt_snapshot *snapshot, const struct gmt_finding *findings,
 			   size_t count)
@@ -197,6 +275,7 @@ static void write_findings(struct gmt_json *json, const char *key,
 		gmt_json_text(json, "summary", finding->summary);
 		gmt_json_text(json, "held_by", finding->held_by);
 		gmt_json_text(json, "fix", finding->fix);
+		write_advice(json, finding);
 		gmt_json_real(json, "bytes_per_second", finding->bytes_per_second);
 		gmt_json_real(json, "seconds_to_full", finding->seconds_to_full);
 		if (finding->bad_free) {
@@ -272,6 +351,7 @@ static void write_process(struct gmt_json *json, const struct gmt_member *member
 	write_findings(json, "inconclusive", snapshot, member->verdict.doubts.items,
 		       member->verdict.doubts.count);
 	write_sites(json, snapshot);
+	write_tensors(json, snapshot);
 	if (with_buffers)
 		write_buffers(json, snapshot);
 	gmt_json_close(json, '}');

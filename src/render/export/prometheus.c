@@ -1,6 +1,7 @@
 /* Prometheus's text format. All are gauges, and a process has a bounded number of them. */
 #include <inttypes.h>
 
+#include "analysis/common/rows.h"
 #include "render/common/plain.h"
 #include "render/export/export.h"
 

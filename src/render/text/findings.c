@@ -67,7 +67,12 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 		      gmt_arena_printf(arena, "  %s%s%s", gmt_words_sentence(arena, merged),
 				       finding->excused_by ? "; allowed by " : "",
 				       finding->excused_by ? finding->excused_by : ""));
-	if (finding->excused_by && !rendering->all)
+	bool was_printed = rendering->brief && snapshot->trigger == GMT_TRIGGER_EXIT &&
+			   finding->failure && finding->failure->was_printed;
+	if (was_printed)
+		write_detail(rendering,
+			     (struct gmt_detail){ "", "reported above, when it happened", 0 });
+	if ((finding->excused_by || was_printed) && !rendering->all)
 		return;
 
 	write_source(rendering, snapshot, finding->place.location);
@@ -75,7 +80,10 @@ static void write_finding(const struct gmt_rendering *rendering, const struct gm
 		gmt_words_details(arena, rendering->job, merged, rendering->all);
 	bool is_repeated = finding->fix && previous && !previous->excused_by &&
 			   gmt_same_text(previous->fix, finding->fix);
-	if (finding->fix)
+	for (size_t i = 0; finding->advice.count > 1 && i < finding->advice.count; i++)
+		GMT_ADD_DETAIL(&details, i ? "" : "fix", 0, "%zu. %s", i + 1,
+			       finding->advice.items[i].text);
+	if (finding->fix && finding->advice.count <= 1)
 		GMT_ADD_DETAIL(&details, "fix", 0, "%s", is_repeated ? "as above" : finding->fix);
 	GMT_EACH(detail, details)
 		write_detail(rendering, *detail);

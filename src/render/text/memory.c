@@ -1,12 +1,16 @@
 #include <inttypes.h>
 
+#include "analysis/common/rows.h"
 #include "base/units.h"
 #include "render/text/parts.h"
 
-enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 3, NAME_COLUMNS = 28, ROW_INDENT = 16 };
+enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 4, NAME_COLUMNS = 28, ROW_INDENT = 16 };
 
 /* Overhead below this share of the total is not worth a line of its own. */
 enum { TRIFLE_SHARE = 100 };
+/* A row with this share of live memory has its holder named, and with the next its parts. */
+enum { HOLDER_SHARE = 20, PARTS_SHARE = 4 };
+enum { MAX_TENSORS = 10 };
 
 /* What is the same for all the lines about one GPU. */
 struct table {
@@ -52,6 +56,31 @@ static void write_row(const struct gmt_rendering *rendering, uint64_t bytes, con
 	gmt_out_raw(rendering->out, "\n");
 }
 
+static void write_site_row(const struct table *table, const struct gmt_row *row, bool at_peak)
+{
+	const struct gmt_rendering *rendering = table->rendering;
+	struct gmt_arena *arena = rendering->arena;
+	uint64_t whole_bytes =
+		at_peak ? table->snapshot->devices.items[table->device].peak_live_bytes
+			: table->sum.live_bytes;
+	const char *where = gmt_row_place(arena, table->snapshot, row);
+	bool is_large = row->bytes >= gmt_max(whole_bytes / HOLDER_SHARE, GMT_MIB);
+	/* Who holds it now says nothing of the peak. */
+	const char *holder = (is_large || rendering->all) && (!at_peak || row->site->workspace)
+				     ? gmt_row_holder(arena, row)
+				     : NULL;
+	write_row(rendering, row->bytes, row->what,
+		  holder ? gmt_arena_printf(arena, "%s, %s", where, holder) : where);
+	const char *parts =
+		rendering->all || row->bytes >= gmt_max(whole_bytes / PARTS_SHARE, GMT_MIB)
+			? gmt_row_parts(arena, table->snapshot, row)
+			: NULL;
+	if (parts)
+		gmt_text_wrap(rendering->out, GMT_STYLE_PLAIN,
+			      gmt_arena_printf(arena, "%*s", ROW_INDENT + 2, ""), ROW_INDENT + 2,
+			      parts);
+}
+
 /* Summing up a single row would save nothing. */
 static void write_rows(const struct table *table, enum gmt_category category, bool at_peak,
 		       size_t most)
@@ -59,6 +88,8 @@ static void write_rows(const struct table *table, enum gmt_category category, bo
 	const struct gmt_rendering *rendering = table->rendering;
 	struct gmt_rows rows = gmt_breakdown_rows(rendering->arena, table->snapshot, table->device,
 						  category, at_peak);
+	if (!rendering->all)
+		gmt_rows_by_role(rendering->arena, &rows);
 	uint64_t trifle_bytes =
 		category == GMT_CATEGORY_CONTEXT ? table->sum.total_bytes / TRIFLE_SHARE : 0;
 	size_t shown = gmt_min(rows.count, most);
@@ -70,9 +101,7 @@ static void write_rows(const struct table *table, enum gmt_category category, bo
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct gmt_row *row = &rows.items[i];
 		if (i < shown)
-			write_row(rendering, row->bytes, row->what,
-				  gmt_blame_text(rendering->arena, table->snapshot,
-						 row->place.location));
+			write_site_row(table, row, at_peak);
 		else
 			rest_bytes += row->bytes;
 	}
@@ -112,6 +141,38 @@ static bool has_tensors(const struct gmt_snapshot *snapshot)
 			return true;
 	}
 	return false;
+}
+
+static const char *describe_live(const struct table *table)
+{
+	uint64_t bytes = gmt_roles_of_device(table->snapshot, table->device, false)
+				 .bytes[GMT_ROLE_WORKSPACE];
+	if (bytes && bytes == table->sum.live_bytes)
+		return "what libraries keep for themselves";
+	return bytes ? gmt_arena_printf(table->rendering->arena,
+					"your data, apart from %s that libraries keep",
+					gmt_size(bytes).text)
+		     : "your data";
+}
+
+static void write_tensors(const struct table *table)
+{
+	struct gmt_arena *arena = table->rendering->arena;
+	size_t shown = 0;
+	GMT_EACH(tensor, table->snapshot->tensors) {
+		if (!tensor->name || shown == MAX_TENSORS ||
+		    table->snapshot->sites.items[tensor->site].device != table->device)
+			continue;
+		if (!shown++)
+			gmt_out_line(table->rendering->out, "largest tensors");
+		const char *text =
+			gmt_arena_printf(arena, "%s ", tensor->dtype ? tensor->dtype : "");
+		for (size_t i = 0; i < tensor->shape.count; i++)
+			text = gmt_arena_printf(arena, "%s%s%" PRIu64, text, i ? "x" : "",
+						tensor->shape.items[i]);
+		write_row(table->rendering, tensor->bytes, tensor->dtype ? text : "a block",
+			  tensor->name);
+	}
 }
 
 static void write_peak(const struct table *table)
@@ -169,8 +230,11 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 		      gmt_words_source(device));
 	write_heading(&table, GMT_STYLE_LIVE,
 		      has_tensors(snapshot) ? "  live tensors" : "  live buffers",
-		      gmt_size(table.sum.live_bytes).text, "your data");
-	write_rows(&table, GMT_CATEGORY_LIVE, false, MAX_ROWS);
+		      gmt_size(table.sum.live_bytes).text, describe_live(&table));
+	/* The failure above has listed them, and is the peak that matters. */
+	bool is_failure = snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY && !rendering->all;
+	if (!is_failure)
+		write_rows(&table, GMT_CATEGORY_LIVE, false, MAX_ROWS);
 	write_heading(
 		&table, GMT_STYLE_RESERVE, "  pool reserve", gmt_size(table.sum.reserve_bytes).text,
 		table.sum.opaque_bytes ? "set aside by allocators" : "empty, and kept for reuse");
@@ -180,7 +244,10 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 	write_rows(&table, GMT_CATEGORY_CONTEXT, false, MAX_ROWS);
 	write_remainder(&table);
 	gmt_out_raw(rendering->out, "\n");
-	write_peak(&table);
+	if (!is_failure)
+		write_peak(&table);
+	if (rendering->all)
+		write_tensors(&table);
 }
 
 void gmt_text_memory(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot)

@@ -107,7 +107,10 @@ static bool copy_all(struct excerpt *excerpt, const struct gmt_listed_block *blo
 		snapshot->sites.items[site].bytes += blocks[i].bytes;
 		snapshot->sites.items[site].count++;
 	}
-	return gmt_symbolize_here(excerpt->arena, snapshot);
+	if (!gmt_symbolize_here(excerpt->arena, snapshot))
+		return false;
+	gmt_roles_assign(snapshot);
+	return true;
 }
 
 /* The search for holders takes findings, so each line becomes one. */

@@ -63,6 +63,6 @@ void gpumemtrace_pool_refused_v1(const struct gmt_adapter *pool, size_t bytes)
 {
 	(void)pool;
 	int saved_errno = errno;
-	gmt_pool_failed((uint32_t)gmt_driver_current_ordinal(), bytes);
+	gmt_pool_failed(NULL, (uint32_t)gmt_driver_current_ordinal(), bytes);
 	errno = saved_errno;
 }

@@ -37,6 +37,10 @@ struct gmt_adapter {
 	/* For a framework that is written in its users' language. Called with the lock held. */
 	enum gmt_frame_sign (*read_frame)(const char *file, const char *function);
 
+	/* Adds what the framework knows of the calling thread to the tag of a stack that is new and
+	 * passes through its allocator. Without the lock. */
+	void (*describe)(struct gmt_tag *tag);
+
 	/* What dlsym is to return for `entry_symbol`, given what it found in that library. */
 	const char *entry_symbol;
 	void *(*wrap_entry)(void *found);

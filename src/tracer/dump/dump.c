@@ -116,6 +116,7 @@ static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu)
 			.kind = is_unseen(from) ? GMT_POOL_OPAQUE : from->kind,
 			.device = gpu->export_index,
 			.reserved_bytes = from->reserved_bytes,
+			.limit_bytes = from->limit_bytes,
 			.live_bytes = from->used_bytes + unlisted_bytes(from),
 		};
 	}
@@ -179,13 +180,20 @@ static void copy_failure(struct gmt_dump *dump, const struct gmt_failure_record 
 	*failure = record->facts;
 	failure->device = record->gpu->export_index;
 	failure->stack = export_stack(dump, record->callsite);
+	failure->pool = record->pool ? record->pool->export_index : GMT_NONE;
 	if (!GMT_RESERVE(dump->arena, failure->shares, GMT_MAX_SHARES) ||
+	    !GMT_RESERVE(dump->arena, failure->sites, record->facts.sites.count + 1) ||
 	    !GMT_RESERVE(dump->arena, failure->neighbours, GMT_MAX_NEIGHBOURS))
 		return;
 	for (size_t i = 0; i < record->facts.shares.count; i++) {
 		failure->shares.items[i] = record->shares[i];
 		failure->shares.items[failure->shares.count++].site =
 			record->share_sites[i]->export_index;
+	}
+	for (size_t i = 0; i < record->facts.sites.count; i++) {
+		failure->sites.items[i] = record->sites[i].share;
+		failure->sites.items[failure->sites.count++].site =
+			record->sites[i].site->export_index;
 	}
 	failure->neighbours.count = record->facts.neighbours.count;
 	memcpy(failure->neighbours.items, record->neighbours, sizeof(record->neighbours));
@@ -224,6 +232,8 @@ static void copy_ledger(struct gmt_dump *dump)
 	snapshot->events = gmt_clock_events();
 	snapshot->launches = gmt_clock_launches();
 	gmt_replays_settle();
+	snapshot->backward_passes = gmt_backward.ended;
+	snapshot->in_backward = gmt_backward.is_running;
 	snapshot->last_event_ms = gmt_sites_read_times(snapshot->events, &times);
 	snapshot->window_events = UINT64_C(1) << times.shift;
 	copy_windows(dump->arena, &times, &snapshot->window_ms.items, &snapshot->window_ms.count);

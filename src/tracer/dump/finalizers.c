@@ -73,8 +73,10 @@ bool gmt_finalizers_dump(struct gmt_dump *dump, struct gmt_arena *arena, bool wi
 	}
 	if (!gmt_dump_take(dump, arena, with_buffers && !has_earlier))
 		return false;
-	if (has_earlier)
+	if (has_earlier) {
 		merge(arena, &dump->snapshot);
+		dump->blocks.count = 0;
+	}
 	return !arena->failed;
 }
 

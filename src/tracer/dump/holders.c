@@ -6,9 +6,6 @@
 
 enum { MAX_GROUPS = 16, MAX_BLOCKS_PER_GROUP = 4096 };
 
-/* The text of the search in python/. */
-extern const char gmt_holders_source[];
-
 /* What its find() takes. */
 struct wanted {
 	uint64_t group;
@@ -68,7 +65,7 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 			*block = (struct wanted){ group, buffer->address, buffer->bytes };
 	}
 	const char *answer =
-		blocks.count ? gmt_python_search(arena, gmt_holders_source, blocks.items,
+		blocks.count ? gmt_python_search(arena, gmt_holders_source, "find", blocks.items,
 						 blocks.count * sizeof(struct wanted), seconds)
 			     : NULL;
 	if (answer && *answer)

@@ -7,6 +7,7 @@
 #include "analysis/common/breakdown.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/cuda/nvml.h"
 #include "tracer/ledger/incidents.h"
@@ -124,6 +125,36 @@ static void add_neighbours(struct gmt_failure_record *record, struct gmt_nvml_re
 	}
 }
 
+static int most_bytes_first(const void *a, const void *b)
+{
+	return gmt_order(((const struct gmt_site_share *)b)->share.bytes,
+			 ((const struct gmt_site_share *)a)->share.bytes);
+}
+
+/* Their roles are worked out later, by whoever has the names of their frames. */
+static void record_sites(struct gmt_failure_record *record, const struct gmt_dump *dump)
+{
+	GMT_LIST(struct gmt_site_share) live = { 0 };
+	GMT_EACH(site, dump->snapshot.sites) {
+		if (site->device == record->gpu->export_index && site->bytes &&
+		    gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
+			GMT_PUSH(dump->arena, live,
+				 (struct gmt_site_share){
+					 { .bytes = site->bytes, .count = site->count },
+					 dump->sites[site - dump->snapshot.sites.items] });
+	}
+	GMT_SORT(live, most_bytes_first);
+	gmt_lock();
+	if (!record->sites)
+		record->sites = gmt_heap_alloc(GMT_MAX_FAILURE_SITES * sizeof(*record->sites));
+	gmt_unlock();
+	record->facts.sites.count = record->sites ? gmt_min(live.count, GMT_MAX_FAILURE_SITES) : 0;
+	for (size_t i = 0; i < record->facts.sites.count; i++) {
+		record->sites[i] = live.items[i];
+		record->sites[i].site->always_export = true;
+	}
+}
+
 static void record_state(struct gmt_failure_record *record, const struct gmt_dump *dump)
 {
 	uint32_t device = record->gpu->export_index;
@@ -132,6 +163,8 @@ static void record_state(struct gmt_failure_record *record, const struct gmt_dum
 		.event = record->facts.event,
 		.request_bytes = record->latest_request_bytes,
 		.has_state = true,
+		.was_printed = record->facts.was_printed,
+		.in_backward = dump->snapshot.in_backward,
 		.total_bytes = breakdown.total_bytes,
 		.live_bytes = breakdown.live_bytes,
 		.reserve_bytes = breakdown.reserve_bytes,
@@ -141,6 +174,10 @@ static void record_state(struct gmt_failure_record *record, const struct gmt_dum
 			record->facts.largest_hole_bytes =
 				gmt_max(record->facts.largest_hole_bytes, pool->largest_hole_bytes);
 	}
+	GMT_EACH(block, dump->blocks)
+		record->facts.pool_is_paged |=
+			block->is_page && record->pool && block->site->key.backs == record->pool;
+	record_sites(record, dump);
 	struct holders holders = find_holders(dump, device);
 	for (size_t i = 0; i < GMT_MAX_SHARES; i++)
 		add_largest(record, holders,
@@ -168,9 +205,40 @@ void gmt_oom_record_state(const struct gmt_dump *dump)
 		gmt_ledger_lock();
 		copy.facts.count = kept->facts.count;
 		copy.thread = kept->thread;
+		copy.waiting_thread = kept->waiting_thread;
 		copy.wants_state = false;
 		if (kept->callsite == copy.callsite)
 			*kept = copy;
+	}
+	gmt_unlock();
+}
+
+struct gmt_failing gmt_oom_failing(void)
+{
+	struct gmt_failing failing = { 0 };
+	gmt_ledger_lock();
+	for (size_t i = 0; !failing.thread && i < gmt_incidents()->failure_count; i++) {
+		const struct gmt_failure_record *record = &gmt_incidents()->failures[i];
+		if (record->waiting_thread && !record->wants_state)
+			failing = (struct gmt_failing){ record->waiting_thread, record->pool };
+	}
+	gmt_unlock();
+	return failing;
+}
+
+void gmt_oom_record_step(struct gmt_dump *dump, uint64_t thread, const struct gmt_step *step)
+{
+	struct gmt_incidents *incidents = gmt_incidents();
+	gmt_ledger_lock();
+	for (size_t i = 0; i < incidents->failure_count; i++) {
+		struct gmt_failure_record *record = &incidents->failures[i];
+		if (record->waiting_thread != thread)
+			continue;
+		record->facts.step = *step;
+		GMT_EACH(failure, dump->snapshot.failures) {
+			if (failure->event == record->facts.event)
+				failure->step = *step;
+		}
 	}
 	gmt_unlock();
 }

@@ -12,6 +12,7 @@
 #include "tracer/core/settings.h"
 #include "tracer/core/stage.h"
 #include "tracer/cuda/estimate.h"
+#include "tracer/dump/census.h"
 #include "tracer/dump/command.h"
 #include "tracer/dump/finalizers.h"
 #include "tracer/dump/gating.h"
@@ -92,7 +93,8 @@ static void print_report(const struct gmt_dump_request *request, struct gmt_aren
 			request->trigger == GMT_TRIGGER_REQUEST ||
 			(request->trigger == GMT_TRIGGER_EXIT && gmt_settings()->options.quiet &&
 			 !request->error);
-	const char *const arguments[] = { "report", "--store-names", "--", request->path, NULL };
+	const char *const arguments[] = { "report", "--brief",	   "--store-names",
+					  "--",	    request->path, NULL };
 	if (is_quiet || !gmt_log_has_stderr())
 		return;
 	snapshot->path = request->error ? NULL : gmt_arena_copy(arena, request->path);
@@ -126,6 +128,9 @@ void gmt_publish(struct gmt_dump_request *request)
 	snapshot->ending = request->ending;
 	if (request->trigger == GMT_TRIGGER_EXIT && snapshot->failures.count)
 		snapshot->exit_status = state.exit_status;
+	struct gmt_failing failing = gmt_oom_failing();
+	if (request->trigger != GMT_TRIGGER_CHECKPOINT || failing.thread)
+		gmt_census_take(&dump, request->search_python, failing);
 	if (request->search_python)
 		search_holders(&arena, snapshot);
 	/* A language's runtime may ask for a checkpoint, to have the ledger read at that moment. */

@@ -1,6 +1,7 @@
 #include "tracer/dump/triggers.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "tracer/dump/finalizers.h"
 #include "tracer/dump/publish.h"
 #include "tracer/dump/service.h"
+#include "tracer/lang/cpython.h"
 #include "tracer/lang/languages.h"
 #include "tracer/lang/python.h"
 #include "tracer/lang/python_callbacks.h"
@@ -74,16 +76,26 @@ void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
 {
 	if (!record || !gmt_tracer_is_active_here())
 		return;
+	/* With an allocator's lock held, the GIL could not safely be let go and taken again. */
+	bool allows_census = gmt_python_is_running() && !gmt_py.PyGILState_Check();
 	gmt_ledger_lock();
 	bool is_due = gmt_clock_ms() >= quiet_until_ms;
 	if (is_due) {
 		quiet_ms = quiet_ms ? gmt_min(quiet_ms * 2, MAX_QUIET_MS) : FIRST_QUIET_MS;
 		quiet_until_ms = gmt_clock_ms() + quiet_ms;
-		record->wants_state = true;
+		record->facts.was_printed = true;
 	}
+	bool wants_state = is_due || !record->facts.has_state;
+	record->wants_state |= wants_state;
+	record->waiting_thread = wants_state && allows_census ? (uint64_t)pthread_self() : 0;
 	gmt_unlock();
-	if (is_due)
-		gmt_service_ask(GMT_TRIGGER_OUT_OF_MEMORY, HURRIED_WAIT_MS);
+	if (wants_state)
+		gmt_service_ask(is_due ? GMT_TRIGGER_OUT_OF_MEMORY : GMT_TRIGGER_CHECKPOINT,
+				HURRIED_WAIT_MS);
+	gmt_ledger_lock();
+	record->waiting_thread = 0;
+	gmt_backward_note(GMT_BACKWARD_FAILS);
+	gmt_unlock();
 }
 
 void gmt_trigger_retried_failure(struct gmt_failure_record *record)

@@ -22,21 +22,23 @@ struct layout {
 	int previous, code, position, owner;
 	int file, name, first_line, lines, bytecode, first_traceable, version;
 	int ascii_text, wide_text;
+	int variables, argument_count;
 };
 
 /* clang-format off */
 static const struct layout layouts[] = {
-	{  9, 24, -1, 24, 32, 104,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72 },
-	{ 10, 24, -1, 24, 32,  96,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72 },
-	{ 11, 56,  8, 48, 32,  56, 69, 112, 120, 72, 136, 184, 168,  0, 48, 72 },
-	{ 12, 56,  0,  8,  0,  56, 70, 112, 120, 68, 136, 192, 176, 92, 40, 56 },
-	{ 13, 72, -1,  8,  0,  56, 70, 112, 120, 68, 136, 200, 184, 92, 40, 56 },
-	{ 14, 72, -1,  8,  0,  56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56 },
+	{  9, 24, -1, 24, 32, 104,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72, 360, 16 },
+	{ 10, 24, -1, 24, 32,  96,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72, 352, 16 },
+	{ 11, 56,  8, 48, 32,  56, 69, 112, 120, 72, 136, 184, 168,  0, 48, 72,  72, 56 },
+	{ 12, 56,  0,  8,  0,  56, 70, 112, 120, 68, 136, 192, 176, 92, 40, 56,  72, 52 },
+	{ 13, 72, -1,  8,  0,  56, 70, 112, 120, 68, 136, 200, 184, 92, 40, 56,  72, 52 },
+	{ 14, 72, -1,  8,  0,  56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56,  80, 52 },
 };
 /* clang-format on */
 
 enum { MAX_TEXT_BYTES = 1024 };
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS_ENTRY_3_11 = 68 };
+enum { CELL_CONTENTS = 16, TYPE_NAME = 24, TYPE_BASE = 256 };
 enum { TEXT_KIND_SHIFT = 2, TEXT_COMPACT = 0x20, TEXT_ASCII = 0x40 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3, REFERENCE_TAGS = 7, CODE_UNIT_BYTES = 2 };
 
@@ -51,6 +53,7 @@ struct cursor {
 	const void *next;
 	size_t steps;
 
+	const void *frame;
 	const void *code;
 	int offset;
 	bool is_entry; /* the outermost frame of one native call of the evaluation loop */
@@ -91,6 +94,7 @@ static bool decode(struct cursor *cursor, const void *frame)
 	const char *code = code_of(layout, frame);
 	if (!code)
 		return false;
+	cursor->frame = frame;
 	cursor->code = code;
 
 	if (!layout->bytecode) {
@@ -228,6 +232,49 @@ static struct gmt_frame_record *frame_at(const struct cursor *cursor)
 		copy_text(layout, READ(void *, cursor->code, layout->name), function),
 		copy_text(layout, READ(void *, cursor->code, layout->file), file),
 		line > 0 ? (uint32_t)line : 0);
+}
+
+static const void *receiver_of(const struct layout *layout, const void *frame, const void *code)
+{
+	if (READ(int, code, layout->argument_count) < 1)
+		return NULL;
+	uintptr_t reference = READ(uintptr_t, frame, layout->variables);
+	const void *object = (const void *)(reference & ~(uintptr_t)REFERENCE_TAGS);
+	/* A variable that an inner function uses is in a cell. */
+	return object && strcmp(gmt_python_class_name(object), "cell") == 0
+		       ? READ(void *, object, CELL_CONTENTS)
+		       : object;
+}
+
+void gmt_python_visit_calls(bool (*visit)(const struct gmt_python_call *call, void *data),
+			    void *data)
+{
+	char function[MAX_TEXT_BYTES];
+	char file[MAX_TEXT_BYTES];
+	struct cursor cursor = first_frame();
+	const struct layout *layout = cursor.layout;
+	while (advance(&cursor)) {
+		struct gmt_python_call call = {
+			copy_text(layout, READ(void *, cursor.code, layout->name), function),
+			copy_text(layout, READ(void *, cursor.code, layout->file), file),
+			receiver_of(layout, cursor.frame, cursor.code),
+		};
+		if (!visit(&call, data))
+			return;
+	}
+}
+
+const char *gmt_python_class_name(const void *object)
+{
+	return READ(char *, READ(void *, object, OBJECT_TYPE), TYPE_NAME);
+}
+
+bool gmt_python_extends(const void *object, const char *class_name)
+{
+	const void *type = READ(void *, object, OBJECT_TYPE);
+	while (type && strcmp(READ(char *, type, TYPE_NAME), class_name) != 0)
+		type = READ(void *, type, TYPE_BASE);
+	return type;
 }
 
 static size_t next_evaluation_loop(const struct gmt_native_stack *native, size_t from)

@@ -14,6 +14,21 @@ bool gmt_python_is_known(void);
 /* Whether it is between start-up and the teardown that frees its objects. */
 bool gmt_python_is_running(void);
 
+/* A call that the calling thread is in. Its text lasts until the visitor returns. */
+struct gmt_python_call {
+	const char *function;
+	const char *file;
+	const void *receiver; /* its first argument, or NULL */
+};
+
+/* Innermost first, for as long as the visitor returns true. */
+void gmt_python_visit_calls(bool (*visit)(const struct gmt_python_call *call, void *data),
+			    void *data);
+
+/* For a receiver, which its frame keeps alive. Only first bases are followed. */
+const char *gmt_python_class_name(const void *object);
+bool gmt_python_extends(const void *object, const char *class_name);
+
 /* No frames are read after this. The interpreter frees daemon threads' frames under them. */
 void gmt_python_stop(void);
 

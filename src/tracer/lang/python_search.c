@@ -18,6 +18,7 @@ struct search {
 	_Atomic uint32_t stage;
 	uint32_t seconds;
 	const char *source;
+	const char *function;
 	char *answer;
 	size_t bytes;
 	char blocks[];
@@ -33,7 +34,7 @@ static void run_search(struct search *search)
 	void *code = globals ? gmt_py.Py_CompileString(search->source, "<gpumemtrace>", FILE_INPUT)
 			     : NULL;
 	void *outcome = code ? gmt_py.PyEval_EvalCode(code, globals, globals) : NULL;
-	void *find = outcome ? gmt_py.PyDict_GetItemString(globals, "find") : NULL;
+	void *find = outcome ? gmt_py.PyDict_GetItemString(globals, search->function) : NULL;
 	void *blocks =
 		find ? gmt_py.PyBytes_FromStringAndSize(search->blocks, (ssize_t)search->bytes)
 		     : NULL;
@@ -83,14 +84,15 @@ static void search_thread(struct gmt_task *task)
 		free_search(search);
 }
 
-const char *gmt_python_search(struct gmt_arena *arena, const char *source, const void *blocks,
-			      size_t bytes, uint32_t seconds)
+const char *gmt_python_search(struct gmt_arena *arena, const char *source, const char *function,
+			      const void *blocks, size_t bytes, uint32_t seconds)
 {
 	struct search *search = gmt_python_is_present() ? calloc(1, sizeof(*search) + bytes) : NULL;
 	if (!search)
 		return NULL;
 	search->task.run = search_thread;
 	search->source = source;
+	search->function = function;
 	search->seconds = seconds;
 	search->bytes = bytes;
 	memcpy(search->blocks, blocks, bytes);

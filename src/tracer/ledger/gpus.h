@@ -10,6 +10,7 @@ struct gmt_gpu {
 	struct gmt_device facts;
 	struct gmt_callsite *peak_callsite;
 	uint64_t peak_serial; /* goes up with each new peak of live bytes */
+	uint64_t peak_pass;   /* the backward pass that was running then, or 0 */
 	struct gmt_highs highs;
 
 	uint64_t kernel_bytes;	/* what the kernel driver has handed out */
@@ -30,6 +31,7 @@ struct gmt_pool_record {
 	void *handle; /* of a stream-ordered pool */
 	uint64_t reserved_bytes;
 	uint64_t used_bytes;
+	uint64_t limit_bytes;
 	_Atomic uint64_t chunk_bytes; /* the steps in which the driver grows it */
 	bool is_destroyed;
 	bool seen_inside; /* a block has been carved from it */

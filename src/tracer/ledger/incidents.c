@@ -108,7 +108,8 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_callsite *callsite, s
 		*record = (struct gmt_failure_record){ .facts.request_bytes = bytes,
 						       .facts.event = gmt_clock_events(),
 						       .callsite = callsite,
-						       .gpu = gpu };
+						       .gpu = gpu,
+						       .sites = spare->sites };
 	}
 	if (!record) {
 		gmt_note_locked("requests ran out of memory at more stacks than are listed");

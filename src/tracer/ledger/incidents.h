@@ -4,7 +4,7 @@
 
 #include "tracer/ledger/blocks.h"
 
-enum { GMT_MAX_SHARES = 12, GMT_MAX_NEIGHBOURS = 8 };
+enum { GMT_MAX_SHARES = 12, GMT_MAX_FAILURE_SITES = 1024, GMT_MAX_NEIGHBOURS = 8 };
 
 struct gmt_bad_free_record {
 	struct gmt_bad_free facts;
@@ -19,7 +19,15 @@ struct gmt_failure_record {
 	struct gmt_gpu *gpu;
 	const struct gmt_thread *thread; /* while its next allocation could be a retry */
 	uint64_t latest_request_bytes;
+	struct gmt_pool_record *pool; /* that refused it, or NULL */
 	bool wants_state;
+	uint64_t waiting_thread; /* a pthread_t, while it waits without the GIL for a census */
+
+	/* For facts.sites, and on the heap. A record that is used again keeps them. */
+	struct gmt_site_share {
+		struct gmt_share share;
+		struct gmt_site_record *site;
+	} * sites;
 
 	struct gmt_share shares[GMT_MAX_SHARES];
 	struct gmt_site_record *share_sites[GMT_MAX_SHARES];

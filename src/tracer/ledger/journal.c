@@ -18,7 +18,7 @@ struct entry {
 	uint64_t order;
 	uint64_t events;
 	uint64_t tick;
-	const char *pool;
+	const char *pool; /* NULL for an edge of a backward pass, which is then in `kind` */
 	uint64_t address;
 	struct gmt_callsite *callsite; /* NULL for a free */
 	union {
@@ -62,6 +62,8 @@ static void enter(const struct entry *entry)
 		moment.launches = entry->launches;
 		moment.previous = entry->previous;
 		enter_allocation(entry);
+	} else if (!entry->pool) {
+		gmt_backward_note(entry->kind);
 	} else {
 		moment.collection = entry->collection;
 		gmt_blocks_take_from(entry->pool, entry->address);
@@ -259,6 +261,16 @@ GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
 	entry->address = address;
 	entry->callsite = NULL;
 	entry->collection = gmt_thread.collection;
+	return end_entry(writing);
+}
+
+bool gmt_journal_backward(enum gmt_backward_event event)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	uint64_t releases = gmt_counters.releases++;
+	*writing.entry = (struct entry){ .order = releases + gmt_counters.allocations,
+					 .kind = (uint8_t)event };
 	return end_entry(writing);
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "tracer/core/thread.h"
+#include "tracer/ledger/backward.h"
 #include "tracer/ledger/sites.h"
 
 struct gmt_pool_block {
@@ -25,6 +26,9 @@ struct gmt_pool_block {
  * worth calling. A free comes to nothing unless that pool has a block there. */
 bool gmt_journal_allocated(const struct gmt_pool_block *block);
 bool gmt_journal_freed(const char *pool, uint64_t address);
+
+/* The same for the edges of a backward pass. */
+bool gmt_journal_backward(enum gmt_backward_event event);
 
 /* Takes the lock and brings the ledger up to date. Wherever ledger/ says that it needs the lock,
  * it means this. gmt_unlock() ends it. */

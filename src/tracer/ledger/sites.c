@@ -4,6 +4,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/thread.h"
+#include "tracer/ledger/backward.h"
 
 /* One pass through a model makes a few tensors for each parameter. An operation that makes many
  * more than that must have a loop inside. */
@@ -120,7 +121,9 @@ static void note_peak(const struct gmt_site_record *site, struct gmt_site *facts
 	if (site->peak_serial != site->key.gpu->peak_serial) {
 		facts->peak_bytes = facts->bytes;
 		facts->peak_count = facts->count;
+		facts->peak_passing_bytes = 0;
 	}
+	gmt_backward_catch_up(facts, site->backward_seen);
 }
 
 /* Where the kernel driver is not seen, a pool holds at least what has been carved from it. */
@@ -163,6 +166,7 @@ static void update_gpu(const struct gmt_site_key *key, uint64_t bytes, uint64_t 
 		gpu->facts.peak_live_bytes = gpu->live_bytes;
 		gpu->facts.total_at_peak_bytes = levels.total_bytes;
 		gpu->peak_callsite = key->callsite;
+		gpu->peak_pass = gmt_backward_pass();
 		gpu->peak_serial++;
 	}
 }
@@ -171,6 +175,7 @@ void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 {
 	note_peak(site, &site->facts);
 	site->peak_serial = site->key.gpu->peak_serial;
+	site->backward_seen = gmt_backward.ended;
 	uint64_t now = now_events();
 	gmt_history_hold(&site->history, site->facts.bytes, now);
 	site->facts.bytes += (uint64_t)bytes;
@@ -291,6 +296,7 @@ void gmt_site_free(struct gmt_site_record *site, uint64_t bytes)
 	if (collection)
 		count_collected(site, bytes, collection);
 	gmt_site_adjust(site, -(int64_t)bytes, -1);
+	gmt_backward_freed(&site->facts, bytes, site->key.gpu->peak_pass);
 }
 
 void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_site *facts,

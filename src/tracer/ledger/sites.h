@@ -26,6 +26,7 @@ struct gmt_site_record {
 	const struct gmt_site_record *predecessor; /* allocated just before our latest allocation */
 
 	uint64_t peak_serial;
+	uint64_t backward_seen;
 	uint32_t work_seen;
 	uint64_t operation_seen;
 	uint64_t collection_seen;

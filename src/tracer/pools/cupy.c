@@ -7,6 +7,7 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
 #include "tracer/lang/cpython.h"
+#include "tracer/lang/python_callbacks.h"
 #include "tracer/pools/record.h"
 
 #define HOOK_NAME "gpumemtrace"
@@ -45,6 +46,14 @@ static void after_segment(void *keywords)
 	gmt_thread.filling = NULL;
 }
 
+/* The pool holds no lock here, so the census may have the GIL. */
+static void report_failure(uint32_t ordinal, uint64_t bytes)
+{
+	void *released = gmt_python_release();
+	gmt_pool_failed(&adapter, ordinal, bytes);
+	gmt_python_reacquire(released);
+}
+
 static void after_block(void *keywords)
 {
 	uint64_t address = argument(keywords, "mem_ptr");
@@ -52,7 +61,7 @@ static void after_block(void *keywords)
 	if (address)
 		gmt_pool_carved(&adapter, address, bytes);
 	else if (bytes)
-		gmt_pool_failed((uint32_t)argument(keywords, "device_id"), bytes);
+		report_failure((uint32_t)argument(keywords, "device_id"), bytes);
 }
 
 static void before_free(void *keywords)

@@ -17,6 +17,12 @@
 
 enum { READ_WAIT_S = 1, ROUNDING_BYTES = 256, NEW_CLIENT = 8, CALLBACK = 3, CALLBACK_DATA = 4 };
 enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
+enum { TEMPORARY_BYTES = 7, LIMIT_BYTES = 10, LIMIT_IS_SET = 11 };
+
+struct executable {
+	uint64_t outputs;
+	uint64_t temporary_bytes; /* one block, that it holds while it runs */
+};
 
 /* Calls that make one array: the word that receives it, and whether they use up their object. */
 #define MAKERS(X) \
@@ -31,8 +37,10 @@ enum { INPUT_LISTS = 4, DEVICE_COUNT = 5, INPUT_COUNT = 6, OUTPUT_LISTS = 7 };
 static const struct gmt_adapter adapter;
 static const uint64_t *(*real_entry)(void);
 static const void *given_table;
-static struct gmt_table output_counts;
+static struct gmt_table executables;
 static _Atomic uint64_t latest_failure_bytes;
+static const char temporaries[] = "(XLA's temporaries)";
+static _Atomic uint64_t unplaced_bytes; /* the latest of those that the pool had no room for */
 
 /* Held while a client's devices are asked for their figures, so that it is not destroyed then. */
 static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -57,7 +65,10 @@ static uint32_t ordinal_of(uint64_t device)
 static void report_failure(uint32_t ordinal, uint64_t bytes)
 {
 	latest_failure_bytes = bytes;
-	gmt_pool_failed(ordinal, bytes);
+	/* The size in an error is rounded. */
+	uint64_t wanted = unplaced_bytes;
+	bool is_temporaries = bytes >= wanted - wanted / 50 && bytes <= wanted + wanted / 50;
+	gmt_pool_failed_to_borrow(&adapter, ordinal, bytes, is_temporaries ? temporaries : NULL);
 }
 
 static void add_array(uint64_t buffer)
@@ -146,23 +157,27 @@ static void *make(enum gmt_pjrt_slot slot, uint64_t *arguments, size_t result, b
 	}
 MAKERS(DEFINE)
 
-static uint64_t count_outputs(uint64_t loaded)
+static struct executable describe_executable(uint64_t loaded)
 {
 	gmt_lock();
-	uint64_t *known = gmt_table_find(&output_counts, loaded);
-	uint64_t count = known ? *known : 0;
+	struct executable *known = gmt_table_find(&executables, loaded);
+	struct executable facts = known ? *known : (struct executable){ 0 };
 	gmt_unlock();
 	uint64_t executable = known ? 0 : gmt_pjrt_ask(GMT_PJRT_GET_EXECUTABLE, loaded);
 	if (!executable)
-		return count;
+		return facts;
 
-	count = gmt_pjrt_ask(GMT_PJRT_OUTPUT_COUNT, executable);
+	uint64_t words[GMT_PJRT_WORDS];
+	facts.outputs = gmt_pjrt_ask(GMT_PJRT_OUTPUT_COUNT, executable);
+	if (gmt_pjrt_has(GMT_PJRT_COMPILED_MEMORY) &&
+	    gmt_pjrt_call(GMT_PJRT_COMPILED_MEMORY, executable, words))
+		facts.temporary_bytes = words[TEMPORARY_BYTES];
 	gmt_pjrt_ask(GMT_PJRT_EXECUTABLE_DESTROY, executable);
 	gmt_lock();
-	if ((known = gmt_table_ensure(&output_counts, loaded, sizeof(*known))))
-		*known = count;
+	if ((known = gmt_table_ensure(&executables, loaded, sizeof(*known))))
+		*known = facts;
 	gmt_unlock();
-	return count;
+	return facts;
 }
 
 static void visit_lists(uint64_t lists, uint64_t devices, uint64_t length, void (*visit)(uint64_t))
@@ -172,10 +187,33 @@ static void visit_lists(uint64_t lists, uint64_t devices, uint64_t length, void 
 			visit(((const uint64_t *const *)lists)[device][i]);
 }
 
+/* They count as live for a moment, beside the call's inputs and outputs. They are known by an
+ * address on this thread's stack, which no array has. */
+static void add_temporaries(uint64_t buffer, uint64_t bytes)
+{
+	uint64_t device = buffer ? gmt_pjrt_ask(GMT_PJRT_BUFFER_DEVICE, buffer) : 0;
+	if (device && gmt_pool_has_room(&adapter, ordinal_of(device), bytes))
+		gmt_pool_borrowed(&adapter, ordinal_of(device), (uintptr_t)&device, bytes,
+				  temporaries);
+}
+
+static void add_results(const uint64_t *arguments, struct executable facts)
+{
+	const uint64_t *const *lists = (const uint64_t *const *)arguments[OUTPUT_LISTS];
+	visit_lists(arguments[OUTPUT_LISTS], arguments[DEVICE_COUNT], facts.outputs, add_array);
+	for (size_t i = 0;
+	     lists && facts.outputs && facts.temporary_bytes && i < arguments[DEVICE_COUNT]; i++)
+		add_temporaries(lists[i][0], facts.temporary_bytes);
+}
+
 static void *execute(uint64_t *arguments)
 {
 	void *error = gmt_pjrt_forward(GMT_PJRT_EXECUTE, arguments);
 	int saved_errno = errno;
+	struct executable facts = describe_executable(arguments[GMT_PJRT_OBJECT]);
+	if (facts.temporary_bytes > unplaced_bytes / 2 &&
+	    !gmt_pool_has_room(&adapter, gmt_thread.last_ordinal, facts.temporary_bytes))
+		unplaced_bytes = facts.temporary_bytes;
 	/* Its kernels may be launched later and by another thread. */
 	gmt_clock_count_launch();
 	visit_lists(arguments[INPUT_LISTS], arguments[DEVICE_COUNT], arguments[INPUT_COUNT],
@@ -183,8 +221,7 @@ static void *execute(uint64_t *arguments)
 	if (error)
 		note_error(error);
 	else
-		visit_lists(arguments[OUTPUT_LISTS], arguments[DEVICE_COUNT],
-			    count_outputs(arguments[GMT_PJRT_OBJECT]), add_array);
+		add_results(arguments, facts);
 	errno = saved_errno;
 	return error;
 }
@@ -192,9 +229,9 @@ static void *execute(uint64_t *arguments)
 static void *destroy_loaded(uint64_t *arguments)
 {
 	gmt_lock();
-	uint64_t *known = gmt_table_find(&output_counts, arguments[GMT_PJRT_OBJECT]);
+	struct executable *known = gmt_table_find(&executables, arguments[GMT_PJRT_OBJECT]);
 	if (known)
-		gmt_table_remove(&output_counts, known, sizeof(*known));
+		gmt_table_remove(&executables, known, sizeof(*known));
 	gmt_unlock();
 	return gmt_pjrt_forward(GMT_PJRT_LOADED_DESTROY, arguments);
 }
@@ -268,9 +305,13 @@ static void read_usage(void *unused)
 		if (!clients[i] || !gmt_pjrt_call(GMT_PJRT_CLIENT_DEVICES, clients[i], words))
 			continue;
 		const uint64_t *devices = (const uint64_t *)words[GMT_PJRT_RESULT];
-		for (size_t j = 0; j < words[GMT_PJRT_RESULT + 1]; j++)
-			in_use[ordinal_of(devices[j]) % GMT_MAX_GPUS] +=
-				gmt_pjrt_ask(GMT_PJRT_MEMORY_STATS, devices[j]);
+		for (size_t j = 0, count = words[GMT_PJRT_RESULT + 1]; j < count; j++) {
+			uint32_t ordinal = ordinal_of(devices[j]) % GMT_MAX_GPUS;
+			gmt_pjrt_call(GMT_PJRT_MEMORY_STATS, devices[j], words);
+			in_use[ordinal] += words[GMT_PJRT_RESULT];
+			if ((uint8_t)words[LIMIT_IS_SET])
+				gmt_pool_set_limit(&adapter, ordinal, words[LIMIT_BYTES]);
+		}
 	}
 	pthread_mutex_unlock(&clients_mutex);
 	gmt_pool_read_usage(&adapter, in_use, "XLA's own temporaries, constants and padding");

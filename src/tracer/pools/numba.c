@@ -70,7 +70,7 @@ static void move_queued(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 static void amend(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	const char *answer = was_used(snapshot) ? gmt_python_search(arena, gmt_numba_queue_source,
-								    "", 0, SECONDS)
+								    "find", "", 0, SECONDS)
 						: NULL;
 	struct gmt_note *note =
 		gmt_same_text(answer, "unknown") ? GMT_APPEND(arena, snapshot->notes) : NULL;

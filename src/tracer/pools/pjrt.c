@@ -42,6 +42,11 @@ bool gmt_pjrt_call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_
 	return !error;
 }
 
+bool gmt_pjrt_has(enum gmt_pjrt_slot slot)
+{
+	return (uintptr_t)real[GMT_PJRT_SIZE] > slot * sizeof(*real) && real[slot];
+}
+
 uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object)
 {
 	uint64_t words[GMT_PJRT_WORDS];

@@ -36,6 +36,7 @@ enum gmt_pjrt_slot {
 	GMT_PJRT_READY_EVENT = 77,
 	GMT_PJRT_UNSAFE_POINTER = 78,
 	GMT_PJRT_COPY_TO_MEMORY = 97,
+	GMT_PJRT_COMPILED_MEMORY = 101,
 	GMT_PJRT_RETRIEVE = 109,
 	GMT_PJRT_UNINITIALIZED = 117,
 	GMT_PJRT_DONATE = 130,
@@ -57,6 +58,9 @@ void *gmt_pjrt_forward(enum gmt_pjrt_slot slot, uint64_t *arguments);
 
 /* Calls a function on one object. The answer, from GMT_PJRT_RESULT on, is zero if it fails. */
 bool gmt_pjrt_call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_PJRT_WORDS]);
+
+/* Whether the plugin is new enough to have this function. */
+bool gmt_pjrt_has(enum gmt_pjrt_slot slot);
 
 /* The first word of the answer. */
 uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object);

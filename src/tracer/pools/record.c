@@ -24,6 +24,16 @@ bool gmt_pool_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint
 	return has_room;
 }
 
+void gmt_pool_set_limit(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes)
+{
+	gmt_ledger_lock();
+	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(ordinal);
+	struct gmt_pool_record *pool = gpu && gpu->used ? gmt_pool_of(adapter, gpu) : NULL;
+	if (pool)
+		pool->limit_bytes = bytes;
+	gmt_unlock();
+}
+
 void gmt_pool_await_contexts(const struct gmt_adapter *adapter)
 {
 	int saved_errno = errno;
@@ -71,7 +81,7 @@ GMT_NOINLINE static void call_keeping_errno(void (*function)(void))
 }
 
 static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
-			     uint64_t bytes, bool is_carved)
+			     uint64_t bytes, bool is_carved, const char *name)
 {
 	bool is_first = !gmt_tracer_is_active();
 	if (is_first)
@@ -81,7 +91,7 @@ static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal
 		.pool = adapter->name,
 		.address = address,
 		.bytes = bytes,
-		.callsite = gmt_callsite_capture(NULL),
+		.callsite = gmt_callsite_capture(name),
 		.ordinal = (uint16_t)gmt_min(ordinal, UINT16_MAX),
 		.kind = (uint8_t)adapter->kind,
 		.is_carved = is_carved,
@@ -95,7 +105,14 @@ static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal
 GMT_HOT void gmt_pool_allocated(const struct gmt_adapter *adapter, uint32_t ordinal,
 				uint64_t address, uint64_t bytes)
 {
-	add_block(adapter, ordinal, address, bytes, false);
+	add_block(adapter, ordinal, address, bytes, false, NULL);
+}
+
+void gmt_pool_borrowed(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
+		       uint64_t bytes, const char *name)
+{
+	add_block(adapter, ordinal, address, bytes, false, name);
+	gmt_pool_freed(adapter, address);
 }
 
 uint32_t gmt_pool_carved(const struct gmt_adapter *adapter, uint64_t address, uint64_t bytes)
@@ -106,7 +123,7 @@ uint32_t gmt_pool_carved(const struct gmt_adapter *adapter, uint64_t address, ui
 		pool && pool->name == adapter->name ? pool->gpu->facts.ordinal : GMT_NONE;
 	gmt_unlock();
 	if (ordinal != GMT_NONE)
-		add_block(adapter, ordinal, address, bytes, true);
+		add_block(adapter, ordinal, address, bytes, true, NULL);
 	return ordinal;
 }
 
@@ -117,17 +134,31 @@ GMT_HOT void gmt_pool_freed(const struct gmt_adapter *adapter, uint64_t address)
 		call_keeping_errno(gmt_trigger_batch);
 }
 
-void gmt_pool_failed(uint32_t ordinal, uint64_t bytes)
+void gmt_pool_backward(enum gmt_backward_event event)
+{
+	if (gmt_journal_backward(event))
+		call_keeping_errno(gmt_trigger_batch);
+}
+
+void gmt_pool_failed(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes)
+{
+	gmt_pool_failed_to_borrow(adapter, ordinal, bytes, NULL);
+}
+
+void gmt_pool_failed_to_borrow(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes,
+			       const char *name)
 {
 	int saved_errno = errno;
 	gmt_tracer_start();
-	struct gmt_callsite *callsite = gmt_callsite_capture(NULL);
+	struct gmt_callsite *callsite = gmt_callsite_capture(name);
 
 	gmt_ledger_lock();
 	struct gmt_failure_record *record =
 		gmt_incidents_failed(callsite, gmt_gpu_by_ordinal(ordinal), bytes);
-	if (record)
+	if (record) {
 		record->thread = NULL;
+		record->pool = adapter ? gmt_pool_of(adapter, record->gpu) : NULL;
+	}
 	gmt_unlock();
 
 	gmt_tracer_activate();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/core/adapter.h"
+#include "tracer/ledger/backward.h"
 #include "tracer/ledger/gpus.h"
 
 /* Needs the lock. */
@@ -14,6 +15,9 @@ bool gmt_pool_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint
  * shown as one site with this label. */
 void gmt_pool_read_usage(const struct gmt_adapter *adapter, const uint64_t in_use[GMT_MAX_GPUS],
 			 const char *label);
+
+/* The most that the allocator will take from the driver. */
+void gmt_pool_set_limit(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes);
 
 /* Until it is called with NULL, the calling thread waits while this adapter's library makes
  * contexts on other threads. gmt_pool_context_callsite() then gives the waiting thread's stack. */
@@ -28,8 +32,18 @@ void gmt_pool_allocated(const struct gmt_adapter *adapter, uint32_t ordinal, uin
  * only if it lies in a segment of this adapter's. Returns its GPU's ordinal, or else GMT_NONE. */
 uint32_t gmt_pool_carved(const struct gmt_adapter *adapter, uint64_t address, uint64_t bytes);
 
+/* A block that came and went within one call. `name`, a constant, becomes its innermost frame. */
+void gmt_pool_borrowed(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t address,
+		       uint64_t bytes, const char *name);
+
 /* Does nothing unless this adapter reported a block there. */
 void gmt_pool_freed(const struct gmt_adapter *adapter, uint64_t address);
 
-/* The allocator has given up on a request. */
-void gmt_pool_failed(uint32_t ordinal, uint64_t bytes);
+/* The allocator has given up on a request. `adapter` may be NULL. */
+void gmt_pool_failed(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes);
+
+/* The same for a block that gmt_pool_borrowed() would have had. */
+void gmt_pool_failed_to_borrow(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes,
+			       const char *name);
+
+void gmt_pool_backward(enum gmt_backward_event event);

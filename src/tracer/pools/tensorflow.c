@@ -65,7 +65,7 @@ void *gmt_bfc_allocate(void *self, size_t alignment, size_t bytes, const bool *a
 		real->ordinal =
 			gmt_pool_carved(&adapter, (uintptr_t)address, real->size_of(self, address));
 	else if (!address && bytes && *attributes && real->ordinal != GMT_NONE)
-		gmt_pool_failed(real->ordinal, bytes);
+		gmt_pool_failed(&adapter, real->ordinal, bytes);
 	return address;
 }
 

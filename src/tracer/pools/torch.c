@@ -9,6 +9,7 @@
 #include "tracer/core/stage.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/pools/record.h"
+#include "tracer/pools/torch_model.h"
 #include "tracer/stacks/callsite.h"
 
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -35,6 +36,7 @@ GMT_ADAPTER(adapter) = {
 	.passes_async_through = true,
 	.fills_from_libraries = true,
 	.is_bypassed = is_bypassed,
+	.describe = gmt_torch_describe,
 };
 
 /* Python loads libtorch with RTLD_LOCAL, where RTLD_NEXT does not look. */
@@ -74,7 +76,7 @@ void gmt_torch_report_failure(int64_t bytes, size_t allocated, size_t reserved, 
 	static void *_Atomic slot;
 	__typeof__(&gmt_torch_report_failure) real = original(&slot, REPORT_FAILURE);
 	if ((device & 0xFF) == DEVICE_TYPE_CUDA)
-		gmt_pool_failed(device >> 8, (uint64_t)bytes);
+		gmt_pool_failed(&adapter, device >> 8, (uint64_t)bytes);
 	if (real)
 		real(bytes, allocated, reserved, device);
 }
@@ -106,9 +108,15 @@ struct vector gmt_torch_execute(void *engine, const void *roots, const void *inp
 {
 	static void *_Atomic slot;
 	__typeof__(&gmt_torch_execute) real = original(&slot, ENGINE_EXECUTE);
-	if (gmt_tracer_is_active()) {
+	if (gmt_tracer_is_active())
 		find_worker();
-		gmt_callsite_hand_over();
-	}
-	return real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+	if (!gmt_tracer_is_active() || !gmt_callsite_hand_over())
+		return real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+
+	/* If it throws, the pass is taken to run until the next one, or until memory runs out. */
+	gmt_pool_backward(GMT_BACKWARD_BEGINS);
+	struct vector results =
+		real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
+	gmt_pool_backward(GMT_BACKWARD_ENDS);
+	return results;
 }

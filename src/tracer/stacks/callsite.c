@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "analysis/common/blame.h"
+#include "tracer/core/adapter.h"
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
@@ -80,6 +81,7 @@ static struct gmt_callsite *intern(const struct gmt_raw_stack *raw, struct gmt_c
 static struct gmt_callsite *other_callsite(struct gmt_callsite described)
 {
 	described.node = &other_node;
+	described.tag = NULL;
 	for (struct other *other = others; other; other = other->next)
 		if (other->callsite.entry == described.entry &&
 		    other->callsite.library == described.library &&
@@ -143,8 +145,11 @@ capture_slowly(uintptr_t anchor, uint64_t language_hash, const char *entry)
 	bool has_room = callsite_count < MAX_CALLSITES && entries < INTERNED_FOR_STACKS;
 	if (has_room)
 		gmt_languages_read(&raw);
-	struct gmt_callsite described = { .entry = entry };
+	struct gmt_tag tag = { 0 };
+	struct gmt_callsite described = { .entry = entry, .tag = &tag };
 	gmt_classify_native(&described, raw.native.pcs, raw.modules, raw.native.depth);
+	if (has_room && described.adapter && described.adapter->describe && !described.entry)
+		described.adapter->describe(&tag);
 	gmt_lock();
 	callsite = has_room ? intern(&raw, described, caller) : NULL;
 	if (!callsite)
@@ -220,14 +225,15 @@ __attribute__((noinline)) static bool on_worker(void)
 	return is_worker(&native);
 }
 
-void gmt_callsite_hand_over(void)
+bool gmt_callsite_hand_over(void)
 {
 	/* A nested backward pass is run by the worker itself, and its stack shows that already. */
 	if (on_worker())
-		return;
+		return false;
 	gmt_thread.hands_over = true;
 	struct gmt_callsite *callsite = gmt_callsite_capture(NULL);
 	gmt_thread.hands_over = false;
 	callers_by_gpu[gmt_thread.last_ordinal % HANDOVER_SLOTS] = callsite;
 	latest_caller = callsite;
+	return true;
 }

@@ -41,6 +41,7 @@ struct gmt_callsite *gmt_callsite_without_stack(const char *reason);
 const struct gmt_node *gmt_callsite_users_line(const struct gmt_callsite *callsite);
 
 /* Threads that run the function at `start` work for others. Their stacks continue in that of the
- * latest gmt_callsite_hand_over(), by preference one from a thread that used the same GPU. */
+ * latest gmt_callsite_hand_over(), by preference one from a thread that used the same GPU. That
+ * returns false, and does nothing, on a worker. */
 void gmt_callsite_set_worker(uintptr_t start, size_t bytes);
-void gmt_callsite_hand_over(void);
+bool gmt_callsite_hand_over(void);

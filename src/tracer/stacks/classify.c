@@ -129,5 +129,7 @@ void gmt_classify_frames(struct gmt_callsite *callsite)
 		}
 		calls_user |= !is_installed;
 	}
-	callsite->tag = gmt_tag_intern(&(struct gmt_tag){ .in_operation = callsite->operation });
+	struct gmt_tag tag = *callsite->tag;
+	tag.in_operation = callsite->operation;
+	callsite->tag = gmt_tag_intern(&tag);
 }

@@ -159,6 +159,20 @@ static void *nothing(uint64_t *words)
 	return NULL;
 }
 
+static void *memory_stats(uint64_t *words)
+{
+	words[3] = in_use;
+	words[10] = POOL_BYTES;
+	words[11] = true;
+	return NULL;
+}
+
+static void *compiled_memory(uint64_t *words)
+{
+	words[7] = ((struct executable *)words[2])->temporary_bytes;
+	return NULL;
+}
+
 #define ANSWER(name, value) \
 	static void *name(uint64_t *words) \
 	{ \
@@ -168,7 +182,6 @@ static void *nothing(uint64_t *words)
 ANSWER(error_code, RESOURCE_EXHAUSTED)
 ANSWER(is_ready, true)
 ANSWER(hardware_id, 0)
-ANSWER(memory_stats, in_use)
 ANSWER(itself, words[2])
 ANSWER(output_count, ((struct executable *)words[2])->output_count)
 ANSWER(array_bytes, ((struct array *)words[2])->bytes)
@@ -205,6 +218,7 @@ static void *table[SLOTS] = {
 	[73] = is_deleted,
 	[77] = itself,
 	[78] = array_address,
+	[101] = compiled_memory,
 };
 
 void *GetPjrtApi(void)
