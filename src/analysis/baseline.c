@@ -28,8 +28,6 @@ static bool is_worse(uint64_t now, uint64_t before, uint64_t slack)
 	return now > before + before / 10 + slack;
 }
 
-typedef uint64_t key_function(const struct gmt_finding *finding);
-
 static uint64_t by_operation(const struct gmt_finding *finding)
 {
 	return gmt_hash_text(finding->place.lasting_key, finding->kind->name);
@@ -57,40 +55,61 @@ static bool has_lost_operation(const struct gmt_snapshot *snapshot,
 	return called && !called->function;
 }
 
-static struct tally tally_of(const struct gmt_verdict *verdict, key_function *key_of, uint64_t key)
+/* Doubts count too, since --fail-on can make them fail. */
+static struct gmt_finding *finding_at(const struct gmt_verdict *verdict, size_t index)
 {
-	struct tally tally = { 0 };
-	GMT_EACH(finding, verdict->findings) {
-		if (key_of(finding) == key) {
-			tally.bytes += finding->bytes;
-			tally.findings++;
-			tally.bad_frees += finding->bad_free ? finding->count : 0;
-		}
-	}
-	return tally;
+	if (index < verdict->findings.count)
+		return &verdict->findings.items[index];
+	index -= verdict->findings.count;
+	return index < verdict->doubts.count ? &verdict->doubts.items[index] : NULL;
 }
 
-static void remember(struct gmt_arena *arena, struct gmt_map *known,
-		     const struct gmt_verdict *verdict, const struct gmt_finding *finding,
-		     key_function *key_of)
+static void add_to_tally(struct gmt_arena *arena, struct gmt_map *tallies, uint64_t key,
+			 const struct gmt_finding *finding)
 {
-	struct tally *most = gmt_map_record(arena, known, key_of(finding), sizeof(*most));
-	if (!most)
+	struct tally *tally = gmt_map_record(arena, tallies, key, sizeof(*tally));
+	if (!tally)
 		return;
-	struct tally own = tally_of(verdict, key_of, key_of(finding));
-	most->bytes = gmt_max(most->bytes, own.bytes);
-	most->findings = gmt_max(most->findings, own.findings);
-	most->bad_frees = gmt_max(most->bad_frees, own.bad_frees);
+	tally->bytes += finding->bytes;
+	tally->findings++;
+	tally->bad_frees += finding->bad_free ? finding->count : 0;
+}
+
+/* Under both keys. */
+static struct gmt_map tally_process(struct gmt_arena *arena, const struct gmt_verdict *verdict)
+{
+	struct gmt_map tallies = { 0 };
+	const struct gmt_finding *finding;
+	for (size_t i = 0; (finding = finding_at(verdict, i)); i++) {
+		add_to_tally(arena, &tallies, by_operation(finding), finding);
+		if (by_function(finding) != by_operation(finding))
+			add_to_tally(arena, &tallies, by_function(finding), finding);
+	}
+	return tallies;
+}
+
+static void remember(struct gmt_arena *arena, struct gmt_map *known, const struct gmt_map *tallies,
+		     uint64_t key)
+{
+	struct tally *most = gmt_map_record(arena, known, key, sizeof(*most));
+	const struct tally *own = gmt_map_get(tallies, key);
+	if (!most || !own)
+		return;
+	most->bytes = gmt_max(most->bytes, own->bytes);
+	most->findings = gmt_max(most->findings, own->findings);
+	most->bad_frees = gmt_max(most->bad_frees, own->bad_frees);
 }
 
 static struct gmt_map tally_baseline(struct gmt_arena *arena, const struct gmt_job *baseline)
 {
 	struct gmt_map known = { 0 };
 	GMT_EACH(member, baseline->members) {
-		GMT_EACH(finding, member->verdict.findings) {
-			remember(arena, &known, &member->verdict, finding, by_operation);
+		struct gmt_map tallies = tally_process(arena, &member->verdict);
+		const struct gmt_finding *finding;
+		for (size_t i = 0; (finding = finding_at(&member->verdict, i)); i++) {
+			remember(arena, &known, &tallies, by_operation(finding));
 			if (has_lost_operation(member->snapshot, finding))
-				remember(arena, &known, &member->verdict, finding, by_function);
+				remember(arena, &known, &tallies, by_function(finding));
 		}
 	}
 	return known;
@@ -118,15 +137,16 @@ static const char *worsening(struct gmt_arena *arena, struct tally now, struct t
 static void excuse(struct gmt_arena *arena, struct gmt_verdict *verdict,
 		   const struct gmt_map *known)
 {
-	GMT_EACH(finding, verdict->findings) {
-		key_function *key_of =
-			gmt_map_get(known, by_operation(finding)) ? by_operation : by_function;
-		const struct tally *before =
-			finding->fails ? gmt_map_get(known, key_of(finding)) : NULL;
-		if (!before)
+	struct gmt_map tallies = tally_process(arena, verdict);
+	struct gmt_finding *finding;
+	for (size_t i = 0; (finding = finding_at(verdict, i)); i++) {
+		uint64_t key = by_operation(finding);
+		key = gmt_map_get(known, key) ? key : by_function(finding);
+		const struct tally *before = gmt_map_get(known, key);
+		const struct tally *now = gmt_map_get(&tallies, key);
+		if (!finding->fails || !before || !now)
 			continue;
-		const char *worse =
-			worsening(arena, tally_of(verdict, key_of, key_of(finding)), *before);
+		const char *worse = worsening(arena, *now, *before);
 		if (worse) {
 			finding->summary = gmt_arena_printf(arena, "%s; %s in the baseline",
 							    finding->summary, worse);

@@ -1,6 +1,7 @@
 #include "analysis/gate.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #include "analysis/baseline.h"
 #include "analysis/findings/over_budget.h"
@@ -8,11 +9,55 @@
 
 enum { MAX_SUPPRESSIONS_BYTES = 16 << 20 };
 
-bool gmt_gate_read_suppressions(struct gmt_arena *arena, struct gmt_job *job,
-				struct gmt_error *error)
+static const char *fail_on_name(const struct gmt_finding_kind *kind)
+{
+	return kind->severity == GMT_SEVERITY_DOUBT ? "doubt" : kind->name;
+}
+
+const char *gmt_gate_fail_on_name(size_t index)
+{
+	for (const struct gmt_finding_kind *const *kind = gmt_finding_kinds; *kind; kind++)
+		if ((*kind)->severity != GMT_SEVERITY_FAILING && !index--)
+			return fail_on_name(*kind);
+	return NULL;
+}
+
+static uint64_t kinds_called(const char *word)
+{
+	uint64_t rows = 0;
+	for (size_t row = 0; gmt_finding_kinds[row]; row++)
+		if (strcasecmp(word, gmt_finding_kinds[row]->name) == 0 ||
+		    strcasecmp(word, fail_on_name(gmt_finding_kinds[row])) == 0)
+			rows |= UINT64_C(1) << row;
+	return rows;
+}
+
+static bool read_fail_on(struct gmt_arena *arena, struct gmt_job *job, struct gmt_error *error)
+{
+	const char *word = job->options.fail_on;
+	for (const char *at = word; at && *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
+		word = gmt_arena_printf(arena, "%.*s", (int)strcspn(at, ", "), at);
+		uint64_t rows = kinds_called(word);
+		job->fail_on = rows ? job->fail_on | rows : 0;
+		if (!rows)
+			break;
+	}
+	if (!word || job->fail_on)
+		return true;
+	const char *names = "";
+	for (size_t i = 0; gmt_gate_fail_on_name(i); i++)
+		names = gmt_arena_printf(arena, "%s%s %s", names, i ? "," : "",
+					 gmt_gate_fail_on_name(i));
+	return gmt_fail(error, "--fail-on or GPUMEMTRACE_FAIL_ON: '%.200s' is not one of%s", word,
+			names);
+}
+
+bool gmt_gate_prepare(struct gmt_arena *arena, struct gmt_job *job, struct gmt_error *error)
 {
 	const char *path = job->options.suppressions;
 	size_t length = 0;
+	if (!read_fail_on(arena, job, error))
+		return false;
 	if (!path)
 		return true;
 	const char *text = gmt_file_read(arena, path, MAX_SUPPRESSIONS_BYTES, &length, error);
@@ -24,20 +69,29 @@ static struct gmt_suppression *suppression_for(const struct gmt_job *job,
 					       const struct gmt_snapshot *snapshot,
 					       const struct gmt_finding *finding)
 {
-	GMT_EACH(site, finding->sites) {
-		if (!gmt_suppress_find(&job->suppressions, snapshot,
-				       snapshot->sites.items[*site].stack))
+	GMT_EACH(index, finding->sites) {
+		const struct gmt_site *site = &snapshot->sites.items[*index];
+		if (!gmt_suppress_find(&job->suppressions, snapshot, site->stack) &&
+		    !gmt_suppress_find_holder(&job->suppressions,
+					      site->held_by ? site->held_by : finding->held_by))
 			return NULL;
 	}
-	return gmt_suppress_find(&job->suppressions, snapshot, finding->stack);
+	struct gmt_suppression *found =
+		gmt_suppress_find(&job->suppressions, snapshot, finding->stack);
+	return found ? found : gmt_suppress_find_holder(&job->suppressions, finding->held_by);
 }
 
-static void suppress(struct gmt_arena *arena, struct gmt_job *job,
-		     const struct gmt_snapshot *snapshot, struct gmt_finding *finding)
+/* Applies --fail-on and then the suppressions. */
+static void weigh(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_snapshot *snapshot,
+		  struct gmt_finding *finding)
 {
+	for (size_t row = 0; gmt_finding_kinds[row]; row++)
+		finding->fails |= job->fail_on >> row & 1 &&
+				  gmt_finding_kinds[row] == finding->kind &&
+				  finding->kind->severity != GMT_SEVERITY_FAILING;
 	struct gmt_suppression *suppression =
 		job->suppressions.count ? suppression_for(job, snapshot, finding) : NULL;
-	if (!suppression || finding->kind->severity == GMT_SEVERITY_FATAL)
+	if (!suppression || (finding->kind->severity == GMT_SEVERITY_FATAL && !finding->fails))
 		return;
 	suppression->used_count++;
 	suppression->used_bytes += finding->bytes;
@@ -79,11 +133,12 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 	GMT_EACH(gap, job->absences.gaps)
 		GMT_PUSH(arena, job->gaps, *gap);
 	gmt_job_name_apart(arena, job);
+	gmt_job_find_overlap(arena, job);
 	GMT_EACH(member, job->members) {
 		GMT_EACH(finding, member->verdict.findings)
-			suppress(arena, job, member->snapshot, finding);
+			weigh(arena, job, member->snapshot, finding);
 		GMT_EACH(doubt, member->verdict.doubts)
-			suppress(arena, job, member->snapshot, doubt);
+			weigh(arena, job, member->snapshot, doubt);
 	}
 	if (job->baseline)
 		gmt_baseline_apply(arena, job);

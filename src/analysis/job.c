@@ -1,5 +1,6 @@
 #include "analysis/job.h"
 
+#include <float.h>
 #include <inttypes.h>
 
 #include "analysis/common/diff.h"
@@ -31,6 +32,70 @@ void gmt_absences_add(struct gmt_arena *arena, struct gmt_absences *absences, co
 	absences->gaps.items[absences->gaps.count - 1] = absences->gaps.items[0];
 	absences->gaps.items[0] = gap;
 	absences->fails = true;
+}
+
+/* The moment at which a process starts or ends. */
+struct edge {
+	double time;
+	bool is_end;
+	uint64_t bytes;
+};
+
+static int by_time(const void *a, const void *b)
+{
+	const struct edge *first = a;
+	const struct edge *second = b;
+	int order = (first->time > second->time) - (first->time < second->time);
+	return order ? order : gmt_order(first->is_end, second->is_end);
+}
+
+/* One that has not exited may still be running. */
+static double end_of(const struct gmt_snapshot *snapshot)
+{
+	return snapshot->trigger == GMT_TRIGGER_EXIT &&
+			       snapshot->time >= snapshot->process.start_time
+		       ? snapshot->time
+		       : DBL_MAX;
+}
+
+/* Those belong together, whatever the clocks of their hosts say. */
+static bool is_one_of_each_rank(const struct gmt_job *job)
+{
+	uint32_t previous = GMT_NONE;
+	GMT_EACH(member, job->members) {
+		uint32_t rank = member->snapshot->process.rank;
+		if (rank == GMT_NONE || rank == previous)
+			return false;
+		previous = rank;
+	}
+	return true;
+}
+
+void gmt_job_find_overlap(struct gmt_arena *arena, struct gmt_job *job)
+{
+	GMT_LIST(struct edge) edges;
+	if (job->members.count < 2 || is_one_of_each_rank(job) ||
+	    !GMT_RESERVE(arena, edges, 2 * job->members.count))
+		return;
+	GMT_EACH(member, job->members) {
+		/* One more byte, so that a process which has given everything back still counts. */
+		uint64_t bytes = member->sum.total_bytes + 1;
+		edges.items[edges.count++] =
+			(struct edge){ member->snapshot->process.start_time, false, bytes };
+		edges.items[edges.count++] = (struct edge){ end_of(member->snapshot), true, bytes };
+	}
+	GMT_SORT(edges, by_time);
+
+	uint64_t bytes = 0;
+	struct edge fullest = { 0 };
+	GMT_EACH(edge, edges) {
+		bytes += edge->is_end ? -edge->bytes : edge->bytes;
+		if (!edge->is_end && bytes > fullest.bytes)
+			fullest = (struct edge){ .time = edge->time, .bytes = bytes };
+	}
+	GMT_EACH(member, job->members)
+		member->ran_apart = member->snapshot->process.start_time > fullest.time ||
+				    end_of(member->snapshot) < fullest.time;
 }
 
 bool gmt_job_spans_hosts(const struct gmt_job *job)
@@ -147,8 +212,16 @@ struct gmt_merged_list gmt_job_merge_findings(struct gmt_arena *arena, const str
 	return merger.list;
 }
 
-static bool has_pool_memory(const struct gmt_snapshot *snapshot, uint32_t device)
+/* Imported and managed memory is data too, though the process is not charged for it. */
+static bool has_had_data(const struct gmt_snapshot *snapshot, uint32_t device)
 {
+	if (snapshot->devices.items[device].peak_live_bytes)
+		return true;
+	GMT_EACH(site, snapshot->sites) {
+		if (site->device == device &&
+		    (site->kind == GMT_KIND_IMPORTED || site->kind == GMT_KIND_MANAGED))
+			return true;
+	}
 	GMT_EACH(pool, snapshot->pools) {
 		if (pool->device == device && pool->reserved_bytes)
 			return true;
@@ -165,8 +238,7 @@ struct gmt_merged_list gmt_job_idle_contexts(struct gmt_arena *arena, const stru
 		GMT_EACH(site, snapshot->sites) {
 			const struct gmt_device *device = &snapshot->devices.items[site->device];
 			if (site->kind != GMT_KIND_CONTEXT || !site->bytes ||
-			    device->peak_live_bytes || site->device == counted ||
-			    has_pool_memory(snapshot, site->device))
+			    site->device == counted || has_had_data(snapshot, site->device))
 				continue;
 			counted = site->device;
 			merge(&merger, gmt_blame(snapshot, site->stack).key, member, NULL,

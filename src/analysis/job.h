@@ -11,6 +11,7 @@ struct gmt_member {
 	struct gmt_verdict verdict;
 	struct gmt_breakdown sum;
 	const char *name; /* "rank 3", "pid 4121", "pid 4121 of rank 3" or "pid 4121 on node7" */
+	bool ran_apart;	  /* not at the moment for which the job's memory is added up */
 };
 
 /* As opposed to a failure that the program got over. */
@@ -21,9 +22,19 @@ static inline bool gmt_member_died_of_memory(const struct gmt_member *member)
 		member->snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY);
 }
 
+/* The first finding that fails the gate, or NULL. */
+static inline const struct gmt_finding *gmt_member_failure(const struct gmt_member *member)
+{
+	const struct gmt_verdict *verdict = &member->verdict;
+	if (verdict->findings.count && verdict->findings.items[0].fails)
+		return verdict->findings.items;
+	return verdict->doubts.count && verdict->doubts.items[0].fails ? verdict->doubts.items
+								       : NULL;
+}
+
 static inline bool gmt_member_fails(const struct gmt_member *member)
 {
-	return member->verdict.findings.count && member->verdict.findings.items[0].fails;
+	return gmt_member_failure(member) != NULL;
 }
 
 /* What is known of a run beyond the snapshots that could be read. */
@@ -41,6 +52,7 @@ struct gmt_job {
 	struct gmt_options options;
 	GMT_LIST(struct gmt_member) members;
 	struct gmt_suppressions suppressions;
+	uint64_t fail_on; /* a bit for each row of gmt_finding_kinds */
 	const struct gmt_job *baseline;
 	/* The members are whole runs, not chosen moments, so one that has not exited is a gap. */
 	bool expects_exits;
@@ -58,6 +70,9 @@ bool gmt_job_add(struct gmt_arena *arena, struct gmt_job *job, const struct gmt_
 
 /* Makes the names distinct where a rank has workers or the job has several hosts. */
 void gmt_job_name_apart(struct gmt_arena *arena, struct gmt_job *job);
+
+/* Finds the processes that ran at one time and hold the most between them. The others ran apart. */
+void gmt_job_find_overlap(struct gmt_arena *arena, struct gmt_job *job);
 
 bool gmt_job_spans_hosts(const struct gmt_job *job);
 
@@ -86,7 +101,7 @@ struct gmt_merged_list {
 /* Findings of the same kind at the same line, in the order of gmt_findings_sort(), then doubts. */
 struct gmt_merged_list gmt_job_merge_findings(struct gmt_arena *arena, const struct gmt_job *job);
 
-/* Contexts on which nothing was ever allocated, by the line that made them. */
+/* Contexts on which nothing was ever allocated or imported, by the line that made them. */
 struct gmt_merged_list gmt_job_idle_contexts(struct gmt_arena *arena, const struct gmt_job *job);
 
 /* "ranks 0-2, 5", "pid 4121" or "all 8 processes". */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "analysis/common/blame.h"
 #include "base/utf8.h"
 
 /* What Windows calls "Unicode", and PowerShell writes by default. */
@@ -130,14 +131,9 @@ bool gmt_suppress_matches(const char *pattern, const char *text)
 	}
 }
 
-static bool matches_location(const char *pattern, const struct gmt_location *location)
+/* train.py:3 is not to match line 31. */
+static bool matches_line(const char *pattern, const struct gmt_location *location)
 {
-	if (gmt_suppress_matches(pattern, location->function) ||
-	    gmt_suppress_matches(pattern, location->file) ||
-	    gmt_suppress_matches(pattern, location->module))
-		return true;
-
-	/* train.py:3 is not to match line 31. */
 	char ending[16];
 	char file_pattern[1024];
 	snprintf(ending, sizeof(ending), ":%" PRIu32 "%s", location->line,
@@ -149,6 +145,73 @@ static bool matches_location(const char *pattern, const struct gmt_location *loc
 	return gmt_suppress_matches(file_pattern, location->file);
 }
 
+static bool matches_address(struct gmt_arena *arena, const char *pattern,
+			    const struct gmt_location *location)
+{
+	return location->module && strcmp(pattern, gmt_arena_printf(arena, "%s+0x%" PRIx64,
+								    gmt_basename(location->module),
+								    location->offset)) == 0;
+}
+
+/* A report may leave out a function's parameters, or cut its name short. */
+static bool is_name_of(const char *name, size_t length, const struct gmt_location *location)
+{
+	enum { LONG_NAME_BYTES = 80 };
+	const char *function = location->function ? location->function : "?";
+	if (length > LONG_NAME_BYTES && strncmp(name + length - 3, "...", 3) == 0)
+		length -= 3;
+	return strncmp(function, name, length) == 0 &&
+	       (!function[length] || function[length] == '(' || length >= LONG_NAME_BYTES);
+}
+
+/* "train.py:31 in validate" and the like above a finding, and "validate  /src/train.py:31" in its
+ * stack. The file's folders depend on where the program was started, so they may differ. */
+static bool matches_pasted(struct gmt_arena *arena, const char *pattern,
+			   const struct gmt_snapshot *snapshot, const struct gmt_location *location)
+{
+	const char *in = strstr(pattern, " in ");
+	const char *gap = strstr(pattern, "  ");
+	const char *where = gap ? gap + strspn(gap, " ") : NULL;
+	if (in && is_name_of(in + 4, strlen(in + 4), location) &&
+	    matches_line(gmt_arena_printf(arena, "%.*s", (int)(in - pattern), pattern), location))
+		return true;
+	if (gap && is_name_of(pattern, (size_t)(gap - pattern), location) &&
+	    (matches_line(where, location) || matches_address(arena, where, location)))
+		return true;
+	return matches_address(arena, pattern, location) ||
+	       strcmp(pattern, gmt_blame_text(arena, snapshot, location)) == 0;
+}
+
+static bool matches_location(const char *pattern, const struct gmt_snapshot *snapshot,
+			     const struct gmt_location *location)
+{
+	if (gmt_suppress_matches(pattern, location->function) ||
+	    gmt_suppress_matches(pattern, location->file) ||
+	    gmt_suppress_matches(pattern, location->module))
+		return true;
+	if (!strpbrk(pattern, " :+"))
+		return false;
+	GMT_ARENA_ROOM(room, 2048) = { 0 };
+	struct gmt_arena scratch = GMT_ARENA_IN(room);
+	bool matches = matches_line(pattern, location) ||
+		       matches_pasted(&scratch, pattern, snapshot, location);
+	gmt_arena_finish(&scratch);
+	return matches;
+}
+
+struct gmt_suppression *gmt_suppress_find_holder(const struct gmt_suppressions *suppressions,
+						 const char *held_by)
+{
+	GMT_EACH(suppression, *suppressions) {
+		const char *pattern = suppression->pattern;
+		if (gmt_starts_with(pattern, "held by "))
+			pattern += strlen("held by") + strspn(pattern + strlen("held by"), " ");
+		if (gmt_suppress_matches(pattern, held_by))
+			return suppression;
+	}
+	return NULL;
+}
+
 struct gmt_suppression *gmt_suppress_find(const struct gmt_suppressions *suppressions,
 					  const struct gmt_snapshot *snapshot, uint32_t stack)
 {
@@ -156,7 +219,7 @@ struct gmt_suppression *gmt_suppress_find(const struct gmt_suppressions *suppres
 	gmt_snapshot_trace(snapshot, stack, &trace);
 	GMT_EACH(suppression, *suppressions) {
 		for (size_t i = 0; i < trace.count; i++)
-			if (matches_location(suppression->pattern, trace.items[i]))
+			if (matches_location(suppression->pattern, snapshot, trace.items[i]))
 				return suppression;
 	}
 	return NULL;

@@ -24,6 +24,11 @@ bool gmt_suppress_parse(struct gmt_arena *arena, const char *path, const char *t
  * the start and the end. */
 bool gmt_suppress_matches(const char *pattern, const char *text);
 
-/* The first that matches a function, file, file:line or module anywhere in the stack, or NULL. */
+/* The first that matches the path to a holder, which may be NULL. NULL if none does. */
+struct gmt_suppression *gmt_suppress_find_holder(const struct gmt_suppressions *suppressions,
+						 const char *held_by);
+
+/* The first that matches a function, file, file:line or module anywhere in the stack, or that is
+ * one of its locations as a report writes them. NULL if none does. */
 struct gmt_suppression *gmt_suppress_find(const struct gmt_suppressions *suppressions,
 					  const struct gmt_snapshot *snapshot, uint32_t stack);

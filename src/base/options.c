@@ -44,8 +44,12 @@ const struct gmt_option gmt_option_table[] = {
 	  AT(max_growth_bytes), NULL, GMT_OPTION_SIZE, true },
 	{ "max-peak", "GPUMEMTRACE_MAX_PEAK", "SIZE", "fail if a process ever used more of a GPU",
 	  AT(max_peak_bytes), NULL, GMT_OPTION_SIZE, true },
+	{ "max-live", "GPUMEMTRACE_MAX_LIVE", "SIZE", "fail if its live memory was ever larger",
+	  AT(max_live_bytes), NULL, GMT_OPTION_SIZE, true },
 	{ "max-context", "GPUMEMTRACE_MAX_CONTEXT", "SIZE", "fail if its context overhead was ever larger",
 	  AT(max_context_bytes), NULL, GMT_OPTION_SIZE, true },
+	{ "fail-on", "GPUMEMTRACE_FAIL_ON", "KIND", "also fail on this, such as idle, doubt or out-of-memory",
+	  AT(fail_on), NULL, GMT_OPTION_LIST, true },
 	{ "baseline", "GPUMEMTRACE_BASELINE", "PATH", "fail only for what is worse than in this earlier run",
 	  AT(baseline), NULL, GMT_OPTION_PATH, true },
 	{ "junit", "GPUMEMTRACE_JUNIT", "FILE", "also write the verdict as JUnit XML",
@@ -63,6 +67,7 @@ void gmt_options_init(struct gmt_options *options)
 		.holders_s = 3,
 		.max_growth_bytes = GMT_NO_LIMIT,
 		.max_peak_bytes = GMT_NO_LIMIT,
+		.max_live_bytes = GMT_NO_LIMIT,
 		.max_context_bytes = GMT_NO_LIMIT,
 	};
 }
@@ -154,6 +159,7 @@ bool gmt_options_set(struct gmt_options *options, const struct gmt_option *optio
 	void *field = (char *)options + option->offset;
 	switch (option->type) {
 	case GMT_OPTION_TEXT:
+	case GMT_OPTION_LIST:
 	case GMT_OPTION_PATH:
 		if (!*value)
 			return gmt_fail(error, "the value is empty");

@@ -28,13 +28,16 @@ struct gmt_options {
 	const char *suppressions;
 	const char *baseline;
 	const char *junit;
+	const char *fail_on; /* kinds of finding, which the gate looks up */
 	uint64_t max_growth_bytes;
 	uint64_t max_peak_bytes;
+	uint64_t max_live_bytes;
 	uint64_t max_context_bytes;
 };
 
 enum gmt_option_type {
 	GMT_OPTION_TEXT,
+	GMT_OPTION_LIST, /* text with commas, to which a repeated flag adds */
 	GMT_OPTION_PATH,
 	GMT_OPTION_SWITCH,
 	GMT_OPTION_SECONDS,
@@ -66,5 +69,5 @@ bool gmt_options_set(struct gmt_options *options, const struct gmt_option *optio
 /* Applies every variable that is set and valid. Returns false, naming the first, if any is not. */
 bool gmt_options_read_environment(struct gmt_options *options, struct gmt_error *error);
 
-/* Where a TEXT or PATH option is kept. */
+/* Where a TEXT, LIST or PATH option is kept. */
 const char **gmt_options_text(struct gmt_options *options, const struct gmt_option *option);

@@ -11,10 +11,15 @@
 
 enum { FIRST_CODE = 256 };
 
-static bool apply(const struct gmt_flag *flag, const char *value, struct gmt_invocation *invocation,
+static bool apply(struct gmt_flag *flag, const char *value, struct gmt_invocation *invocation,
 		  struct gmt_error *error)
 {
 	struct gmt_error cause;
+	if (flag->was_given && flag->option && flag->option->type == GMT_OPTION_LIST)
+		value = gmt_arena_printf(&invocation->arena, "%s,%s",
+					 *gmt_options_text(&invocation->options, flag->option),
+					 value);
+	flag->was_given = true;
 	if (!flag->option && flag->argument)
 		*(const char **)((char *)invocation + flag->offset) = value;
 	else if (!flag->option)
@@ -118,7 +123,7 @@ enum gmt_parsed gmt_arguments_parse(const struct gmt_command *command, int argc,
 		if (code == 'h')
 			return GMT_PARSED_HELP;
 		if (code >= FIRST_CODE && is_spelt_out(word, flags[code - FIRST_CODE].name)) {
-			const struct gmt_flag *flag = &flags[code - FIRST_CODE];
+			struct gmt_flag *flag = &flags[code - FIRST_CODE];
 			valid = has_whole_value(flag, optarg, argv[optind], error) &&
 				apply(flag, optarg, invocation, error);
 		} else {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "analysis/gate.h"
 #include "base/file.h"
 #include "cli/common/jobs.h"
 #include "cli/common/running.h"
@@ -44,6 +45,17 @@ static void offer_commands(struct offer *offer)
 		offer_word(offer, flag->name, flag->help);
 }
 
+/* The list so far is kept in front of each. */
+static void offer_kinds(struct offer *offer)
+{
+	const char *comma = strrchr(offer->typed, ',');
+	int kept = comma ? (int)(comma + 1 - offer->typed) : 0;
+	const char *name;
+	for (size_t i = 0; (name = gmt_gate_fail_on_name(i)); i++)
+		offer_word(offer,
+			   gmt_arena_printf(&offer->arena, "%.*s%s", kept, offer->typed, name), "");
+}
+
 static void offer_value(struct offer *offer, const struct gmt_command *command,
 			const struct gmt_flag *flag)
 {
@@ -57,6 +69,8 @@ static void offer_value(struct offer *offer, const struct gmt_command *command,
 		return;
 	}
 	gmt_out_raw(&offer->out, "words\n");
+	if (strcmp(flag->name, "fail-on") == 0)
+		offer_kinds(offer);
 	for (choices = option && option->type == GMT_OPTION_SIGNAL ? signals : choices;
 	     choices && *choices; choices++)
 		offer_word(offer, *choices, "");

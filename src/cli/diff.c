@@ -11,6 +11,26 @@ static bool load_side(struct gmt_invocation *invocation, enum gmt_diff_side side
 	       (job->members.count || gmt_fail(error, "%s: no snapshot is there", path));
 }
 
+static void add_side(struct gmt_arena *arena, struct gmt_diff *diff, struct gmt_diff *peaks,
+		     const struct gmt_job *job, enum gmt_diff_side side)
+{
+	GMT_EACH(member, job->members) {
+		if (!member->ran_apart)
+			gmt_diff_add(arena, diff, member->snapshot, side);
+	}
+	GMT_EACH(member, job->members) {
+		if (member->ran_apart)
+			gmt_diff_add_apart(arena, diff, member->snapshot, side);
+	}
+	GMT_EACH(member, job->members) {
+		GMT_EACH(device, member->snapshot->devices) {
+			if (device->peak_live_bytes == diff->peak_live_bytes[side] &&
+			    !peaks->processes[side])
+				gmt_diff_add(arena, peaks, member->snapshot, side);
+		}
+	}
+}
+
 static int compare(struct gmt_invocation *invocation)
 {
 	struct gmt_error error;
@@ -26,10 +46,12 @@ static int compare(struct gmt_invocation *invocation)
 		.by_line = strcmp(jobs[0].members.items[0].snapshot->process.run,
 				  jobs[1].members.items[0].snapshot->process.run) == 0,
 	};
+	struct gmt_diff peaks = { .by_line = diff.by_line, .at_peak = true };
 	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++)
-		GMT_EACH(member, jobs[side].members)
-			gmt_diff_add(&invocation->arena, &diff, member->snapshot, side);
+		add_side(&invocation->arena, &diff, &peaks, &jobs[side], side);
 	gmt_diff_finish(&diff);
+	gmt_diff_finish(&peaks);
+	diff.peaks = &peaks;
 
 	struct gmt_destination destination;
 	if (!gmt_destination_open(&destination, invocation, invocation->output, STDOUT_FILENO,

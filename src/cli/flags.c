@@ -50,10 +50,11 @@ size_t gmt_flags_list(const struct gmt_command *command, struct gmt_flag flags[G
 	for (const struct own_flag *own = own_flags; own < own_flags + GMT_LENGTH(own_flags); own++)
 		if (command->takes & own->takes)
 			flags[count++] = (struct gmt_flag){ own->flag, own->argument, own->help,
-							    NULL, own->offset };
+							    NULL,      own->offset,   false };
 	for (const struct gmt_option *option = gmt_option_table; option->flag; option++)
 		if (applies(command, option))
-			flags[count++] = (struct gmt_flag){ option->flag, option->argument,
-							    option->help, option, 0 };
+			flags[count++] = (struct gmt_flag){
+				option->flag, option->argument, option->help, option, 0, false
+			};
 	return count;
 }

@@ -11,6 +11,7 @@ struct gmt_flag {
 	const char *help;
 	const struct gmt_option *option; /* NULL for the command's own */
 	size_t offset;			 /* of those, in struct gmt_invocation */
+	bool was_given;
 };
 
 size_t gmt_flags_list(const struct gmt_command *command, struct gmt_flag flags[GMT_MAX_FLAGS]);

@@ -1,6 +1,7 @@
 """diff: what changed between two moments or two runs."""
 
 import json
+import sys
 
 import pytest
 from harness import BAD_INPUT, COMMAND, MIB, only, places
@@ -37,6 +38,26 @@ def test_two_moments_of_one_process(lab):
     assert f"-20 MiB 20 MiB 0 B 0 tensors (was 1), {run.where('gone')}" in text
 
 
+def test_peaks_are_compared_where_the_ends_are_the_same(lab):
+    source = WEIGHTS + "simtorch.empty({} * MIB)  # @spike\nsimtorch.empty_cache()"
+    before, after = lab.python(source.format(10)), lab.python(source.format(30))
+    text = words(lab.command("diff", before.folder, after.folder).stdout)
+    assert "+80 MiB 140 MiB 220 MiB peak live" in text
+    assert f"live memory: +80 MiB 40 MiB 120 MiB 1 tensor (was 1), {after.where('spike')}" in text
+    diff = json.loads(lab.command("diff", "--format", "json", before.folder, after.folder).stdout)
+    for side, run in (("before", before), ("after", after)):
+        for name in ("peak_live_bytes", "peak_total_bytes"):
+            assert diff[side][name] == run.process.device[name]
+    assert only(diff["peak_changes"])["change_bytes"] == 80 * MIB
+    assert diff["changes"] == []
+
+
+def test_process_that_is_run_twice_in_turn_takes_no_more(lab):
+    once = f"{sys.executable} -S {lab.script(WEIGHTS)}; "
+    before, after = (lab.run("sh", "-c", once * times + "true").folder for times in (1, 2))
+    assert changes(lab, before, after) == {}
+
+
 def test_moved_lines_are_no_change(lab):
     source = WEIGHTS + "bias = simtorch.empty(MIB)\n"
     before, after = lab.python(source), lab.python("\n" + source)
@@ -69,8 +90,9 @@ def test_long_list_is_cut_unless_all_is_asked_for(lab):
 
 def test_jobs_of_different_sizes_say_so(lab):
     one = lab.python(WEIGHTS)
-    for _ in range(2):
-        two = lab.python(WEIGHTS, env={"GPUMEMTRACE_DIR": "two", "GPUMEMTRACE_RUN": "job"})
+    for rank in range(2):
+        env = {"GPUMEMTRACE_DIR": "two", "GPUMEMTRACE_RUN": "job", "RANK": rank}
+        two = lab.python(WEIGHTS, env=env)
     assert "1 2 processes" in words(lab.command("diff", one.folder, two.folder).stdout)
     assert changes(lab, one.folder, two.folder) == {two.marks["weights"]: 100}
 

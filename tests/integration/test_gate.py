@@ -195,15 +195,15 @@ def test_growth_limit_does_not_excuse_other_findings(lab):
     assert run.where("forgotten") in done.stdout
 
 
-@pytest.mark.parametrize("part", ["total", "context"])
+@pytest.mark.parametrize("part", ["total", "live", "context"])
 def test_limit_is_exact_and_counts_what_was_given_back(lab, part):
     run = lab.native("runtime_user-shared", "rise-and-fall")
-    flag = "--max-peak" if part == "total" else "--max-context"
+    flag = "--max-peak" if part == "total" else f"--max-{part}"
     peak = run.process.device[f"peak_{part}_bytes"]
     assert lab.command("check", flag, str(peak), run.folder, status=None).status == FINE
     done = lab.command("check", flag, str(peak - 1), run.folder, status=FAILING)
     assert "1 B over the limit" in words(done.stdout)
-    assert (run.where("spike") in done.stdout) == (part == "total")
+    assert (run.where("spike") in done.stdout) == (part != "context")
 
 
 def test_sizes_as_people_type_them(lab):

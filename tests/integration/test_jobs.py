@@ -156,3 +156,32 @@ def test_each_command_of_an_interactive_shell_is_a_run(lab):
     terminal = f"import pty; pty.spawn(['bash', '--norc', '-ic', {typed!r}])"
     run = lab.run(sys.executable, "-c", terminal)
     assert (len(run.snapshots("exit")), len(run.processes)) == (2, 1)
+
+
+def test_processes_that_ran_in_turn_are_not_added_up(lab):
+    source = """
+        import subprocess
+        x = simtorch.empty(int(sys.argv[1]) * MIB // 4)
+        if sys.argv[2:]:
+            subprocess.run([sys.executable, "-S", __file__, *sys.argv[2:]], check=True)
+    """
+    start = f"{sys.executable} -S {lab.script(source)}"
+    text = words(lab.command("run", "--", "sh", "-c", f"{start} 100; {start} 200; true").stderr)
+    assert "at once 718 MiB 200 MiB" in text
+    assert "Of the 718 MiB" in text
+    text = words(lab.command("run", "--", "sh", "-c", f"{start} 300; {start} 20 40; true").stderr)
+    assert "at once 1096 MiB 60 MiB" in text
+    assert "only the 2 that ran together" in text
+    text = words(lab.command("run", "--", "sh", "-c", f"{start} 20 40").stderr)
+    assert "all 1096 MiB 60 MiB" in text
+
+
+@pytest.mark.parametrize("imports", [True, False])
+def test_worker_that_imports_memory_is_not_said_to_have_had_none(lab, imports):
+    source = f"""
+        cu = simgpu.Driver()
+        cu.use()
+        if {imports}:
+            cu.call("cuMemFree_v2", cu.get("cuExternalMemoryGetMappedBuffer", 1, wides(0, MIB)))
+    """
+    assert ("never held any data" in words(lab.python(source, env={"RANK": 0}).stderr)) != imports

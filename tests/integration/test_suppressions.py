@@ -1,7 +1,7 @@
 """--suppressions: what a pattern matches, what is listed, and files as editors save them."""
 
 import pytest
-from harness import BAD_INPUT, FAILING, FINE, MIB, Lab
+from harness import BAD_INPUT, FAILING, FINE, MIB, Lab, only
 from samples import LEAKED_MIB, LEAKY, report, words
 
 KNOWN = "# Known leaks\nleak:train\nleak:données\n"
@@ -39,6 +39,47 @@ def test_pattern(lab, leak, pattern, status):
     listed = "used" if status == FINE else "unused"
     text = words(check(lab, leak, f"leak:{pattern}\n", status).stdout)
     assert f" {listed} suppression leak:{pattern} " in text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "status"),
+    [
+        ("script.py:{line} in train", FINE),
+        ("script.py:{line} in trai", FAILING),
+        ("script.py:{line}0 in train", FAILING),
+        ("train  {folder}/script.py:{line}", FINE),
+        ("other  {folder}/script.py:{line}", FAILING),
+    ],
+)
+def test_location_as_the_report_writes_it(lab, leak, pattern, status):
+    pattern = pattern.format(line=leak.marks["leak"][1], folder=leak.lab.folder)
+    assert (pattern in lab.command("report", "--all", leak.folder).stdout) >= (status == FINE)
+    check(lab, leak, f"leak:{pattern}\n", status)
+
+
+def test_every_line_of_a_native_stack_can_be_pasted(lab):
+    run = lab.native("runtime_user-shared", "forget-one")
+    text = lab.command("check", "--all", run.folder, status=FAILING, env={"COLUMNS": 500}).stdout
+    stack = text.split("stack", 1)[1].split("\n\n")[0].splitlines()
+    assert any("+0x" in line for line in stack)
+    for place in [text.split("LEAK", 1)[1].split(" allocated")[0], *stack]:
+        check(lab, run, f"leak:{place}\n", FINE)
+
+
+def test_holder(lab):
+    run = lab.python("""
+        history, mistakes = [], []
+        for step in range(50):
+            history.append(simtorch.zeros(MIB))
+            mistakes.append(simtorch.zeros(MIB))  # @mistake
+    """)
+    text = lab.command("check", run.folder, status=FAILING).stdout
+    pasted = only([line for line in text.splitlines() if "__main__.history" in line])
+    for pattern in ("^__main__.history", pasted):
+        verdict = check(lab, run, f"leak:{pattern}", FAILING).stdout.splitlines()[-1]
+        assert "1 finding" in verdict
+        assert run.where("mistake") in verdict
+    check(lab, run, "leak:__main__.*[*]", FINE)
 
 
 def test_used_and_unused_are_listed(lab, leak):

@@ -234,8 +234,10 @@ def test_allowances_and_suppressions(checkout):
         @pytest.mark.gpumemtrace(allow=True)
         def test_any_amount(): KEPT.append(tensor(64))
         def test_suppressed(): known_leak()
+        POOL = []
+        def test_suppressed_holder(): POOL.append(tensor(8))
     """
-    (checkout.folder / "known").write_text("leak:known_leak\n")
+    (checkout.folder / "known").write_text("leak:known_leak\nleak:test_it.POOL\n")
     env = {"GPUMEMTRACE_SUPPRESSIONS": "known"}
     run = checkout.pytest(source, "--gpumemtrace", "--gpumemtrace-allow=1M", env=env, status=1)
     assert list(run.problems) == ["test_past_the_option"]

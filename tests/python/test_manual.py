@@ -76,7 +76,7 @@ def test_variables():
 
 @pytest.mark.parametrize(("part", "page"), [(0, "report"), (1, "diff")])
 def test_json_fields(part, page):
-    source = read("src/render/export/json.c").split("gmt_render_diff_json")[part]
+    source = read("src/render/export/json.c").split("static void write_changes")[part]
     fields = find(r'\w\(\s*&?json,\s*"(\w+)"', source)
     documented = words("gpumemtrace-report.1", "Va") | words(f"gpumemtrace-{page}.1", "Va")
     assert fields - documented == set()

@@ -36,6 +36,8 @@ CASES = [
     ("diff --format j", "json"),
     ("run --source fr", "free-memory"),
     ("run --quiet --signal=WI", "--signal=WINCH"),
+    ("check --fail-on dou", "doubt"),
+    ("run --fail-on doubt,out", "doubt,out-of-memory"),
     ("check --suppressions kno", "known-leaks"),
     ("check --suppressions=kno", "--suppressions=known-leaks"),
     ("report --all kno", "known-leaks"),

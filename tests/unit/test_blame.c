@@ -32,6 +32,19 @@ Test(blame, innermost_line_of_the_users_script)
 			 "nets/gpt.py:50");
 }
 
+Test(blame, what_compilers_generate_wherever_their_caches_are)
+{
+	struct gmt_location launcher = native("/scratch/t/QX3/__triton_launcher.cpython-312.so",
+					      "launch", "/tmp/tmpa1/main.c", 90);
+	struct gmt_location graph = script(
+		"/scratch/ur/curibnton5jqzzziirvutrng2lczxakvplw2ysqrwh2waeulm6ce.py", 75, "call");
+	cr_expect_str_eq(blamed(STACK(launcher, graph, script(TRAIN, 50, "<module>"))),
+			 "train.py:50");
+	cr_expect_str_eq(blamed(STACK(script("/scratch/ur/cuda_utils.py", 7, "call"),
+				      script(TRAIN, 50, "<module>"))),
+			 "cuda_utils.py:7 in call");
+}
+
 Test(blame, installed_application_before_the_framework)
 {
 	struct gmt_location runpy = script("/usr/lib/python3.12/runpy.py", 88, "_run_code");

@@ -15,20 +15,25 @@ static void add(struct gmt_arena *arena, struct gmt_diff *diff, uint64_t key,
 	struct gmt_change sums = *change;
 	if (part->largest_bytes > sums.largest_bytes)
 		*change = *part;
-	change->bytes[side] = sums.bytes[side] + part->largest_bytes;
-	change->count[side] = sums.count[side] + part->count[side];
+	bool is_same_turn = sums.turn == diff->turn;
+	change->turn = diff->turn;
+	change->turn_bytes = (is_same_turn ? sums.turn_bytes : 0) + part->largest_bytes;
+	change->turn_count = (is_same_turn ? sums.turn_count : 0) + part->count[side];
+	bool is_most = change->turn_bytes > sums.bytes[side];
+	change->bytes[side] = is_most ? change->turn_bytes : sums.bytes[side];
+	change->count[side] = is_most ? change->turn_count : sums.count[side];
 }
 
-void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
-		  const struct gmt_snapshot *snapshot, enum gmt_diff_side side)
+static void add_process(struct gmt_arena *arena, struct gmt_diff *diff,
+			const struct gmt_snapshot *snapshot, enum gmt_diff_side side)
 {
-	struct gmt_breakdown sum = gmt_breakdown_all(snapshot);
 	diff->processes[side]++;
-	diff->sums[side].total_bytes += sum.total_bytes;
-	diff->sums[side].live_bytes += sum.live_bytes;
-	diff->sums[side].reserve_bytes += sum.reserve_bytes;
-	diff->sums[side].context_bytes += sum.context_bytes;
-
+	GMT_EACH(device, snapshot->devices) {
+		diff->peak_total_bytes[side] =
+			gmt_max(diff->peak_total_bytes[side], device->peak_total_bytes);
+		diff->peak_live_bytes[side] =
+			gmt_max(diff->peak_live_bytes[side], device->peak_live_bytes);
+	}
 	GMT_EACH(site, snapshot->sites) {
 		struct gmt_change part = { .category = gmt_kind_category(site->kind),
 					   .snapshot = snapshot,
@@ -55,6 +60,24 @@ void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
 	}
 }
 
+void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
+		  const struct gmt_snapshot *snapshot, enum gmt_diff_side side)
+{
+	struct gmt_breakdown sum = gmt_breakdown_all(snapshot);
+	diff->sums[side].total_bytes += sum.total_bytes;
+	diff->sums[side].live_bytes += sum.live_bytes;
+	diff->sums[side].reserve_bytes += sum.reserve_bytes;
+	diff->sums[side].context_bytes += sum.context_bytes;
+	add_process(arena, diff, snapshot, side);
+}
+
+void gmt_diff_add_apart(struct gmt_arena *arena, struct gmt_diff *diff,
+			const struct gmt_snapshot *snapshot, enum gmt_diff_side side)
+{
+	diff->turn++;
+	add_process(arena, diff, snapshot, side);
+}
+
 static uint64_t size_of(const struct gmt_change *change)
 {
 	return gmt_max(change->bytes[0], change->bytes[1]) -
@@ -77,50 +100,78 @@ static uint64_t position_of(const struct gmt_change *change)
 	return location->file ? location->line : location->offset;
 }
 
-static int by_group_side_and_position(const void *a, const void *b)
+static int by_group_and_side(const void *a, const void *b)
 {
 	const struct gmt_change *first = a;
 	const struct gmt_change *second = b;
 	int order = gmt_order(first->group, second->group);
-	if (!order)
-		order = gmt_order(!first->bytes[GMT_DIFF_BEFORE], !second->bytes[GMT_DIFF_BEFORE]);
-	return order ? order : gmt_order(position_of(first), position_of(second));
+	return order ? order
+		     : gmt_order(!first->bytes[GMT_DIFF_BEFORE], !second->bytes[GMT_DIFF_BEFORE]);
 }
 
-enum likeness { SAME_SIZE_AND_LINE, SAME_SIZE, NEXT_IN_ORDER };
+typedef int ordering(const void *a, const void *b);
 
-static bool are_counterparts(const struct gmt_change *before, const struct gmt_change *after,
-			     enum likeness likeness)
+/* On the side that it came from. */
+static uint64_t own_bytes(const struct gmt_change *change)
 {
-	if (!before->bytes[GMT_DIFF_BEFORE] || after->bytes[GMT_DIFF_BEFORE])
-		return false;
-	return likeness == NEXT_IN_ORDER ||
-	       (before->bytes[GMT_DIFF_BEFORE] == after->bytes[GMT_DIFF_AFTER] &&
-		(likeness == SAME_SIZE || position_of(before) == position_of(after)));
+	return change->bytes[change->bytes[GMT_DIFF_AFTER] ? GMT_DIFF_AFTER : GMT_DIFF_BEFORE];
 }
 
-/* Moves each earlier line's figures to its counterpart. With as many lines on each side, order
- * alone decides. Otherwise those that kept their size go first, which leaves the added or removed.
- */
+static int by_nothing(const void *a, const void *b)
+{
+	(void)a;
+	(void)b;
+	return 0;
+}
+
+static int by_position(const void *a, const void *b)
+{
+	return gmt_order(position_of(a), position_of(b));
+}
+
+static int by_size(const void *a, const void *b)
+{
+	return gmt_order(own_bytes(a), own_bytes(b));
+}
+
+static int by_size_and_position(const void *a, const void *b)
+{
+	int order = by_size(a, b);
+	return order ? order : by_position(a, b);
+}
+
+/* Moves each earlier line's figures to the next later line that is like it and has none yet. */
+static void pair_off(struct gmt_change *before, struct gmt_change *middle, struct gmt_change *end,
+		     ordering *order, ordering *likeness)
+{
+	gmt_sort(before, (size_t)(middle - before), sizeof(*before), order);
+	gmt_sort(middle, (size_t)(end - middle), sizeof(*before), order);
+	for (struct gmt_change *after = middle; before < middle; before++) {
+		if (!before->bytes[GMT_DIFF_BEFORE])
+			continue;
+		while (after < end &&
+		       (after->bytes[GMT_DIFF_BEFORE] || likeness(after, before) < 0))
+			after++;
+		if (after == end || likeness(after, before))
+			continue;
+		after->bytes[GMT_DIFF_BEFORE] = before->bytes[GMT_DIFF_BEFORE];
+		after->count[GMT_DIFF_BEFORE] = before->count[GMT_DIFF_BEFORE];
+		before->bytes[GMT_DIFF_BEFORE] = 0;
+	}
+}
+
+/* With as many lines on each side, order alone decides. Otherwise those that kept their size go
+ * first, which leaves the added or removed. */
 static void match_group(struct gmt_change *start, struct gmt_change *end)
 {
 	struct gmt_change *middle = start;
 	while (middle < end && middle->bytes[GMT_DIFF_BEFORE])
 		middle++;
-	enum likeness likeness =
-		middle - start == end - middle ? NEXT_IN_ORDER : SAME_SIZE_AND_LINE;
-	for (; likeness <= NEXT_IN_ORDER; likeness++) {
-		for (struct gmt_change *before = start; before < middle; before++) {
-			struct gmt_change *after = middle;
-			while (after < end && !are_counterparts(before, after, likeness))
-				after++;
-			if (after == end)
-				continue;
-			after->bytes[GMT_DIFF_BEFORE] = before->bytes[GMT_DIFF_BEFORE];
-			after->count[GMT_DIFF_BEFORE] = before->count[GMT_DIFF_BEFORE];
-			before->bytes[GMT_DIFF_BEFORE] = 0;
-		}
+	if (middle - start != end - middle) {
+		pair_off(start, middle, end, by_size_and_position, by_size_and_position);
+		pair_off(start, middle, end, by_size_and_position, by_size);
 	}
+	pair_off(start, middle, end, by_position, by_nothing);
 }
 
 void gmt_diff_finish(struct gmt_diff *diff)
@@ -129,7 +180,7 @@ void gmt_diff_finish(struct gmt_diff *diff)
 	size_t count = diff->changes.count;
 	if (!count)
 		return;
-	gmt_sort(changes, count, sizeof(*changes), by_group_side_and_position);
+	gmt_sort(changes, count, sizeof(*changes), by_group_and_side);
 	for (size_t start = 0, end = 0; start < count; start = end) {
 		while (end < count && changes[end].group == changes[start].group)
 			end++;

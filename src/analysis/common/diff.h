@@ -18,6 +18,11 @@ struct gmt_change {
 
 	uint64_t bytes[2];
 	uint64_t count[2];
+
+	/* While a side is being added: what the processes since `turn` have here. */
+	size_t turn;
+	uint64_t turn_bytes;
+	uint64_t turn_count;
 };
 
 struct gmt_diff {
@@ -28,13 +33,25 @@ struct gmt_diff {
 
 	size_t processes[2];
 	struct gmt_breakdown sums[2];
+	/* The highest of any process on one GPU. */
+	uint64_t peak_total_bytes[2];
+	uint64_t peak_live_bytes[2];
 	GMT_LIST(struct gmt_change) changes;
+	/* The same for the moment of each side's live peak, or NULL. It is the caller's to set. */
+	const struct gmt_diff *peaks;
+
+	size_t turn;
 	struct gmt_map indexes;
 };
 
 /* All of the earlier side comes first. */
 void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
 		  const struct gmt_snapshot *snapshot, enum gmt_diff_side side);
+
+/* The same for a process that ran at another time than those, and so comes after them. It is not
+ * added to them: a line counts with the most that it held at once. */
+void gmt_diff_add_apart(struct gmt_arena *arena, struct gmt_diff *diff,
+			const struct gmt_snapshot *snapshot, enum gmt_diff_side side);
 
 /* Matches the sides, drops what did not change and puts the largest changes first. Nothing can be
  * added after it. */

@@ -64,6 +64,8 @@ void gmt_over_budget_find(struct gmt_search *search, const struct gmt_options *o
 		check_limit(search, device->peak_live_bytes ? device->peak_stack : overhead,
 			    device->peak_total_bytes, options->max_peak_bytes, "the peak",
 			    "--max-peak");
+		check_limit(search, device->peak_stack, device->peak_live_bytes,
+			    options->max_live_bytes, "live memory", "--max-live");
 		check_limit(search, overhead, device->peak_context_bytes,
 			    options->max_context_bytes, "context overhead", "--max-context");
 	}

@@ -1,7 +1,21 @@
 #include "analysis/languages/language.h"
 
+/* Compilers' caches can be anywhere. Inductor calls a file "c" and a hash in base 32, and Triton
+ * gives its two extension modules fixed names. */
+static bool is_compiler_output(const char *name)
+{
+	enum { HASH_DIGITS = 51 };
+	return (name[0] == 'c' &&
+		strspn(name + 1, "abcdefghijklmnopqrstuvwxyz234567") == HASH_DIGITS &&
+		name[1 + HASH_DIGITS] == '.') ||
+	       gmt_starts_with(name, "__triton_launcher.") ||
+	       (gmt_starts_with(name, "cuda_utils.") && gmt_ends_with(name, ".so"));
+}
+
 static enum gmt_code classify(const char *path)
 {
+	if (is_compiler_output(gmt_basename(path)))
+		return GMT_CODE_RUNTIME;
 	if (GMT_ANY_OF(gmt_contains, path, "site-packages/", "dist-packages/"))
 		return gmt_contains(path, "/triton/") ? GMT_CODE_RUNTIME : GMT_CODE_PACKAGE;
 	if (GMT_ANY_OF(gmt_contains, path, "/lib/python3", "/lib64/python3", "/torchinductor_") ||

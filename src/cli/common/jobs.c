@@ -211,7 +211,7 @@ bool gmt_jobs_prepare(struct gmt_invocation *invocation, struct gmt_job *job,
 {
 	const char *path = invocation->options.baseline;
 	*job = (struct gmt_job){ .options = invocation->options };
-	if (!gmt_gate_read_suppressions(&invocation->arena, job, error))
+	if (!gmt_gate_prepare(&invocation->arena, job, error))
 		return false;
 	if (!path)
 		return true;

@@ -144,8 +144,7 @@ static bool awaits_picture(const struct gmt_watch *watch)
 static uint64_t weight_of(const struct gmt_watched *watched)
 {
 	const struct gmt_member *member = watched->member;
-	bool fails =
-		member && member->verdict.findings.count && member->verdict.findings.items[0].fails;
+	bool fails = member && gmt_member_fails(member);
 	return member ? (uint64_t)fails << 63 | member->sum.total_bytes : 0;
 }
 

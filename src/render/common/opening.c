@@ -109,7 +109,8 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 {
 	struct totals totals = { 0 };
 	GMT_EACH(member, job->members)
-		add_member(&totals, member);
+		if (!member->ran_apart)
+			add_member(&totals, member);
 	if (!totals.sum.total_bytes)
 		return "The program has given back all of its GPU memory.";
 

@@ -65,7 +65,8 @@ void gmt_render_github(const struct gmt_rendering *rendering, const char *worksp
 {
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, rendering->job);
 	GMT_EACH(merged, findings) {
-		if (!merged->finding->excused_by && !gmt_finding_is_doubt(merged->finding))
+		if (merged->finding->fails ||
+		    (!merged->finding->excused_by && !gmt_finding_is_doubt(merged->finding)))
 			annotate(rendering, merged, workspace);
 	}
 	if (rendering->job->gaps.count) {

@@ -423,6 +423,29 @@ void gmt_render_json(const struct gmt_rendering *rendering)
 	gmt_out_raw(rendering->out, "\n");
 }
 
+static void write_changes(struct gmt_json *json, const char *key, const struct gmt_diff *diff)
+{
+	gmt_json_open(json, key, '[');
+	GMT_EACH(change, diff->changes) {
+		open_item(json);
+		gmt_json_text(json, "category", gmt_category_names[change->category]);
+		gmt_json_text(json, "kind",
+			      change->site ? gmt_kind_names[change->site->kind] : "pool");
+		gmt_json_text(json, "label",
+			      change->site ? change->site->tag.label : change->pool->name);
+		gmt_json_signed(json, "change_bytes", gmt_change_bytes(change));
+		gmt_json_number(json, "before_bytes", change->bytes[GMT_DIFF_BEFORE]);
+		gmt_json_number(json, "after_bytes", change->bytes[GMT_DIFF_AFTER]);
+		gmt_json_number(json, "before_count", change->count[GMT_DIFF_BEFORE]);
+		gmt_json_number(json, "after_count", change->count[GMT_DIFF_AFTER]);
+		write_frame(json, "user_frame", change->place.location);
+		write_stack(json, "stack", change->snapshot,
+			    change->site ? change->site->stack : change->pool->stack);
+		gmt_json_close(json, '}');
+	}
+	gmt_json_close(json, ']');
+}
+
 void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
 {
 	struct gmt_json json = { .out = rendering->out };
@@ -434,27 +457,13 @@ void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gm
 		gmt_json_number(&json, "live_bytes", diff->sums[side].live_bytes);
 		gmt_json_number(&json, "pool_reserve_bytes", diff->sums[side].reserve_bytes);
 		gmt_json_number(&json, "context_bytes", diff->sums[side].context_bytes);
+		gmt_json_number(&json, "peak_total_bytes", diff->peak_total_bytes[side]);
+		gmt_json_number(&json, "peak_live_bytes", diff->peak_live_bytes[side]);
 		gmt_json_close(&json, '}');
 	}
-	gmt_json_open(&json, "changes", '[');
-	GMT_EACH(change, diff->changes) {
-		open_item(&json);
-		gmt_json_text(&json, "category", gmt_category_names[change->category]);
-		gmt_json_text(&json, "kind",
-			      change->site ? gmt_kind_names[change->site->kind] : "pool");
-		gmt_json_text(&json, "label",
-			      change->site ? change->site->tag.label : change->pool->name);
-		gmt_json_signed(&json, "change_bytes", gmt_change_bytes(change));
-		gmt_json_number(&json, "before_bytes", change->bytes[GMT_DIFF_BEFORE]);
-		gmt_json_number(&json, "after_bytes", change->bytes[GMT_DIFF_AFTER]);
-		gmt_json_number(&json, "before_count", change->count[GMT_DIFF_BEFORE]);
-		gmt_json_number(&json, "after_count", change->count[GMT_DIFF_AFTER]);
-		write_frame(&json, "user_frame", change->place.location);
-		write_stack(&json, "stack", change->snapshot,
-			    change->site ? change->site->stack : change->pool->stack);
-		gmt_json_close(&json, '}');
-	}
-	gmt_json_close(&json, ']');
+	write_changes(&json, "changes", diff);
+	if (diff->peaks)
+		write_changes(&json, "peak_changes", diff->peaks);
 	gmt_json_close(&json, '}');
 	gmt_out_raw(rendering->out, "\n");
 }

@@ -30,12 +30,13 @@ static void write_line(struct gmt_out *out, const char *label, const char *text)
 
 static bool is_skipped(const struct gmt_finding *finding)
 {
-	return finding->excused_by || gmt_finding_is_doubt(finding);
+	return finding->excused_by || (gmt_finding_is_doubt(finding) && !finding->fails);
 }
 
 static bool is_error(const struct gmt_merged *merged)
 {
-	return !merged->finding->fails && gmt_merged_was_fatal(merged);
+	return !merged->finding->fails && !merged->finding->excused_by &&
+	       gmt_merged_was_fatal(merged);
 }
 
 static void write_body(const struct gmt_rendering *rendering, const struct gmt_merged *merged)
@@ -128,7 +129,7 @@ void gmt_render_junit(const struct gmt_rendering *rendering)
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
 	struct gmt_map repeats = { 0 };
 	size_t failures = 0;
-	size_t errors = job->gaps.count > 0;
+	size_t errors = 0;
 	size_t skipped = 0;
 	GMT_SORT(findings, in_source_order);
 	GMT_EACH(merged, findings) {
@@ -136,15 +137,18 @@ void gmt_render_junit(const struct gmt_rendering *rendering)
 		errors += is_error(merged);
 		skipped += is_skipped(merged->finding);
 	}
+	/* The failure that it died of may have been excused. */
+	bool is_incomplete = job->gaps.count || (job->status == GMT_STATUS_INCOMPLETE && !errors);
+	errors += is_incomplete;
 	gmt_out_raw(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
 	gmt_out_line(
 		out,
 		"<testsuite name=\"gpumemtrace\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">",
 		findings.count + 1, failures, errors, skipped);
 	gmt_out_raw(out, "<testcase classname=\"gpumemtrace\" name=\"the trace is complete\">");
-	if (job->gaps.count) {
+	if (is_incomplete) {
 		gmt_out_raw(out, "<error");
-		write_attribute(out, "message", job->gaps.items[0]);
+		write_attribute(out, "message", job->gaps.count ? job->gaps.items[0] : job->death);
 		gmt_out_raw(out, ">");
 		GMT_EACH(gap, job->gaps)
 			write_line(out, "", *gap);

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "render/text/text.h"
 
-enum { MAX_CHANGES = 20 };
+enum { MAX_CHANGES = 20, MAX_PEAK_CHANGES = 5 };
 
 static void write_row(const struct gmt_rendering *rendering, uint64_t before, uint64_t after,
 		      const char *what)
@@ -28,6 +28,28 @@ static const char *describe(struct gmt_arena *arena, const struct gmt_change *ch
 				change->count[GMT_DIFF_BEFORE], place);
 }
 
+static void write_changes(const struct gmt_rendering *rendering, const struct gmt_diff *diff,
+			  size_t most)
+{
+	size_t shown = rendering->all ? diff->changes.count : gmt_min(diff->changes.count, most);
+	for (size_t i = 0; i < shown; i++) {
+		const struct gmt_change *change = &diff->changes.items[i];
+		write_row(rendering, change->bytes[GMT_DIFF_BEFORE], change->bytes[GMT_DIFF_AFTER],
+			  describe(rendering->arena, change));
+	}
+	if (shown < diff->changes.count)
+		gmt_out_line(rendering->out, "and %zu smaller change%s, which --all lists",
+			     diff->changes.count - shown, gmt_plural(diff->changes.count - shown));
+}
+
+/* Not so where memory only ever rose, and the peak is the end. */
+static bool peaks_say_more(const struct gmt_diff *diff)
+{
+	return diff->peaks && diff->peaks->changes.count &&
+	       (diff->peak_live_bytes[GMT_DIFF_BEFORE] != diff->sums[GMT_DIFF_BEFORE].live_bytes ||
+		diff->peak_live_bytes[GMT_DIFF_AFTER] != diff->sums[GMT_DIFF_AFTER].live_bytes);
+}
+
 void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gmt_diff *diff)
 {
 	const struct gmt_breakdown *before = &diff->sums[GMT_DIFF_BEFORE];
@@ -40,16 +62,17 @@ void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gm
 	write_row(rendering, before->live_bytes, after->live_bytes, "live");
 	write_row(rendering, before->reserve_bytes, after->reserve_bytes, "pool reserve");
 	write_row(rendering, before->context_bytes, after->context_bytes, "context");
-	gmt_out_raw(rendering->out, diff->changes.count ? "\n" : "\nNo site changed.\n");
-
-	size_t shown =
-		rendering->all ? diff->changes.count : gmt_min(diff->changes.count, MAX_CHANGES);
-	for (size_t i = 0; i < shown; i++) {
-		const struct gmt_change *change = &diff->changes.items[i];
-		write_row(rendering, change->bytes[GMT_DIFF_BEFORE], change->bytes[GMT_DIFF_AFTER],
-			  describe(rendering->arena, change));
+	write_row(rendering, diff->peak_total_bytes[GMT_DIFF_BEFORE],
+		  diff->peak_total_bytes[GMT_DIFF_AFTER], "peak total");
+	write_row(rendering, diff->peak_live_bytes[GMT_DIFF_BEFORE],
+		  diff->peak_live_bytes[GMT_DIFF_AFTER], "peak live");
+	gmt_out_raw(rendering->out, "\n");
+	if (!diff->changes.count)
+		gmt_out_line(rendering->out, "No site changed%s.",
+			     peaks_say_more(diff) ? " in what it holds at the end" : "");
+	write_changes(rendering, diff, MAX_CHANGES);
+	if (peaks_say_more(diff)) {
+		gmt_out_raw(rendering->out, "\nAt the peak of live memory:\n");
+		write_changes(rendering, diff->peaks, MAX_PEAK_CHANGES);
 	}
-	if (shown < diff->changes.count)
-		gmt_out_line(rendering->out, "and %zu smaller change%s, which --all lists",
-			     diff->changes.count - shown, gmt_plural(diff->changes.count - shown));
 }

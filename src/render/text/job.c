@@ -19,7 +19,7 @@ static void write_member(const struct gmt_rendering *rendering, const struct gmt
 			: gmt_arena_printf(arena, "rank %" PRIu32, snapshot->process.rank);
 	const char *remark = gmt_arena_printf(
 		arena, "%s%s%s", with_host ? snapshot->process.host : "", with_host ? "  " : "",
-		gmt_member_fails(member) ? member->verdict.findings.items[0].kind->name : "");
+		gmt_member_fails(member) ? gmt_member_failure(member)->kind->name : "");
 	for (uint32_t i = 0; i < snapshot->devices.count; i++) {
 		const struct gmt_device *device = &snapshot->devices.items[i];
 		struct gmt_breakdown sum = gmt_breakdown(snapshot, i);
@@ -41,11 +41,36 @@ static bool is_odd(const struct gmt_oddities *oddities, const struct gmt_member 
 	return false;
 }
 
+static void write_sum(const struct gmt_rendering *rendering)
+{
+	const struct gmt_job *job = rendering->job;
+	struct gmt_breakdown sum = { 0 };
+	size_t count = 0;
+	GMT_EACH(member, job->members) {
+		if (member->ran_apart)
+			continue;
+		sum.total_bytes += member->sum.total_bytes;
+		sum.live_bytes += member->sum.live_bytes;
+		sum.reserve_bytes += member->sum.reserve_bytes;
+		sum.context_bytes += member->sum.context_bytes;
+		count++;
+	}
+	bool is_all = count == job->members.count;
+	gmt_out_line(rendering->out, COLUMNS, is_all ? "all" : "at once", "", "",
+		     gmt_size(sum.total_bytes).text, gmt_size(sum.live_bytes).text,
+		     gmt_size(sum.reserve_bytes).text, gmt_size(sum.context_bytes).text, "", "");
+	if (!is_all && count == 1)
+		gmt_out_line(rendering->out, "the largest ran alone, so they are not added up");
+	else if (!is_all)
+		gmt_out_line(rendering->out,
+			     "only the %zu that ran together and held the most are added up",
+			     count);
+}
+
 void gmt_text_job_table(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_oddities oddities = gmt_job_odd_ranks(rendering->arena, job);
-	struct gmt_breakdown sum = { 0 };
 	bool is_cut = job->members.count > MAX_ROWS && !rendering->all;
 	bool with_host = gmt_job_spans_hosts(job);
 	const char *missing = gmt_job_missing_ranks(rendering->arena, job);
@@ -53,10 +78,6 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 	gmt_out_line(rendering->out, COLUMNS, "", "pid", "", "total", "live", "reserve", "context",
 		     "peak", "");
 	GMT_EACH(member, job->members) {
-		sum.total_bytes += member->sum.total_bytes;
-		sum.live_bytes += member->sum.live_bytes;
-		sum.reserve_bytes += member->sum.reserve_bytes;
-		sum.context_bytes += member->sum.context_bytes;
 		if (!is_cut || shown < ROWS_WHEN_CUT || is_odd(&oddities, member) ||
 		    (gmt_member_fails(member) && shown < MAX_ROWS / 2)) {
 			write_member(rendering, member, with_host);
@@ -65,9 +86,7 @@ void gmt_text_job_table(const struct gmt_rendering *rendering)
 	}
 	if (is_cut)
 		gmt_out_line(rendering->out, "%zu more", job->members.count - shown);
-	gmt_out_line(rendering->out, COLUMNS, "all", "", "", gmt_size(sum.total_bytes).text,
-		     gmt_size(sum.live_bytes).text, gmt_size(sum.reserve_bytes).text,
-		     gmt_size(sum.context_bytes).text, "", "");
+	write_sum(rendering);
 	if (missing)
 		gmt_out_line(rendering->out, "%s", missing);
 	gmt_out_raw(rendering->out, "\n");

@@ -168,7 +168,7 @@ bool gmt_live_blocks_explain(struct gmt_arena *arena, const struct gmt_listed_bl
 	struct excerpt excerpt = { .arena = arena };
 	struct gmt_job job = { .options = gmt_settings()->options };
 	struct gmt_verdict verdict = { 0 };
-	if (!gmt_gate_read_suppressions(arena, &job, error))
+	if (!gmt_gate_prepare(arena, &job, error))
 		return false;
 	if (copy_all(&excerpt, blocks, count)) {
 		gmt_adapters_amend(arena, &excerpt.snapshot);
@@ -178,6 +178,13 @@ bool gmt_live_blocks_explain(struct gmt_arena *arena, const struct gmt_listed_bl
 		return gmt_fail(error, "no memory was left to say what is live");
 	if (job.options.holders_s)
 		gmt_holders_find(arena, &excerpt.snapshot, &verdict, job.options.holders_s);
+	size_t kept = 0;
+	GMT_EACH(finding, verdict.findings) {
+		if (!gmt_suppress_find_holder(&job.suppressions,
+					      excerpt.snapshot.sites.items[finding->site].held_by))
+			verdict.findings.items[kept++] = *finding;
+	}
+	verdict.findings.count = kept;
 	visit_rows(&excerpt, &verdict, visit);
 	return true;
 }

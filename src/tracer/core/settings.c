@@ -36,7 +36,8 @@ static void load(void)
 	size_t count = 0;
 	for (const struct gmt_option *option = gmt_option_table; option->flag; option++) {
 		const char *value = getenv(option->variable);
-		if (option->type == GMT_OPTION_PATH || option->type == GMT_OPTION_TEXT) {
+		if (option->type == GMT_OPTION_PATH || option->type == GMT_OPTION_TEXT ||
+		    option->type == GMT_OPTION_LIST) {
 			const char **text = gmt_options_text(&settings.options, option);
 			value = *text && option->type == GMT_OPTION_PATH
 					? gmt_file_absolute(&arena, *text)

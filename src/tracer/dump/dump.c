@@ -147,8 +147,11 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 	}
 	if (has_floor(&history))
 		copy_windows(dump->arena, &history, &site->floors.items, &site->floors.count);
-	if (!site->count && !site->peak_count && !site->swept_count && !site->collections &&
-	    !site->floors.count && !record->always_export)
+	/* Memory that is not charged is in no peak, so only its site shows that it was there. */
+	bool is_uncharged =
+		record->key.kind == GMT_KIND_IMPORTED || record->key.kind == GMT_KIND_MANAGED;
+	if (!is_uncharged && !site->count && !site->peak_count && !site->swept_count &&
+	    !site->collections && !site->floors.count && !record->always_export)
 		return;
 
 	site->device = record->key.gpu->export_index;

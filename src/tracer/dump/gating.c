@@ -56,7 +56,7 @@ void gmt_gating_report_here(struct gmt_arena *arena, struct gmt_snapshot *snapsh
 {
 	struct gmt_job job = { .options = gmt_settings()->options };
 	struct gmt_error error;
-	if (!gmt_gate_read_suppressions(arena, &job, &error))
+	if (!gmt_gate_prepare(arena, &job, &error))
 		gmt_log("%s", error.text);
 	if (judge(arena, snapshot, &job))
 		print(arena, &job, gmt_render_text);
@@ -67,7 +67,7 @@ static enum gmt_status conclude_here(bool is_printed)
 	struct gmt_job job = { .options = gmt_settings()->options };
 	struct gmt_error error;
 	const char *reason = "no memory was left to judge it";
-	if (!gmt_gate_read_suppressions(state.arena, &job, &error)) {
+	if (!gmt_gate_prepare(state.arena, &job, &error)) {
 		job.status = GMT_STATUS_BAD_INPUT;
 		reason = error.text;
 		if (is_printed)

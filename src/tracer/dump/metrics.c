@@ -39,7 +39,7 @@ static bool judge(struct gmt_arena *arena, const struct gmt_snapshot *snapshot, 
 		copy->frames.items[copy->frames.count++] = *frame;
 	gmt_snapshot_unlocate(copy);
 	/* The report at exit says what is wrong with the file of suppressions. */
-	gmt_gate_read_suppressions(arena, job, &ignored);
+	gmt_gate_prepare(arena, job, &ignored);
 	return gmt_snapshot_locate(arena, copy) && gmt_job_add(arena, job, copy) &&
 	       gmt_gate_judge(arena, job);
 }
