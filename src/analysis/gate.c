@@ -127,6 +127,18 @@ static const char *death_of(struct gmt_arena *arena, const struct gmt_member *me
 				snapshot->exit_status);
 }
 
+/* Leaks add up, over a run's lines and its processes. */
+static void fail_small_leaks(struct gmt_job *job)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(member, job->members)
+		bytes += gmt_findings_small_bytes(&member->verdict);
+	GMT_EACH(member, job->members) {
+		if (bytes >= GMT_FAILING_GROWTH_BYTES)
+			gmt_findings_fail_small(&member->verdict);
+	}
+}
+
 bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 {
 	bool fails = job->absences.fails;
@@ -140,6 +152,7 @@ bool gmt_gate_judge(struct gmt_arena *arena, struct gmt_job *job)
 		GMT_EACH(doubt, member->verdict.doubts)
 			weigh(arena, job, member->snapshot, doubt);
 	}
+	fail_small_leaks(job);
 	if (job->baseline)
 		gmt_baseline_apply(arena, job);
 	GMT_EACH(member, job->members) {

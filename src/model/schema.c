@@ -129,9 +129,40 @@ static const struct gmt_field site_fields[] = {
 	{ SEEN(holder, TEXT) },
 	{ FIELD(site, held_by, TEXT) },
 	{ FIELD(site, held_as, TEXT) },
+	{ FIELD(site, limited_by, TEXT) },
+	{ FIELD(site, limit_entries, U64) },
+	{ FIELD(site, held_entries, U64) },
 	{ 0 },
 };
 static const struct gmt_record site = { sizeof(struct gmt_site), site_fields };
+
+static const struct gmt_field cohort_fields[] = {
+	{ FIELD(cohort, count, U64) },
+	{ FIELD(cohort, bytes, U64) },
+	{ FIELD(cohort, passes, U64) },
+	{ FIELD(cohort, reused, U64) },
+	{ 0 },
+};
+static const struct gmt_record cohort = { sizeof(struct gmt_cohort), cohort_fields };
+
+static const struct gmt_field pile_fields[] = {
+	{ FIELD(pile, site, INDEX), INTO(sites), .required = true },
+	{ FIELD(pile, first_event, U64) },
+	{ FIELD(pile, last_event, U64) },
+	{ FIELD(pile, cohorts, ROWS), .record = &cohort, .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(pile, freed_event, U64) },
+	{ FIELD(pile, ran_out, BOOL) },
+	{ FIELD(pile, use_is_known, BOOL) },
+	{ FIELD(pile, read, U64) },
+	{ FIELD(pile, rereads, U64) },
+	{ FIELD(pile, loop_first_event, U64) },
+	{ FIELD(pile, longest_life, U64) },
+	{ FIELD(pile, copies, U64) },
+	{ FIELD(pile, other_bytes, U64) },
+	{ FIELD(pile, other_event, U64) },
+	{ 0 },
+};
+static const struct gmt_record pile = { sizeof(struct gmt_pile), pile_fields };
 
 static const struct gmt_field bad_free_fields[] = {
 	{ FIELD(bad_free, misuse, NAME), .names = gmt_misuse_names, .required = true },
@@ -294,6 +325,7 @@ static const struct gmt_field body_fields[] = {
 	  .required = true },
 	{ FIELD(snapshot, pools, RECORDS), .record = &pool, .max_count = FEW },
 	{ FIELD(snapshot, sites, RECORDS), .record = &site, .max_count = MANY, .required = true },
+	{ FIELD(snapshot, piles, RECORDS), .record = &pile, .max_count = MANY },
 	{ FIELD(snapshot, bad_frees, RECORDS), .record = &bad_free, .max_count = FEW },
 	{ FIELD(snapshot, failures, RECORDS), .record = &failure, .max_count = FEW },
 	{ FIELD(snapshot, marks, RECORDS), .record = &mark, .max_count = FEW },

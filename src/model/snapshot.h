@@ -239,14 +239,55 @@ struct gmt_site {
 	const struct gmt_workspace *workspace;
 
 	const char *held_by;
-	const char *held_as; /* the pattern that the path shows, such as "autograd" */
+	const char *held_as; /* the pattern that the path shows, such as "autograd", or "none" */
+	/* If the holder has a capacity: the setting, and how many entries it allows and has. */
+	const char *limited_by;
+	uint64_t limit_entries;
+	uint64_t held_entries;
 };
+
+/* The blocks of a pile that were born in one stretch of the run. */
+struct gmt_cohort {
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t passes; /* the site's bursts that they come from */
+	uint64_t reused; /* those that were named again well after their own pass */
+};
+
+/* A site's live blocks, or the most that it ever dropped in one go. */
+struct gmt_pile {
+	uint32_t site;
+	uint64_t first_event; /* the earliest birth and the latest */
+	uint64_t last_event;
+	GMT_LIST(struct gmt_cohort) cohorts; /* equal stretches between those */
+	uint64_t freed_event;		     /* 0 for the live one */
+	bool ran_out;			     /* it was dropped after a request had failed */
+
+	bool use_is_known;
+	uint64_t read;	  /* blocks that were named after they had been filled */
+	uint64_t rereads; /* times that an old block is known to have been named while it grew */
+
+	uint64_t loop_first_event; /* the first allocation of the loop that made it */
+	uint64_t longest_life;	   /* of the site's freed blocks, up to its latest allocation */
+	uint64_t copies;	   /* freed blocks that had been copied into a larger one */
+	uint64_t other_bytes;	   /* the largest other pile that the site has dropped */
+	uint64_t other_event;	   /* when the latest of those began */
+};
+
+static inline uint64_t gmt_cohort_events(const struct gmt_pile *pile)
+{
+	return gmt_excess(pile->last_event, pile->first_event) / gmt_max(pile->cohorts.count, 1) +
+	       1;
+}
 
 struct gmt_buffer {
 	uint64_t address;
 	uint64_t bytes;
 	uint64_t age_ms;
 	uint32_t site;
+
+	/* Not stored. */
+	uint64_t born_event;
 };
 
 /* One of the largest live blocks, as the census found it. Its text may be NULL. */
@@ -369,6 +410,7 @@ struct gmt_snapshot {
 	GMT_LIST(struct gmt_device) devices;
 	GMT_LIST(struct gmt_pool) pools;
 	GMT_LIST(struct gmt_site) sites;
+	GMT_LIST(struct gmt_pile) piles;
 	GMT_LIST(struct gmt_bad_free) bad_frees;
 	GMT_LIST(struct gmt_failure) failures;
 	GMT_LIST(struct gmt_mark) marks;

@@ -74,6 +74,7 @@ tracer_sources += files(
   'ledger/journal.c',
   'ledger/namings.c',
   'ledger/objects.c',
+  'ledger/piles.c',
   'ledger/replays.c',
   'ledger/retries.c',
   'ledger/segments.c',

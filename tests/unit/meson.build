@@ -52,6 +52,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/history.c',
   '../../src/tracer/ledger/journal.c',
   '../../src/tracer/ledger/objects.c',
+  '../../src/tracer/ledger/piles.c',
   '../../src/tracer/ledger/segments.c',
   '../../src/tracer/ledger/tsc.c',
   '../../src/tracer/ledger/namings.c',

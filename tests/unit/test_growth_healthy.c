@@ -56,7 +56,7 @@ static void uploaded(void)
 	uint64_t items = random_scale(2, 2000);
 	program_maybe_set_up(items, 10);
 	for (; items; items--) {
-		site_keep(varied_bytes(spread));
+		site_use(site_keep(varied_bytes(spread)));
 		gmt_clock_count_wait();
 	}
 	finish();
@@ -70,7 +70,11 @@ Test(healthy, data_uploaded_up_front_whatever_follows)
 static void prepared(void)
 {
 	fill_with_work();
-	program_epilogue(gmt_max(gmt_clock_events() * random_scale(50, 500) / 100, 20));
+	/* Where use is seen, however little work follows. */
+	program_epilogue(program.sees_use
+				 ? random_scale(1, gmt_clock_events())
+				 : gmt_max(gmt_clock_events() * random_scale(50, 500) / 100, 20));
+	site_use_all();
 	finish();
 }
 
@@ -139,7 +143,7 @@ static void requests(void)
 		for (uint64_t token = 1; token <= tokens; token++) {
 			program_step();
 			if (concatenates)
-				site_replace(token * program.unit_bytes);
+				site_extend(token * program.unit_bytes);
 			else
 				site_keep(program.unit_bytes);
 		}
@@ -237,15 +241,15 @@ Test(healthy, largest_yet_workspace)
 
 static void fill_cache(uint64_t keys, uint64_t steps, bool is_skewed)
 {
-	bool cached[PROGRAM_MAX_STEPS] = { false };
+	uint64_t cached[PROGRAM_MAX_STEPS] = { 0 };
 	uint64_t spread = draw_spread();
 	program_maybe_set_up(steps, 50);
 	for (; steps; steps--) {
 		uint64_t key = is_skewed ? random_scale(1, keys) : random_between(1, keys);
 		program_step();
 		if (!cached[key])
-			site_keep(varied_bytes(spread));
-		cached[key] = true;
+			cached[key] = site_keep(varied_bytes(spread));
+		site_use(cached[key]);
 	}
 	finish();
 }
@@ -279,24 +283,24 @@ static void least_recently_used(void)
 	uint64_t steps = random_scale(gmt_max(4 * room, 50), 2000);
 	uint64_t spread = random_scale(1, 4);
 	uint64_t last_use[PROGRAM_MAX_STEPS] = { 0 };
-	uint64_t held[100] = { 0 }, bytes[100] = { 0 }, count = 0;
+	uint64_t blocks[PROGRAM_MAX_STEPS] = { 0 };
+	uint64_t held[100] = { 0 }, count = 0;
 	program_maybe_set_up(steps, 50);
 	for (uint64_t step = 1; step <= steps; step++) {
 		uint64_t key = random_between(1, keys);
 		program_step();
 		if (!last_use[key]) {
 			uint64_t slot = count < room ? count++ : 0;
-			uint64_t size = varied_bytes(spread);
-			site_allocate(size);
+			blocks[key] = site_allocate(varied_bytes(spread));
 			if (site_live_count() > room) {
 				for (uint64_t i = 1; i < count; i++)
 					slot = last_use[held[i]] < last_use[held[slot]] ? i : slot;
 				last_use[held[slot]] = 0;
-				site_free(bytes[slot]);
+				site_free(blocks[held[slot]]);
 			}
 			held[slot] = key;
-			bytes[slot] = size;
 		}
+		site_use(blocks[key]);
 		last_use[key] = step;
 	}
 	finish();
@@ -328,6 +332,111 @@ static void random_lifetimes(void)
 Test(healthy, blocks_with_random_lifetimes)
 {
 	expect_never_growing(random_lifetimes);
+}
+
+/* As above, but any of them may be the one to end, so a few live long by chance. */
+static void replaced_at_random(void)
+{
+	uint64_t blocks[256] = { 0 };
+	uint64_t room = random_scale(4, GMT_LENGTH(blocks));
+	uint64_t steps = random_scale(gmt_max(3 * room, 100), 2000);
+	program_maybe_set_up(steps, 50);
+	for (uint64_t step = 0; step < steps; step++) {
+		uint64_t slot = step < room ? step : random_between(0, room - 1);
+		program_step();
+		site_free(blocks[slot]);
+		blocks[slot] = site_allocate(program.unit_bytes);
+	}
+}
+
+Test(healthy, reservoir_whose_entries_are_replaced_at_random)
+{
+	expect_never_growing(replaced_at_random);
+}
+
+static void ever_larger(void)
+{
+	uint64_t bytes = random_between(1, 1000) * program.unit_bytes;
+	uint64_t blocks = random_one_in(2) ? 1 : random_scale(2, 16);
+	for (uint64_t steps = random_scale(10 * blocks, 2000); steps; steps--) {
+		site_use(site_keep(bytes += program.unit_bytes));
+		program_step();
+		if (site_kept_count() > blocks)
+			site_drop_oldest();
+	}
+	finish();
+}
+
+Test(healthy, ever_larger_batches_or_models)
+{
+	expect_growing_between(ever_larger, 0, 0);
+}
+
+static void one_answer(void)
+{
+	bool concatenates = random_one_in(2);
+	program.sees_use = true;
+	program.step_events = random_scale(4, 300);
+	for (uint64_t token = 1, tokens = random_scale(10, 500); token <= tokens; token++) {
+		uint64_t block = concatenates ? site_extend(token * program.unit_bytes)
+					      : site_keep(program.unit_bytes);
+		program_step();
+		site_use_all();
+		site_use(block);
+	}
+	if (!concatenates || random_one_in(2))
+		site_drop_all();
+}
+
+Test(healthy, one_long_generation)
+{
+	expect_never_growing(one_answer);
+}
+
+static void gathered(void)
+{
+	program.sees_use = true;
+	program_maybe_set_up(500, 100);
+	fill_with_work();
+	site_use_all();
+	finish();
+}
+
+Test(healthy, results_gathered_and_used)
+{
+	expect_never_growing(gathered);
+}
+
+static void copied_at_the_end(void)
+{
+	uint64_t tensors = random_scale(4, 500);
+	program_set_up(tensors * random_scale(10, 200));
+	for (; tensors; tensors--) {
+		site_keep(program.unit_bytes);
+		gmt_clock_count_launch();
+	}
+	finish();
+}
+
+Test(healthy, one_copy_of_the_weights_after_training)
+{
+	expect_never_growing(copied_at_the_end);
+}
+
+static void first_evaluation(void)
+{
+	uint64_t batches = random_scale(4, 200);
+	program.has_ended = false;
+	program_set_up(batches * (program.step_events + 1) * random_scale(4, 20));
+	for (; batches; batches--) {
+		program_step();
+		site_keep(program.unit_bytes);
+	}
+}
+
+Test(healthy, looked_at_during_its_first_evaluation)
+{
+	expect_never_growing(first_evaluation);
 }
 
 static void lazily_loaded_code(void)

@@ -109,7 +109,7 @@ static void one_activation_of_many(void)
 		}
 		for (uint64_t layer = 1; layer < layers; layer++) {
 			program_step();
-			site_drop_oldest();
+			site_drop_newest();
 		}
 	}
 }
@@ -193,15 +193,16 @@ static void regrown(void)
 	uint64_t period = random_scale(1, 25);
 	uint64_t steps = period * random_scale(20, 2000 / period);
 	uint64_t bytes = random_between(0, 100) * program.unit_bytes;
+	program.sees_use = true;
 	program_maybe_set_up(steps, 100);
 	for (uint64_t step = 0; step < steps; step++) {
 		program_step();
 		if (step % period == 0)
-			site_replace(bytes += program.unit_bytes);
+			site_extend(bytes += program.unit_bytes);
 	}
 }
 
-Test(leak, one_buffer_replaced_by_a_larger_one)
+Test(leak, one_buffer_copied_into_a_larger_one)
 {
 	expect_always_growing(regrown);
 }
@@ -210,11 +211,12 @@ static void regrown_a_few_times(void)
 {
 	uint64_t steps = random_scale(10, 200);
 	uint64_t epochs = random_between(5, 19);
+	program.sees_use = true;
 	program_maybe_set_up(epochs * steps, 100);
 	for (uint64_t epoch = 1; epoch <= epochs; epoch++) {
 		for (uint64_t step = 0; step < steps; step++)
 			program_step();
-		site_replace(epoch * program.unit_bytes);
+		site_extend(epoch * program.unit_bytes);
 	}
 }
 
@@ -227,11 +229,12 @@ static void doubling(void)
 {
 	uint64_t steps = random_scale(200, 2000);
 	uint64_t room = 0;
+	program.sees_use = true;
 	program_maybe_set_up(steps, 20);
 	for (uint64_t step = 0; step < steps; step++) {
 		program_step();
 		if (step == room)
-			site_replace((room = gmt_max(2 * room, 1)) * program.unit_bytes);
+			site_extend((room = gmt_max(2 * room, 1)) * program.unit_bytes);
 	}
 }
 
@@ -343,6 +346,181 @@ static void accelerating(void)
 Test(leak, accelerating)
 {
 	expect_always_growing(accelerating);
+}
+
+static void leak_at_each_step(uint64_t steps)
+{
+	for (; steps; steps--) {
+		program_step();
+		site_use(site_keep(program.unit_bytes));
+	}
+}
+
+static void starting_late(void)
+{
+	uint64_t leaking = random_scale(20, 400);
+	bool was_allocating = random_one_in(2);
+	for (uint64_t healthy = random_between(0, 4000 - leaking); healthy; healthy--) {
+		program_step();
+		if (was_allocating)
+			site_temporary(program.unit_bytes);
+	}
+	leak_at_each_step(leaking);
+	program.has_ended = random_one_in(2);
+}
+
+Test(leak, starting_late)
+{
+	expect_always_growing(starting_late);
+}
+
+static void before_a_long_evaluation(void)
+{
+	program.sees_use = true;
+	program.step_events = random_scale(10, 300);
+	leak_at_each_step(random_scale(20, 200));
+	if (random_one_in(2))
+		site_drop_all();
+	program_epilogue(gmt_clock_events() * random_scale(10, site_kept_count() ? 2000 : 500) /
+			 100);
+}
+
+Test(leak, kept_or_dropped_and_followed_by_much_other_work)
+{
+	expect_always_growing(before_a_long_evaluation);
+}
+
+/* Up to `room` results are in flight, of sizes that vary a thousandfold. */
+static void one_in_many(void)
+{
+	uint64_t period = random_scale(10, 50);
+	uint64_t room = random_scale(1, 100);
+	uint64_t steps = random_between(gmt_max(20 * period, 12 * room), 3000);
+	bool is_full = random_one_in(2);
+	for (uint64_t step = 0; step < steps; step++) {
+		program_step();
+		(step % period ? site_keep
+			       : site_allocate)(random_scale(1, 1000) * program.unit_bytes);
+		for (size_t most = is_full ? room : random_between(0, room);
+		     site_kept_count() > most;)
+			site_drop_oldest();
+	}
+}
+
+Test(leak, one_result_in_many_amid_heavy_noise_or_behind_a_full_cache)
+{
+	expect_always_growing(one_in_many);
+}
+
+static void under_a_sawtooth(void)
+{
+	uint64_t tooth = random_scale(4, 100);
+	program.step_events = random_scale(4, 300);
+	for (uint64_t teeth = random_scale(8, 4000 / tooth); teeth; teeth--) {
+		site_allocate(program.unit_bytes);
+		leak_at_each_step(tooth);
+		if (teeth > 1 || random_one_in(2))
+			site_drop_all();
+	}
+}
+
+Test(leak, under_a_sawtooth)
+{
+	expect_always_growing(under_a_sawtooth);
+}
+
+static void on_a_base(void)
+{
+	uint64_t steps = random_scale(50, 500);
+	program.sees_use = true;
+	program.step_events = random_scale(10, 300);
+	for (uint64_t left = random_scale(1, steps * program.step_events / 10); left; left--) {
+		site_keep(random_scale(1, 100) * program.unit_bytes);
+		gmt_clock_count_launch();
+	}
+	for (; steps; steps--) {
+		program_step();
+		site_allocate(program.unit_bytes);
+	}
+	site_use_all();
+}
+
+Test(leak, on_top_of_a_large_base_that_is_in_use)
+{
+	expect_always_growing(on_a_base);
+}
+
+static void cleared_after_running_out(void)
+{
+	uint64_t steps = random_scale(20, 200);
+	for (uint64_t times = random_scale(1, 10); times; times--) {
+		leak_at_each_step(steps);
+		gmt_piles_note_failure();
+		site_drop_all();
+	}
+	program_maybe_epilogue(500);
+}
+
+Test(leak, cleared_whenever_memory_runs_out)
+{
+	expect_always_growing(cleared_after_running_out);
+}
+
+static void stacked(void)
+{
+	for (uint64_t steps = random_scale(20, 300); steps; steps--) {
+		leak_at_each_step(1);
+		site_use_all();
+	}
+}
+
+Test(leak, list_that_is_stacked_on_every_step)
+{
+	expect_always_growing(stacked);
+}
+
+static void backlog(void)
+{
+	uint64_t period = random_scale(2, 10);
+	for (uint64_t step = 0, steps = random_scale(40 * period, 2000); step < steps; step++) {
+		leak_at_each_step(1);
+		if (step % period)
+			site_drop_oldest();
+	}
+}
+
+Test(leak, queue_whose_consumer_is_too_slow)
+{
+	expect_always_growing(backlog);
+}
+
+static void handles(void)
+{
+	program.kind = GMT_KIND_LIBRARY;
+	program.is_handles = true;
+	program.unit_bytes = 32 * GMT_MIB;
+	program_set_up(random_between(0, 4));
+	for (uint64_t left = random_scale(10, 200); left; left--)
+		site_keep(program.unit_bytes);
+	if (program.sees_use)
+		program_maybe_epilogue(1000);
+}
+
+Test(leak, handles_made_in_a_burst)
+{
+	expect_always_growing(handles);
+}
+
+static void from_floors_alone(void)
+{
+	program.sees_use = false;
+	program.has_only_floors = true;
+	(random_one_in(2) ? steady : freed_just_before_exit)();
+}
+
+Test(leak, in_a_snapshot_from_an_earlier_release)
+{
+	expect_always_growing(from_floors_alone);
 }
 
 /* The driver takes a page for every so many streams or plans, and the loop may only wait. */

@@ -1,69 +1,66 @@
-/* The growth rule, a pure function of one history.
+/* The growth rule, a pure function of what a snapshot says of one site. A leak is memory that piles
+ * up, has no limit, and is not used again. This weighs age and use. Limit and reach come from the
+ * search for holders, and findings/growing.c applies them.
  *
- * It looks at what was never given back: for each window, the lowest floor from there to the end
- * of the run. Churn, and anything that is dropped now and then, does not show in that. Memory is
- * growing if it rose in several separate bursts, over at least a third of the run, without
- * slowing down, to heights not seen before, and until the program's work ended.
+ * Age. A pile is blocks from many passes, born at a steady pace until their loop ended, and older
+ * than any that the site has freed. Where births cannot tell (a queue, a pile that has been
+ * dropped, the driver's own memory, an older snapshot) it is the floor that must rise. A pile like
+ * one that the site dropped before is only the latest tooth of a saw.
  *
- * tests/unit/test_growth_*.c hold it to this envelope, over runs of up to 4,000 steps of 1 to 300
- * events, at any size. Shares of a run are in events, not in time. These are always growing:
- *  - 20 or more regular leaks, or 5 if 16 events lie between them, after a set-up as long as the
- *    loop; also in pages of 2 MiB, of sizes that vary fourfold, or in one phase of each epoch;
- *  - a leak that starts in the first 60% of the run, that is freed in its last 1%, or whose loop of
- *    10 or more events a step is followed by a fifth as much other work;
- *  - a leak beside temporaries or a constant block of any size, or under noise a tenth of its own;
- *  - a buffer that keeps being replaced by one that is larger by a constant.
- * Of 5 to 10 leaks at uneven intervals 98% are, of 30 or more at random times 95%, and of buffers
- * that double when full 65%. These never are:
- *  - a model built in constructors, or data uploaded with no launch in between, whatever follows;
- *  - anything else that is filled first, if half as much work again follows;
- *  - a ring buffer or a capped list that is full three quarters of the way through its loop;
- *  - a cache that is dropped after each of 3 or more requests or epochs, up to 8 times as long as
- *    each other, wherever in the last one the run ends;
- *  - random shapes, shapes in a cycle that runs twice, and blocks with short random lifetimes.
- * At most 1 in 1,000 are of rings of uneven items that are full by 60%, of LRU caches, and of
- * caches with 5 lookups for each key (10 if skewed), and 3 in 1,000 of largest-yet workspaces.
+ * Use then says how much evidence it takes:
  *
- * No history tells a leak from a cache or list that is still filling at a steady rate when the run
- * ends, or from one pass over ever larger inputs: those are growing. A buffer that is freed before
- * its larger successor is allocated has a floor of 0, and is not. */
+ *                       still live                                dropped
+ *   never used again    a leak, unless it may be set-up           a leak, unless it may be set-up
+ *   read as it grows    a leak if it grows to the end of the run  fine
+ *   used once complete  fine                                      fine
+ *   not known           a leak if it grows to the end of the run  a leak if it went only at exit
+ *
+ * One that ran the GPU out of memory is a leak unless it was then used. A block that is replaced by
+ * a larger one is a pile only if each is a copy of the last.
+ *
+ * tests/unit/test_growth_*.c state the envelope, over runs of up to 4,000 steps of 1 to 300 events.
+ * Shares of a run are in events, not in time. */
 #pragma once
 
 #include "model/snapshot.h"
 
 struct gmt_series {
-	const uint64_t *floors;
-	size_t windows; /* at most GMT_MAX_WINDOWS */
-	uint64_t window_events;
+	const struct gmt_site *site;
+	/* Either may be NULL. */
+	const struct gmt_pile *live;
+	const struct gmt_pile *dropped;
+
 	uint64_t events;
-
-	/* As in struct gmt_site. */
-	uint64_t bursts;
-	uint64_t last_event;
-	uint64_t loop_last_event;
-
-	/* For memory that is known to rise a few times and then stop, such as lazily loaded code.
-	 */
-	bool is_bounded;
+	uint64_t window_events;
+	bool has_ended;	 /* nothing will be used later */
+	bool is_handles; /* the program made them itself, and has to destroy them */
 };
 
 enum gmt_trend {
 	GMT_TREND_LEVEL,
 	GMT_TREND_GROWING,
 	/* The rest are too little evidence either way. */
-	GMT_TREND_BURST,   /* rose until the end, with no other work in between */
-	GMT_TREND_BRIEF,   /* rose until the end, but in too little of the run or of work */
-	GMT_TREND_SLOWING, /* rose until the end, ever more slowly */
-	GMT_TREND_STOPPED, /* rose for most of the run, until its loop ended */
+	GMT_TREND_BRIEF,   /* it has been piling up for too little of the run */
+	GMT_TREND_SLOWING, /* it piles up ever more slowly */
+	GMT_TREND_STOPPED, /* its loop ended long ago, and it may be in use */
+	GMT_TREND_LARGER, /* a block that keeps being replaced by a larger one, and may be in use */
+	GMT_TREND_READ,	  /* not from this rule: it is in use, and its limit is not known */
 };
+
+enum gmt_use { GMT_USE_UNKNOWN, GMT_USE_NEVER, GMT_USE_MEANWHILE, GMT_USE_AFTERWARDS };
 
 struct gmt_growth {
 	enum gmt_trend trend;
+	enum gmt_use use;
 	uint64_t bytes;
-	/* From the first rise to the last, as window numbers, and the growth between those two. */
-	size_t first_window;
-	size_t last_window;
-	uint64_t steady_bytes;
+	uint64_t count;
+	uint64_t passes;
+	uint64_t first_event; /* the births that it is made of */
+	uint64_t last_event;
+	bool is_by_births; /* and blocks born outside them are no part of it */
+	bool is_replaced;  /* its blocks are not more, but larger */
+	bool is_gone;
+	bool ran_out;
 };
 
 struct gmt_growth gmt_growth_judge(const struct gmt_series *series);

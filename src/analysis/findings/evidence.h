@@ -1,6 +1,7 @@
 /* Gathers what the sites show, so that all those of one line of the user's make one finding. */
 #pragma once
 
+#include "analysis/common/growth.h"
 #include "analysis/findings/finding.h"
 
 /* One way in which a kind of finding shows. */
@@ -26,7 +27,9 @@ struct gmt_evidence {
 	/* For the symptom's own use. */
 	const char *reason;
 	uint64_t survived_bytes;
+	struct gmt_growth growth; /* the largest site's, but with the births of all */
 	double bytes_per_second;
+	double reserve_per_second;
 };
 
 /* Equal for the sites of one line on one GPU. */

@@ -7,9 +7,13 @@ struct gmt_finding *gmt_findings_add(struct gmt_arena *arena, const struct gmt_s
 				     const struct gmt_finding_kind *kind, uint32_t stack,
 				     uint64_t bytes)
 {
-	struct gmt_finding *finding = kind->severity == GMT_SEVERITY_DOUBT
-					      ? GMT_APPEND(arena, verdict->doubts)
-					      : GMT_APPEND(arena, verdict->findings);
+	struct gmt_finding *finding;
+	if (kind->severity == GMT_SEVERITY_NONE)
+		finding = GMT_APPEND(arena, verdict->caches);
+	else if (kind->severity == GMT_SEVERITY_DOUBT)
+		finding = GMT_APPEND(arena, verdict->doubts);
+	else
+		finding = GMT_APPEND(arena, verdict->findings);
 	if (finding)
 		*finding = (struct gmt_finding){
 			.kind = kind,

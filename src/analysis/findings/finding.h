@@ -9,6 +9,7 @@
 #define GMT_FAILING_GROWTH_BYTES GMT_MIB
 
 enum gmt_severity {
+	GMT_SEVERITY_NONE,   /* looks like a leak and is none, which is worth a sentence */
 	GMT_SEVERITY_DOUBT,  /* may or may not be a leak, and is listed apart from the findings */
 	GMT_SEVERITY_ADVICE, /* does not fail the gate */
 	GMT_SEVERITY_FATAL,  /* nor does this, as the program saw the error; it cannot be suppressed
@@ -29,11 +30,16 @@ struct gmt_finding {
 	GMT_LIST(uint32_t) sites;
 
 	const char *summary; /* continues a sentence that starts with the place */
+	const char *evidence;
+	uint64_t first_event; /* only blocks born between these are part of it; 0 and 0 for all */
+	uint64_t last_event;
 	const char *held_by;
 	const char *fix; /* the first advice, if there is any */
 	struct gmt_advice_list advice;
 	double bytes_per_second; /* negative if unknown, as is the next */
 	double seconds_to_full;
+	double reserve_per_second; /* the part of the rate that is reserve, stranded by the blocks
+				    */
 	const char *limit; /* the one that was exceeded, since one line may exceed several */
 	const struct gmt_bad_free *bad_free;
 	const struct gmt_failure *failure;
@@ -42,6 +48,7 @@ struct gmt_finding {
 struct gmt_verdict {
 	GMT_LIST(struct gmt_finding) findings;
 	GMT_LIST(struct gmt_finding) doubts; /* those of GMT_SEVERITY_DOUBT */
+	GMT_LIST(struct gmt_finding) caches; /* those of GMT_SEVERITY_NONE */
 };
 
 /* The search of one snapshot. */

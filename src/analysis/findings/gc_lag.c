@@ -40,7 +40,7 @@ static void explain_uncollected(struct gmt_search *search, const struct gmt_evid
 	finding->fix = gmt_language_of(search->snapshot, evidence->site->stack)->fixes.uncollected;
 }
 
-const struct gmt_symptom gmt_symptom_garbage = { &gmt_finding_gc_lag, GMT_MIB, explain_garbage };
+static const struct gmt_symptom garbage = { &gmt_finding_gc_lag, GMT_MIB, explain_garbage };
 static const struct gmt_symptom uncollected = { &gmt_finding_inconclusive, GMT_MIB,
 						explain_uncollected };
 
@@ -52,21 +52,21 @@ static bool lags(const struct gmt_site *site, uint64_t fewest_collections)
 	       !gmt_same_text(site->held_as, "garbage");
 }
 
-/* True unless a full collection has shown most of a rise to `top` to be kept. A buffer that has
- * filled and holds goes on rising with what it drops, so a smaller share would not do. */
-bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site, uint64_t bytes,
-		       uint64_t top)
+/* True unless a full collection has shown most of the growth to be kept. A buffer that has filled
+ * and holds goes on rising with what it drops, so a smaller share would not do. */
+static bool may_be_uncollected(struct gmt_search *search, const struct gmt_site *site,
+			       const struct gmt_growth *growth)
 {
-	if (!gmt_language_of(search->snapshot, site->stack)->frees_late)
-		return false;
+	uint64_t bytes = growth->bytes;
+	uint64_t top = growth->is_by_births ? bytes : gmt_max(site->bytes, bytes);
 	uint64_t unproven = gmt_excess(top, gmt_garbage_survivors(search->snapshot, site));
 	if (unproven <= bytes / 4)
 		return false;
 
 	bool was_freed = site->max_collected_bytes >= unproven / 2;
 	if (was_freed && !lags(site, 2) && lags(site, 1) && site->bytes < unproven / 2) {
-		gmt_evidence_add(search, &gmt_symptom_garbage, site, site->max_collected_bytes, 0);
-	} else if (!was_freed || !lags(site, 2)) {
+		gmt_evidence_add(search, &garbage, site, site->max_collected_bytes, 0);
+	} else if (!growth->is_gone && (!was_freed || !lags(site, 2))) {
 		struct gmt_evidence *evidence =
 			gmt_evidence_add(search, &uncollected, site, bytes, site->count);
 		if (evidence)
@@ -75,12 +75,24 @@ bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site, u
 	return true;
 }
 
+bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site,
+		       const struct gmt_growth *growth)
+{
+	if (gmt_language_of(search->snapshot, site->stack)->frees_late)
+		return may_be_uncollected(search, site, growth);
+	bool was_collected = growth->is_gone && site->max_collected_bytes >= growth->bytes / 2;
+	if (!was_collected && !gmt_same_text(site->held_as, "garbage"))
+		return false;
+	if (!lags(site, 2))
+		gmt_evidence_add(search, &garbage, site, growth->bytes, growth->count);
+	return true;
+}
+
 static void find(struct gmt_search *search)
 {
 	GMT_EACH(site, search->snapshot->sites) {
 		if (lags(site, 2))
-			gmt_evidence_add(search, &gmt_symptom_garbage, site,
-					 site->max_collected_bytes, 0);
+			gmt_evidence_add(search, &garbage, site, site->max_collected_bytes, 0);
 	}
 }
 

@@ -3,8 +3,6 @@
 
 #include "analysis/findings/evidence.h"
 
-extern const struct gmt_symptom gmt_symptom_garbage;
-
-/* Whether a rise of `bytes` to `top` may be garbage, in which case it has been noted as that. */
-bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site, uint64_t bytes,
-		       uint64_t top);
+/* Whether the growth is garbage or may be, in which case it has been noted as that. */
+bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site,
+		       const struct gmt_growth *growth);

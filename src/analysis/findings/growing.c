@@ -1,188 +1,212 @@
 #include "analysis/findings/growing.h"
 
-#include "analysis/common/growth.h"
 #include "analysis/findings/gc_lag.h"
-#include "analysis/frameworks/table.h"
-#include "analysis/languages/table.h"
 
 /* One line that leaks once for each of its callers has a site for each. */
 enum { MANY_CALLERS = 16 };
 
-static const char *const doubts[] = {
-	[GMT_TREND_BURST] = "in one burst as the run ended, which looks like set-up",
-	[GMT_TREND_BRIEF] =
-		"until the run ended, but too briefly to tell a leak from a list being filled",
-	[GMT_TREND_SLOWING] = "ever more slowly, like a cache that is still filling",
-	[GMT_TREND_STOPPED] = "until its loop ended, long before the run did",
+/* What these gather is read as it grows, and belongs to one call that has not finished. */
+static const char *const gatherers[] = {
+	"/transformers/cache_utils.py",
+	"/transformers/generation/",
+	"/transformers/trainer_pt_utils.py",
+	"/torch/optim/lbfgs.py",
 };
 
-/* By the patterns that python/holders/ reports. */
-static const struct {
-	const char *pattern;
-	const char *fix;
-} holder_fixes[] = {
-	{ "autograd",
-	  "keep loss.item() or loss.detach() instead of the tensor, or use torch.no_grad()" },
-	{ "cache", "give the cache a maxsize, or keep tensors out of its arguments and results" },
-	{ "closure", "let the function capture only what it needs, and remove hooks when done" },
-	{ "traceback",
-	  "keep str(error) instead of the exception, whose traceback holds every local" },
-	{ "view", "keep a .clone() or .copy() of the slice: a view holds on to the whole tensor" },
-	{ "frame", "del the variable, or close the generator, once it has been used" },
-	{ "attribute", "limit what the attribute accumulates, or move it to the CPU" },
-};
-
-static const char *fix_overhead(const struct gmt_site *site)
+bool gmt_growing_is_under(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
+			  const char *part)
 {
-	if (site->kind == GMT_KIND_STREAM)
-		return "destroy each stream after its last use, or reuse a few";
-	if (site->kind == GMT_KIND_MODULE)
-		return "load or compile each module once and reuse it, or unload it after use";
-	if (site->kind == GMT_KIND_CONTEXT || site->kind == GMT_KIND_LOCAL_MEMORY)
-		return "destroy each context after its last use, or use the primary one";
-	if (gmt_starts_with(site->tag.label, "cuFFT"))
-		return "reuse or destroy plans; in PyTorch, pad to a few lengths or lower "
-		       "torch.backends.cuda.cufft_plan_cache.max_size";
-	return "create the handle once and reuse it, or destroy it after use";
+	struct gmt_trace trace;
+	gmt_snapshot_trace(snapshot, site->stack, &trace);
+	for (size_t i = 0; i < trace.count; i++)
+		if (gmt_contains(trace.items[i]->file, part) ||
+		    gmt_contains(trace.items[i]->module, part))
+			return true;
+	return false;
 }
 
-const char *gmt_growing_fix(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-			    const struct gmt_site *site)
+/* An entry may have blocks from several lines. */
+uint64_t gmt_growing_full_bytes(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
-	for (size_t i = 0; i < GMT_LENGTH(holder_fixes); i++)
-		if (gmt_same_text(site->held_as, holder_fixes[i].pattern))
-			return holder_fixes[i].fix;
-	if (gmt_kind_category(site->kind) == GMT_CATEGORY_CONTEXT)
-		return fix_overhead(site);
-	const struct gmt_language_rules *language = gmt_language_of(snapshot, site->stack);
-	if (language->fixes.growth)
-		return language->fixes.growth;
-
-	const char *limit = "limit how many are kept";
-	if (gmt_same_text(site->held_as, "list"))
-		limit = "limit the list's length, as deque(maxlen=N) does";
-	else if (gmt_same_text(site->held_as, "dict"))
-		limit = "remove entries that are no longer needed";
-	else if (!site->count)
-		return "limit how many are kept; a report taken during the run names the holder";
-	const char *copy =
-		gmt_framework_of(site->pool == GMT_NONE ? NULL : &snapshot->pools.items[site->pool])
-			->host_copy;
-	return gmt_arena_printf(arena, "keep %s instead, or %s",
-				copy ? copy : "a copy of it on the host", limit);
+	double bytes = 0;
+	if (!site->limited_by || !site->held_entries)
+		return 0;
+	GMT_EACH(other, snapshot->sites) {
+		if (other->device == site->device && other->held_entries == site->held_entries &&
+		    gmt_same_text(other->limited_by, site->limited_by))
+			bytes += (double)other->bytes;
+	}
+	bytes *= (double)site->limit_entries / (double)site->held_entries;
+	return bytes < (double)INT64_MAX ? (uint64_t)bytes : INT64_MAX;
 }
 
-static void explain_growth(struct gmt_search *search, const struct gmt_evidence *evidence,
-			   struct gmt_finding *finding)
+/* Reserve is taken too, unless its pool would give it back or hand it to this site. */
+uint64_t gmt_growing_room_bytes(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	const struct gmt_device *device = &snapshot->devices.items[site->device];
+	uint64_t room = gmt_excess(device->capacity_bytes, device->total_bytes);
+	if (site->pool == GMT_NONE)
+		return room;
+	const struct gmt_pool *pool = &snapshot->pools.items[site->pool];
+	return room +
+	       (pool->kind == GMT_POOL_ARENA ? gmt_pool_reserve(pool) : pool->releasable_bytes);
+}
+
+static bool has_run_out(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	GMT_EACH(failure, snapshot->failures) {
+		if (failure->device == site->device && failure->event >= site->last_event)
+			return site->bytes >=
+			       snapshot->devices.items[site->device].peak_live_bytes / 4;
+	}
+	return false;
+}
+
+static bool has_limit_that_fits(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	uint64_t full = gmt_growing_full_bytes(snapshot, site);
+	if (!full || has_run_out(snapshot, site))
+		return false;
+	double filled = (double)site->held_entries / (double)gmt_max(site->limit_entries, 1);
+	return !snapshot->devices.items[site->device].capacity_bytes ||
+	       (double)full * (1 - filled) <= (double)gmt_growing_room_bytes(snapshot, site);
+}
+
+static size_t window_of(const struct gmt_snapshot *snapshot, uint64_t event)
+{
+	return gmt_min(event / snapshot->window_events, snapshot->window_ms.count - 1);
+}
+
+/* A buffer that was filled on one line and is refilled from another only moves between them. */
+static bool replaces_others(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
+			    const struct gmt_growth *growth)
+{
+	size_t first = window_of(snapshot, growth->first_event) + 1;
+	size_t last = window_of(snapshot, growth->last_event);
+	size_t middle = (first + last) / 2;
+	uint64_t fallen = 0;
+	GMT_EACH(other, snapshot->sites) {
+		const uint64_t *floors = other->floors.items;
+		if (last < first + 2 || other == site || other->device != site->device ||
+		    other->kind != site->kind || !other->floors.count)
+			continue;
+		uint64_t early = gmt_excess(floors[first], floors[middle]);
+		uint64_t late = gmt_excess(floors[middle], floors[last]);
+		double size =
+			(double)other->allocated_bytes / (double)gmt_max(other->allocations, 1);
+		double ratio = size * (double)growth->count / (double)growth->bytes;
+		if (early && late && other->last_event <= (first + 1) * snapshot->window_events &&
+		    ratio > 0.5 && ratio < 2)
+			fallen += early + late;
+	}
+	return fallen >= growth->bytes / 2 && fallen;
+}
+
+static bool is_gathered(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
+			const struct gmt_growth *growth)
+{
+	for (size_t i = 0; i < GMT_LENGTH(gatherers); i++)
+		if ((growth->is_replaced || growth->is_gone || growth->use == GMT_USE_MEANWHILE) &&
+		    gmt_growing_is_under(snapshot, site, gatherers[i]))
+			return true;
+	return false;
+}
+
+static double ms_at(const struct gmt_snapshot *snapshot, uint64_t event)
+{
+	size_t window = window_of(snapshot, event);
+	uint64_t start = window * snapshot->window_events;
+	bool is_last = window + 1 == snapshot->window_ms.count;
+	uint64_t from_ms = snapshot->window_ms.items[window];
+	uint64_t to_ms = is_last ? snapshot->last_event_ms : snapshot->window_ms.items[window + 1];
+	uint64_t width = is_last ? gmt_excess(snapshot->events, start) : snapshot->window_events;
+	return (double)from_ms + (double)gmt_excess(to_ms, from_ms) * (double)(event - start) /
+					 (double)gmt_max(width, 1);
+}
+
+/* The reserve that the pile's blocks keep from being released, as far as the total grew by it. */
+static uint64_t stranded_by(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
+			    const struct gmt_growth *growth)
+{
+	const struct gmt_device *device = &snapshot->devices.items[site->device];
+	if (!device->total_highs.count || site->stranded_bytes < growth->bytes / 4)
+		return 0;
+	uint64_t rise =
+		gmt_excess(device->total_highs.items[window_of(snapshot, growth->last_event)],
+			   device->total_highs.items[window_of(snapshot, growth->first_event)]);
+	return gmt_min(site->stranded_bytes, gmt_excess(rise, growth->bytes));
+}
+
+static void add(struct gmt_search *search, const struct gmt_symptom *symptom,
+		const struct gmt_site *site, const struct gmt_growth *growth)
 {
 	const struct gmt_snapshot *snapshot = search->snapshot;
-	const struct gmt_site *site = evidence->site;
-	const char *what = gmt_breakdown_describe(search->arena, snapshot, site, evidence->count);
-	bool is_counted = gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT;
-	if (is_counted && site->count == site->allocations && site->bursts > 1)
-		finding->summary = gmt_arena_printf(search->arena,
-						    "keeps %s more on every pass: %s in %s so far",
-						    gmt_size(evidence->bytes / site->bursts).text,
-						    gmt_size(evidence->bytes).text, what);
-	else if (site->count || !is_counted)
-		finding->summary =
-			gmt_arena_printf(search->arena, "keeps growing: %s more so far, in %s",
-					 gmt_size(evidence->bytes).text, what);
-	else
-		finding->summary = gmt_arena_printf(
-			search->arena,
-			"grew by %s while the program worked, and was freed only at its end",
-			gmt_size(evidence->bytes).text);
-
-	finding->fix = gmt_growing_fix(search->arena, snapshot, site);
-	if (evidence->bytes_per_second <= 0)
-		return;
-	finding->bytes_per_second = evidence->bytes_per_second;
-	struct gmt_breakdown breakdown = gmt_breakdown(snapshot, site->device);
-	uint64_t capacity = snapshot->devices.items[site->device].capacity_bytes;
-	if (capacity && site->kind != GMT_KIND_PINNED)
-		finding->seconds_to_full =
-			(double)gmt_excess(capacity,
-					   breakdown.live_bytes + breakdown.context_bytes) /
-			evidence->bytes_per_second;
-}
-
-static void explain_doubt(struct gmt_search *search, const struct gmt_evidence *evidence,
-			  struct gmt_finding *finding)
-{
-	finding->summary = gmt_arena_printf(search->arena, "grew by %s %s",
-					    gmt_size(evidence->bytes).text, evidence->reason);
-	if (evidence->held_bytes < evidence->bytes)
-		finding->summary = gmt_arena_printf(
-			search->arena, "%s, and now holds %s", finding->summary,
-			evidence->held_bytes ? gmt_size(evidence->held_bytes).text : "nothing");
-}
-
-static const struct gmt_symptom steady_rise = { &gmt_finding_growing, 0, explain_growth };
-static const struct gmt_symptom unclear_rise = { &gmt_finding_inconclusive, GMT_MIB,
-						 explain_doubt };
-
-static void add_doubt(struct gmt_search *search, const struct gmt_site *site, uint64_t bytes,
-		      const char *reason)
-{
 	struct gmt_evidence *evidence =
-		gmt_evidence_add(search, &unclear_rise, site, bytes, site->count);
-	if (evidence && evidence->site == site)
-		evidence->reason = reason;
+		gmt_evidence_add(search, symptom, site, growth->bytes, growth->count);
+	if (!evidence)
+		return;
+	struct gmt_growth before = evidence->sites.count > 1 ? evidence->growth : *growth;
+	if (evidence->site == site)
+		evidence->growth = *growth;
+	evidence->growth.first_event = gmt_min(before.first_event, growth->first_event);
+	evidence->growth.last_event = gmt_max(before.last_event, growth->last_event);
+	evidence->growth.is_by_births = before.is_by_births && growth->is_by_births;
+
+	/* From the first birth to the last is one pass less than it took. */
+	double passes = (double)gmt_max(growth->passes, 2);
+	double seconds =
+		(ms_at(snapshot, growth->last_event) - ms_at(snapshot, growth->first_event)) /
+		1000 * passes / (passes - 1);
+	if (seconds > 0) {
+		evidence->bytes_per_second += (double)growth->bytes / seconds;
+		evidence->reserve_per_second +=
+			(double)stranded_by(snapshot, site, growth) / seconds;
+	}
+}
+
+/* Returns whether the site's growth has been accounted for, as a leak or as something else. */
+static bool account_for(struct gmt_search *search, const struct gmt_site *site,
+			struct gmt_growth growth)
+{
+	const struct gmt_snapshot *snapshot = search->snapshot;
+	uint64_t peak_bytes = snapshot->devices.items[site->device].peak_live_bytes;
+	if (growth.trend == GMT_TREND_LEVEL || !growth.bytes ||
+	    (growth.ran_out && growth.bytes < peak_bytes / 4))
+		return false;
+	if (is_gathered(snapshot, site, &growth) || replaces_others(snapshot, site, &growth) ||
+	    gmt_gc_lag_claims(search, site, &growth))
+		return true;
+	if (!growth.is_gone && has_limit_that_fits(snapshot, site)) {
+		add(search, &gmt_symptom_cache, site, &growth);
+		return true;
+	}
+	/* What is read as it grows is as likely a cache, until its holder has been looked at. */
+	if (growth.trend == GMT_TREND_GROWING && growth.use == GMT_USE_MEANWHILE &&
+	    !growth.is_gone && gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE &&
+	    !site->held_as && gmt_same_text(snapshot->process.language, "python") &&
+	    !has_run_out(snapshot, site))
+		growth.trend = GMT_TREND_READ;
+	add(search, growth.trend == GMT_TREND_GROWING ? &gmt_symptom_leak : &gmt_symptom_doubt,
+	    site, &growth);
+	return true;
 }
 
 static struct gmt_series series_of(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
+	bool is_handles = site->kind == GMT_KIND_STREAM ||
+			  (site->kind == GMT_KIND_LIBRARY &&
+			   GMT_ANY_OF(gmt_contains, site->tag.label, "Create", "Plan"));
 	return (struct gmt_series){
-		.floors = site->floors.items,
-		.windows = site->floors.count,
-		.window_events = snapshot->window_events,
+		.site = site,
 		.events = snapshot->events,
-		.bursts = site->bursts,
-		.last_event = site->last_event,
-		.loop_last_event = site->loop_last_event,
-		.is_bounded = site->kind == GMT_KIND_MODULE || site->kind == GMT_KIND_LOCAL_MEMORY,
+		.window_events = snapshot->window_events,
+		.has_ended = snapshot->ending == GMT_ENDING_EXIT ||
+			     snapshot->ending == GMT_ENDING_QUICK_EXIT,
+		/* A framework makes its pools of streams and handles in bursts, and keeps them. */
+		.is_handles = is_handles && !snapshot->process.language &&
+			      !gmt_growing_is_under(snapshot, site, "libc10") &&
+			      !gmt_growing_is_under(snapshot, site, "libtorch"),
 	};
-}
-
-static double rate_of(const struct gmt_snapshot *snapshot, const struct gmt_growth *growth)
-{
-	uint64_t ms = gmt_excess(snapshot->window_ms.items[growth->last_window],
-				 snapshot->window_ms.items[growth->first_window]);
-	return ms ? (double)growth->steady_bytes * 1000 / (double)ms : 0;
-}
-
-static void add_growth(struct gmt_search *search, const struct gmt_site *site, uint64_t bytes,
-		       double rate)
-{
-	const struct gmt_symptom *symptom =
-		gmt_same_text(site->held_as, "garbage") ? &gmt_symptom_garbage : &steady_rise;
-	struct gmt_evidence *evidence = gmt_evidence_add(search, symptom, site, bytes,
-							 gmt_max(site->count, site->peak_count));
-	if (evidence)
-		evidence->bytes_per_second += rate;
-}
-
-static bool look_for_growth(struct gmt_search *search, const struct gmt_site *site)
-{
-	struct gmt_series series = series_of(search->snapshot, site);
-	struct gmt_growth growth = gmt_growth_judge(&series);
-	if (growth.trend == GMT_TREND_LEVEL)
-		return false;
-	/* The last window's floor lags behind. With nothing freed, the rest is growth too. */
-	uint64_t rest =
-		site->count == site->allocations
-			? gmt_excess(site->bytes, site->floors.items[site->floors.count - 1])
-			: 0;
-	growth.bytes += rest;
-	if (gmt_gc_lag_claims(search, site, growth.bytes,
-			      site->floors.items[growth.last_window] + rest))
-		return true;
-	if (growth.trend == GMT_TREND_GROWING)
-		add_growth(search, site, growth.bytes, rate_of(search->snapshot, &growth));
-	else
-		add_doubt(search, site, growth.bytes, doubts[growth.trend]);
-	return growth.trend == GMT_TREND_GROWING;
 }
 
 struct line {
@@ -193,35 +217,50 @@ struct line {
 static void judge_line(struct gmt_search *search, const struct line *line)
 {
 	uint64_t floors[GMT_MAX_WINDOWS] = { 0 };
-	struct gmt_series sum = series_of(search->snapshot, line->sites.items[0]);
-	sum.floors = floors;
-	sum.bursts = 0;
+	struct gmt_site sum = { .kind = line->sites.items[0]->kind,
+				.loop_last_event = search->snapshot->events,
+				.floors = { floors, search->snapshot->window_ms.count } };
 	GMT_EACH(site, line->sites) {
-		for (size_t i = 0; i < sum.windows; i++)
+		for (size_t i = 0; i < sum.floors.count; i++)
 			floors[i] += (*site)->floors.items[i];
+		sum.bytes += (*site)->bytes;
+		sum.count += (*site)->count;
 		sum.bursts += (*site)->bursts;
+		sum.allocations += (*site)->allocations;
+		sum.allocated_bytes += (*site)->allocated_bytes;
 		sum.last_event = gmt_max(sum.last_event, (*site)->last_event);
 	}
-	sum.loop_last_event = sum.events;
-	struct gmt_growth growth = gmt_growth_judge(&sum);
-	if (growth.trend != GMT_TREND_GROWING)
+	struct gmt_series series = series_of(search->snapshot, &sum);
+	struct gmt_growth growth = gmt_growth_judge(&series);
+	if (growth.trend != GMT_TREND_GROWING || growth.is_gone)
 		return;
+	size_t first = window_of(search->snapshot, growth.first_event);
 	GMT_EACH(site, line->sites) {
-		const uint64_t *own = (*site)->floors.items;
-		uint64_t bytes = gmt_excess(own[sum.windows - 1], own[growth.first_window - 1]);
-		if (!gmt_gc_lag_claims(search, *site, bytes, own[sum.windows - 1]))
-			add_growth(search, *site, bytes,
-				   rate_of(search->snapshot, &growth) / (double)line->sites.count);
+		growth.bytes = gmt_excess((*site)->bytes, (*site)->floors.items[first]);
+		growth.count = (*site)->count;
+		account_for(search, *site, growth);
 	}
 }
 
 static void find(struct gmt_search *search)
 {
+	const struct gmt_snapshot *snapshot = search->snapshot;
+	const struct gmt_pile *(*piles)[2] =
+		gmt_arena_alloc(search->arena, snapshot->sites.count, sizeof(*piles));
+	if (!piles || !snapshot->window_ms.count)
+		return;
+	GMT_EACH(pile, snapshot->piles)
+		piles[pile->site][pile->freed_event != 0] = pile;
+
 	struct gmt_map by_key = { 0 };
 	struct line *lines = NULL;
-	GMT_EACH(site, search->snapshot->sites) {
-		if (!site->floors.count || look_for_growth(search, site) ||
-		    site->tag.in_operation || gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE)
+	GMT_EACH(site, snapshot->sites) {
+		struct gmt_series series = series_of(snapshot, site);
+		series.live = piles[site - snapshot->sites.items][0];
+		series.dropped = piles[site - snapshot->sites.items][1];
+		if (account_for(search, site, gmt_growth_judge(&series)) || !site->floors.count ||
+		    series.live || site->tag.in_operation ||
+		    gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE)
 			continue;
 		struct line *line = gmt_map_record(search->arena, &by_key,
 						   gmt_evidence_key(search, site), sizeof(*line));

@@ -21,6 +21,7 @@ static void explain_static(struct gmt_search *search, const struct gmt_evidence 
 				 "left %s to a static object's destructor, which runs after the "
 				 "CUDA runtime has shut down, when a free cannot be seen",
 				 gmt_size(evidence->bytes).text);
+	finding->fix = "this would be settled by freeing it before main returns";
 }
 
 static const struct gmt_symptom left_at_exit = { &gmt_finding_unfreed, 0, explain_unfreed };

@@ -8,6 +8,36 @@ const struct gmt_finding_kind *const gmt_finding_kinds[] = {
 	NULL,
 };
 
+const char *const gmt_answer_names[] = { "no-leak", "inconclusive", "leak" };
+
+enum gmt_answer gmt_findings_answer(const struct gmt_snapshot *snapshot,
+				    const struct gmt_verdict *verdict)
+{
+	GMT_EACH(finding, verdict->findings) {
+		if (finding->fails && finding->kind->is_leak)
+			return GMT_ANSWER_LEAK;
+	}
+	GMT_EACH(doubt, verdict->doubts) {
+		if (!doubt->excused_by)
+			return GMT_ANSWER_NOT_SURE;
+	}
+	return snapshot->dropped ? GMT_ANSWER_NOT_SURE : GMT_ANSWER_NO_LEAK;
+}
+
+uint64_t gmt_findings_small_bytes(const struct gmt_verdict *verdict)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(finding, verdict->findings)
+		bytes += gmt_finding_is_small(finding) ? finding->bytes : 0;
+	return bytes;
+}
+
+void gmt_findings_fail_small(struct gmt_verdict *verdict)
+{
+	GMT_EACH(finding, verdict->findings)
+		finding->fails |= gmt_finding_is_small(finding);
+}
+
 static size_t row_of(const struct gmt_finding *finding)
 {
 	size_t row = 0;

@@ -5,7 +5,6 @@ const struct gmt_framework gmt_framework_cupy = {
 	.python_folder = "/cupy",
 	.host_array = ".get()",
 	.limit_setting = "the pool's set_limit() or CUPY_GPU_MEMORY_LIMIT",
-	.host_copy = ".item() or .get() of it",
 	.releases = { { .call = "cupy.get_default_memory_pool().free_all_blocks()",
 			.remark = "Until then, only CuPy can reuse it.",
 			.is_for_cache = true } },

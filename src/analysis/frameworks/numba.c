@@ -2,6 +2,7 @@
 
 const struct gmt_framework gmt_framework_numba = {
 	.pool = "numba",
+	.host_array = ".copy_to_host()",
 	.python_folder = "/numba",
 	.releases = { { .call = "cuda.current_context().deallocations.clear()",
 			.remark =

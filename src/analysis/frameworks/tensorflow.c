@@ -2,7 +2,7 @@
 
 const struct gmt_framework gmt_framework_tensorflow = {
 	.pool = "tensorflow",
-	.host_copy = ".numpy() of it",
+	.host_array = ".numpy()",
 	.reserve_tip = "TensorFlow takes its pool up front, unless TF_FORCE_GPU_ALLOW_GROWTH=true "
 		       "makes it grow as needed.",
 };

@@ -103,10 +103,10 @@ const struct gmt_framework gmt_framework_torch = {
 	.pool = "torch",
 	.python_folder = "/torch/",
 	.has_tensors = true,
-	.host_copy = ".item() or .cpu() of it",
 	.loader_file = "/torch/serialization.py",
 	.loader_fix = "delete it after its last use, or load it with map_location=\"cpu\"",
 	.host_array = ".cpu()",
+	.host_number = ".item()",
 	.releases = {
 		{ "torch.cuda.empty_cache()", REUSES, .language = &gmt_language_python },
 		{ "c10::cuda::CUDACachingAllocator::emptyCache()", REUSES, .language = &gmt_language_native },

@@ -4,6 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 
+from .objects import class_name, is_a
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .limits import Limit
+
+LIBRARY_COST = 1e6
+FEWEST_ENTRIES = 4  # With fewer, it is the entries that grow, and not their number.
 QUIET_COST = 16.0  # A lead that nothing has challenged for this long is final.
 ROUNDING_BYTES = 4096  # Allocators round up, which must not make a scalar look like a view.
 MAX_PATH = 200
@@ -18,10 +28,13 @@ def printable_path(path: str) -> str:
 class Step:
     """The end of a path. Paths that differ only in indexes or by recursion have equal keys."""
 
-    __slots__ = ("depth", "key", "kind", "parent", "text")
+    __slots__ = ("bounded", "depth", "key", "kind", "limit", "owner", "parent", "text")
 
-    def __init__(self, parent: Step | None, text: str, kind: str) -> None:
+    def __init__(self, parent: Step | None, text: str, kind: str, owner: Any = None) -> None:
         self.parent, self.text, self.kind = parent, text, kind
+        self.owner = owner  # The object that this step leads out of.
+        self.limit: Limit | None = None
+        self.bounded: Step | None = parent.bounded if parent else None  # The step with a limit.
         self.depth: int = parent.depth + 1 if parent else 0
         self.key: tuple[str, ...] = parent.key if parent else ()
         if kind in ("list", "dict", "child"):
@@ -48,6 +61,7 @@ class Holder:
         self.blocks: dict[int, Step] = {}
         self.bytes = 0
         self.visible = 0
+        self.is_bounded = False
 
     def answer(self) -> tuple[str, str]:
         ends = list(self.blocks.values())
@@ -55,10 +69,40 @@ class Holder:
         # The highest index shows how far the container has grown.
         shortest = [end.path() for end in reversed(ends) if end.depth == depth]
         steps = max(shortest, key=lambda path: [step.index() for step in path])
-        return self.pattern(ends, steps), "".join([step.text for step in steps])
+        skipped = self.failure_steps(ends, steps)
+        path = "".join([step.text for step in steps[skipped:]])
+        return self.pattern(ends, steps, skipped), path[len(" -> ") :] if skipped else path
 
-    def pattern(self, ends: list[Step], steps: list[Step]) -> str:
+    def failure_steps(self, ends: list[Step], steps: list[Step]) -> int:
+        """How many steps only lead to a frame that one failure has stopped.
+
+        Its traceback is the last thing to keep that frame, but the frame's variable is to blame.
+        """
         kinds = [step.kind for step in steps]
+        if "traceback" not in kinds or "frame" not in kinds[kinds.index("traceback") :]:
+            return 0
+        first = kinds.index("traceback")
+        error = steps[first].owner
+        is_failure = is_a(error, MemoryError) or "OutOfMemory" in class_name(type(error))
+        if not (is_failure or steps[0].text == "sys"):
+            return 0
+        if any(end.depth < first or end.path()[first].owner is not error for end in ends):
+            return 0
+        return kinds.index("frame", first)
+
+    def limit(self) -> Limit | None:
+        """Of the containers on the way, taken together, unless it is their number that grows."""
+        steps = [end.bounded for end in self.blocks.values()]
+        limits = {id(step.owner): step.limit for step in steps if step and step.limit}
+        if not limits or None in steps:
+            return None
+        length = sum([limit[2] for limit in limits.values()])
+        if length < max(FEWEST_ENTRIES * len(limits), len(limits) ** 2):
+            return None
+        return next(iter(limits.values()))[0], sum([limit[1] for limit in limits.values()]), length
+
+    def pattern(self, ends: list[Step], steps: list[Step], skipped: int) -> str:
+        kinds = [""] * skipped + [step.kind for step in steps[skipped:]]
         for kind in ("traceback", "cache", "autograd"):
             if kind in kinds:
                 return kind
@@ -93,14 +137,21 @@ class Group:
     def is_clear(self, cost: float) -> bool:
         # A mere majority may be a window on the newest entries of what holds them all.
         lead = self.leader.bytes
+        # What a limit would let go of may be held without one too.
+        if self.leader.is_bounded and cost < LIBRARY_COST:
+            return False
         if lead >= 0.9 * self.bytes:
             return True
         return lead > self.bytes - self.claimed and cost > self.last_vote + QUIET_COST
 
-    def answer(self, finished: bool) -> tuple[str, str] | None:
+    def answer(self, finished: bool) -> tuple[str | int, ...] | None:
         if self.garbage:
             return "garbage", self.garbage
         # The variables of the last iteration hold a few blocks of any leak, and are not to blame.
-        if 2 * self.claimed >= self.bytes or (not finished and len(self.leader.blocks) >= 16):
-            return self.leader.answer()
-        return None
+        if 2 * self.claimed < self.bytes and (finished or len(self.leader.blocks) < 16):
+            return None
+        holder = self.leader
+        if holder.limit():
+            rivals = [h for h in self.holders.values() if h.bytes >= 0.9 * holder.bytes]
+            holder = next((rival for rival in rivals if not rival.limit()), holder)
+        return *holder.answer(), *(holder.limit() or ())

@@ -15,8 +15,9 @@ from .arrays import ARRAYS, BY_HANDLE, INTERFACE, c_interface_span, instance_spa
 from .edges import function_edges, named_edges, unnamed_edge
 from .frames import Locals, other_threads, stack
 from .garbage import SECONDS_PER_OBJECT, cycle_above, unreachable
+from .limits import own_limit, owners_limit
 from .objects import ATOMS, attempt, c_field, class_vars, is_a, loaded, module_vars, mro, pairs
-from .paths import QUIET_COST, Group, Holder, Step, printable_path
+from .paths import LIBRARY_COST, QUIET_COST, Group, Holder, Step, printable_path
 from .tensors import Torch
 
 TYPE_CHECKING = False
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from .limits import Limit
     from .objects import Span
 
 # The search visits the cheapest object first. An ordinary reference costs 1.
@@ -31,7 +33,6 @@ FRAME_COST = 0.5
 USER_MODULE_COST = 2.0
 GRAPH_COST = 8.0  # Graphs lead back to much that has a better name.
 NODE_COST = 1 / 64
-LIBRARY_COST = 1e6
 BATCH = 256  # Each further batch of a container costs 1 more, so a data set starves nothing.
 
 YOUNG_OBJECTS = 20_000
@@ -63,6 +64,7 @@ class Search:
         self.steps: dict[int, Step] = {}
         self.labels: dict[int, dict[int, tuple[str, str]]] = {}
         self.kinds: dict[int, tuple[str, Callable[[Any], Span] | None, type]] = {}
+        self.limits: dict[int, Limit | None] = {}
         self.user_modules = {"__main__"}
 
     def after(self, share: float) -> float:
@@ -80,7 +82,8 @@ class Search:
         for number, group in self.groups.items():
             answer = attempt(group.answer, not self.queue)
             if answer:
-                lines.append(f"{number}\t{answer[0]}\t{printable_path(answer[1])}\n")
+                fields = [printable_path(str(field)) for field in (number, *answer)]
+                lines.append("\t".join(fields) + "\n")
         return "".join(lines)
 
     def push(self, cost: float, parent: int, children: list[Any], offset: int = 0) -> None:
@@ -223,6 +226,7 @@ class Search:
         step = self.step_from(self.step_to(parent), parent, obj)
         holder = group.holders.get(step.key) or group.holders.setdefault(step.key, Holder())
         holder.visible += visible
+        holder.is_bounded = step.bounded is not None
         if block not in holder.blocks:
             holder.blocks[block] = step
             holder.bytes += self.sizes[block]
@@ -258,7 +262,21 @@ class Search:
         label = labels.get(id(child))
         if not label and type(child) is types.CellType:
             label = labels.get(id(attempt(getattr, child, "cell_contents")))
-        return Step(step, *(label or unnamed_edge(owner, child)))
+        following = Step(step, *(label or unnamed_edge(owner, child)), owner)
+        if following.kind in ("list", "dict", "cache") and not following.bounded:
+            if parent not in self.limits:
+                self.limits[parent] = attempt(self.limit_of, owner, step)
+            following.limit = self.limits[parent]
+            following.bounded = following if following.limit else None
+        return following
+
+    def limit_of(self, container: Any, step: Step) -> Limit | None:
+        limit = own_limit(container)
+        if limit or step.kind != "attribute":
+            return limit
+        through_dict = step.parent and step.parent.kind == "vars"
+        owner = step.parent.owner if step.parent and through_dict else step.owner
+        return None if is_a(owner, types.ModuleType) else owners_limit(container, owner)
 
     def find_garbage(self, deadline: float, limit: int) -> None:
         limit = int(min(limit, (deadline - monotonic()) / SECONDS_PER_OBJECT))
@@ -328,6 +346,8 @@ def search(kind: type[Search], blocks: bytes, seconds: float) -> str:
 
 def find(blocks: bytes, seconds: float) -> str:
     """Returns a line of GROUP, PATTERN and PATH, between tabs, for each group with a holder.
+
+    If the holder has a limit, the line goes on with its SETTING, CAPACITY and LENGTH.
 
     `blocks` is native uint64 triples of group, address and size. The caller defers automatic
     collections, which would free the very garbage that may be the answer.

@@ -1,5 +1,5 @@
-/* What a report with no failing finding opens with, for someone who has never heard of a context or
- * a caching allocator. */
+/* What a report opens with: the verdict, and if nothing is wrong an account of the total for
+ * someone who has never heard of a context or a caching allocator. */
 #include "base/units.h"
 #include "render/common/words.h"
 
@@ -127,8 +127,48 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 				parts[!is_swapped], opaque);
 }
 
-/* NULL if the findings speak for themselves. */
-static const char *headline(const struct gmt_job *job, const struct gmt_merged_list *findings)
+static const char *explain_leaks(struct gmt_arena *arena, const struct gmt_merged_list *findings)
+{
+	uint64_t bytes = 0;
+	size_t lines = 0;
+	GMT_EACH(merged, *findings) {
+		if (merged->finding->fails && merged->finding->kind->is_leak) {
+			bytes += merged->bytes;
+			lines++;
+		}
+	}
+	return gmt_arena_printf(arena, " %s in all, from %zu line%s.", gmt_size(bytes).text, lines,
+				gmt_plural(lines));
+}
+
+static const char *explain_doubts(struct gmt_arena *arena, const struct gmt_merged_list *findings)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(merged, *findings) {
+		if (gmt_finding_is_doubt(merged->finding) && !merged->finding->excused_by)
+			bytes += merged->bytes;
+	}
+	return bytes ? gmt_arena_printf(arena,
+					" %s may be a leak; see below for what would settle it.",
+					gmt_size(bytes).text)
+		     : " Some allocations went unrecorded; a run with more host memory would settle it.";
+}
+
+static const char *explain_cache(struct gmt_arena *arena, const struct gmt_job *job)
+{
+	struct gmt_merged largest = { 0 };
+	GMT_EACH(member, job->members) {
+		GMT_EACH(cache, member->verdict.caches) {
+			if (!largest.finding || cache->bytes > largest.finding->bytes)
+				largest = (struct gmt_merged){ .member = member, .finding = cache };
+		}
+	}
+	return largest.finding
+		       ? gmt_arena_printf(arena, " %s.", gmt_words_sentence(arena, &largest))
+		       : "";
+}
+
+static const char *no_leak(const struct gmt_job *job, const struct gmt_merged_list *findings)
 {
 	const char *text = job->gaps.count ? "No leak so far." : "No leak.";
 	GMT_EACH(member, job->members) {
@@ -137,9 +177,8 @@ static const char *headline(const struct gmt_job *job, const struct gmt_merged_l
 	}
 	GMT_EACH(merged, *findings) {
 		const struct gmt_finding *finding = merged->finding;
-		if (gmt_finding_is_bad(finding))
-			return NULL;
-		if (finding->excused_by && finding->kind->severity == GMT_SEVERITY_FAILING)
+		if (finding->excused_by &&
+		    (finding->kind->is_leak || gmt_finding_is_doubt(finding)))
 			return "No leak, apart from what you have accepted.";
 		if (gmt_finding_is_small(finding))
 			text = "No leak of 1 MiB or more.";
@@ -147,10 +186,32 @@ static const char *headline(const struct gmt_job *job, const struct gmt_merged_l
 	return text;
 }
 
-const char *gmt_words_opening(struct gmt_arena *arena, const struct gmt_job *job,
-			      const struct gmt_merged_list *findings)
+static bool comes_first(const struct gmt_finding *finding)
 {
-	const char *verdict = headline(job, findings);
-	return verdict ? gmt_arena_printf(arena, "%s %s", verdict, explain_total(arena, job))
-		       : NULL;
+	return finding->failure || (finding->bad_free && finding->fails);
+}
+
+struct gmt_opening gmt_words_opening(struct gmt_arena *arena, const struct gmt_job *job,
+				     const struct gmt_merged_list *findings)
+{
+	struct gmt_opening opening = { .rest = "" };
+	GMT_EACH(member, job->members)
+		opening.answer = gmt_max(opening.answer,
+					 gmt_findings_answer(member->snapshot, &member->verdict));
+	while (opening.after < findings->count &&
+	       comes_first(findings->items[opening.after].finding))
+		opening.after++;
+
+	if (opening.answer == GMT_ANSWER_LEAK) {
+		opening.headline = "Leak.";
+		opening.rest = explain_leaks(arena, findings);
+		return opening;
+	}
+	bool is_sure = opening.answer == GMT_ANSWER_NO_LEAK;
+	opening.headline = is_sure ? no_leak(job, findings) : "Not sure.";
+	opening.rest = is_sure ? explain_cache(arena, job) : explain_doubts(arena, findings);
+	if (!opening.after)
+		opening.rest =
+			gmt_arena_printf(arena, "%s %s", opening.rest, explain_total(arena, job));
+	return opening;
 }

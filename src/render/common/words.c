@@ -39,9 +39,11 @@ static void add_rate(struct gmt_details *details, const struct gmt_finding *find
 	bool is_slow = rate < (double)GMT_MIB;
 	bool fills = finding->seconds_to_full >= 0;
 	if (rate > 0 && rate <= 1e15)
-		GMT_ADD_DETAIL(details, "rate", 0, "%s %s%s%s",
+		GMT_ADD_DETAIL(details, "rate", 0, "%s %s%s%s%s",
 			       gmt_size((uint64_t)(is_slow ? rate * 3600 : rate)).text,
 			       is_slow ? "an hour" : "a second",
+			       finding->reserve_per_second > 0 ? " with the reserve that it strands"
+							       : "",
 			       fills ? ", which fills the GPU in " : "",
 			       fills ? gmt_duration(finding->seconds_to_full).text : "");
 }
@@ -57,8 +59,16 @@ struct gmt_details gmt_words_details(struct gmt_arena *arena, const struct gmt_j
 			gmt_job_name_members(arena, job, merged), gmt_size(merged->bytes).text);
 	if (finding->kind->describe)
 		finding->kind->describe(&details, merged->member->snapshot, finding);
+	if (finding->evidence)
+		GMT_ADD_DETAIL(&details, "evidence", 0, "%s", finding->evidence);
 	if (finding->held_by)
 		GMT_ADD_DETAIL(&details, "held by", 0, "%s", finding->held_by);
+	else if (finding->site != GMT_NONE &&
+		 gmt_same_text(merged->member->snapshot->sites.items[finding->site].held_as,
+			       "none"))
+		GMT_ADD_DETAIL(
+			&details, "held by", 0, "%s",
+			"no holder was found among Python's objects; native code may have it");
 	add_rate(&details, finding);
 	return details;
 }

@@ -3,9 +3,15 @@
 
 #include "analysis/job.h"
 
-/* "No leak. Of the 956 MiB...", or NULL if the findings speak for themselves. */
-const char *gmt_words_opening(struct gmt_arena *arena, const struct gmt_job *job,
-			      const struct gmt_merged_list *findings);
+struct gmt_opening {
+	enum gmt_answer answer;
+	const char *headline; /* "No leak." */
+	const char *rest;     /* " Of the 956 MiB...", or "" */
+	size_t after;	      /* so many findings come before it */
+};
+
+struct gmt_opening gmt_words_opening(struct gmt_arena *arena, const struct gmt_job *job,
+				     const struct gmt_merged_list *findings);
 
 /* The part of the context overhead that any process would have. */
 uint64_t gmt_unavoidable_bytes(const struct gmt_snapshot *snapshot);

@@ -273,6 +273,7 @@ static void write_findings(struct gmt_json *json, const char *key,
 		gmt_json_number(json, "count", finding->count);
 		gmt_json_optional(json, "device", finding->device);
 		gmt_json_text(json, "summary", finding->summary);
+		gmt_json_text(json, "evidence", finding->evidence);
 		gmt_json_text(json, "held_by", finding->held_by);
 		gmt_json_text(json, "fix", finding->fix);
 		write_advice(json, finding);
@@ -341,6 +342,8 @@ static void write_process(struct gmt_json *json, const struct gmt_member *member
 	gmt_json_bool(json, "simulated", snapshot->process.simulated);
 	gmt_json_text(json, "snapshot", snapshot->path);
 	gmt_json_number(json, "dropped", snapshot->dropped);
+	gmt_json_text(json, "verdict",
+		      gmt_answer_names[gmt_findings_answer(snapshot, &member->verdict)]);
 	write_remarks(json, snapshot);
 	gmt_json_open(json, "devices", '[');
 	for (uint32_t i = 0; i < snapshot->devices.count; i++)
@@ -350,6 +353,8 @@ static void write_process(struct gmt_json *json, const struct gmt_member *member
 		       member->verdict.findings.count);
 	write_findings(json, "inconclusive", snapshot, member->verdict.doubts.items,
 		       member->verdict.doubts.count);
+	write_findings(json, "caches", snapshot, member->verdict.caches.items,
+		       member->verdict.caches.count);
 	write_sites(json, snapshot);
 	write_tensors(json, snapshot);
 	if (with_buffers)

@@ -111,12 +111,16 @@ static void write_segment(struct torch_writer *writer, const struct gmt_snapshot
 	gmt_pickle_open(pickle, "blocks", GMT_PICKLE_LIST);
 	GMT_EACH(block, segment->blocks) {
 		write_block(writer, snapshot,
-			    (struct gmt_buffer){ end, block->address - end, 0, GMT_NONE });
+			    (struct gmt_buffer){ .address = end,
+						 .bytes = block->address - end,
+						 .site = GMT_NONE });
 		write_block(writer, snapshot, *block);
 		end = block->address + block->bytes;
 	}
 	write_block(writer, snapshot,
-		    (struct gmt_buffer){ end, extent->address + extent->bytes - end, 0, GMT_NONE });
+		    (struct gmt_buffer){ .address = end,
+					 .bytes = extent->address + extent->bytes - end,
+					 .site = GMT_NONE });
 	gmt_pickle_close(pickle, GMT_PICKLE_LIST);
 	gmt_pickle_close(pickle, GMT_PICKLE_DICT);
 }

@@ -86,7 +86,13 @@ void gmt_html_verdict(struct gmt_page *page, const struct gmt_job *job, size_t f
 		const struct gmt_process *process = &job->members.items[0].snapshot->process;
 		gmt_html_text(page, "title", gmt_words_command(page->arena, process->command));
 		gmt_json_bool(json, "isSimulated", process->simulated);
-		gmt_html_text(page, "opening", gmt_words_opening(page->arena, job, &findings));
+		/* The card of a leak or a failure is the page's headline. */
+		struct gmt_opening opening = gmt_words_opening(page->arena, job, &findings);
+		if (opening.answer != GMT_ANSWER_LEAK && !opening.after)
+			gmt_html_text(page, "opening",
+				      gmt_arena_printf(page->arena, "%s%s", opening.headline,
+						       opening.rest));
+		gmt_json_bool(json, "isInDoubt", opening.answer == GMT_ANSWER_NOT_SURE);
 	}
 	/* Nobody expects the snapshot of a failure to be of a whole run. */
 	bool is_of_failure = job->members.count == 1 &&

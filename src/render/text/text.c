@@ -32,16 +32,17 @@ static void write_verdict(const struct gmt_rendering *rendering)
 {
 	const struct gmt_job *job = rendering->job;
 	struct gmt_merged_list findings = gmt_job_merge_findings(rendering->arena, job);
-	const char *opening =
-		job->absences.fails ? NULL : gmt_words_opening(rendering->arena, job, &findings);
-	if (opening) {
-		int verdict_length = (int)strcspn(opening, ".") + 1;
-		gmt_text_wrap(rendering->out, GMT_STYLE_GOOD,
-			      gmt_arena_printf(rendering->arena, "%.*s", verdict_length, opening),
-			      0, opening + verdict_length);
-		gmt_out_raw(rendering->out, "\n");
-	}
-	gmt_text_findings(rendering, &findings);
+	struct gmt_opening opening = gmt_words_opening(rendering->arena, job, &findings);
+	static const enum gmt_style styles[] = { [GMT_ANSWER_NO_LEAK] = GMT_STYLE_GOOD,
+						 [GMT_ANSWER_NOT_SURE] = GMT_STYLE_DOUBT,
+						 [GMT_ANSWER_LEAK] = GMT_STYLE_BAD };
+	gmt_text_findings(rendering, &(struct gmt_merged_list){ findings.items, opening.after });
+	gmt_text_wrap(rendering->out, styles[opening.answer], opening.headline, 0, opening.rest);
+	gmt_out_raw(rendering->out, "\n");
+	if (opening.after < findings.count)
+		gmt_text_findings(rendering,
+				  &(struct gmt_merged_list){ findings.items + opening.after,
+							     findings.count - opening.after });
 
 	bool is_printed_live = job->members.count == 1 &&
 			       job->members.items[0].snapshot->trigger == GMT_TRIGGER_OUT_OF_MEMORY;

@@ -156,7 +156,7 @@ static void visit_rows(struct excerpt *excerpt, const struct gmt_verdict *verdic
 			.file = location ? location->file : NULL,
 			.line = location ? location->line : 0,
 			.held_by = site->held_by,
-			.fix = site->held_by ? gmt_growing_fix(excerpt->arena, snapshot, site)
+			.fix = site->held_by ? gmt_growing_fix(excerpt->arena, snapshot, site, NULL)
 					     : NULL,
 		});
 	}

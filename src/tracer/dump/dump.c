@@ -158,6 +158,7 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 	site->pool = record->key.pool ? record->key.pool->export_index : GMT_NONE;
 	record->export_index = (uint32_t)snapshot->sites.count;
 	dump->sites[snapshot->sites.count++] = record;
+	gmt_piles_export(dump->arena, snapshot, record);
 }
 
 static void copy_sites(struct gmt_dump *dump)
@@ -273,7 +274,8 @@ static void list_buffers(struct gmt_dump *dump, bool with_buffers)
 		if (with_buffers)
 			snapshot->buffers.items[snapshot->buffers.count++] =
 				(struct gmt_buffer){ block->address, block->bytes,
-						     gmt_excess(now_ms, block->born_ms), index };
+						     gmt_excess(now_ms, block->born_ms), index,
+						     block->born_event };
 	}
 }
 
@@ -295,6 +297,7 @@ bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buf
 
 	gmt_reserve_explain(dump);
 	gmt_idle_count(dump);
+	gmt_piles_count(arena, snapshot, dump->blocks.items, dump->blocks.count);
 	list_buffers(dump, with_buffers);
 	if (with_buffers)
 		gmt_reserve_list_segments(dump);

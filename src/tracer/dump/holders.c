@@ -4,7 +4,7 @@
 
 #include "tracer/lang/python_search.h"
 
-enum { MAX_GROUPS = 16, MAX_BLOCKS_PER_GROUP = 4096 };
+enum { MAX_GROUPS = 64, MAX_BLOCKS_PER_GROUP = 4096, MAX_BLOCKS = 65536 };
 
 /* What its find() takes. */
 struct wanted {
@@ -13,28 +13,70 @@ struct wanted {
 	uint64_t bytes;
 };
 
-static bool can_be_held(const struct gmt_snapshot *snapshot, const struct gmt_finding *finding)
+struct groups {
+	const struct gmt_finding *findings[MAX_GROUPS];
+	uint64_t asked[MAX_GROUPS];
+	size_t count;
+};
+
+static void add_group(struct groups *groups, const struct gmt_snapshot *snapshot,
+		      const struct gmt_finding *finding)
 {
-	return (finding->kind == &gmt_finding_growing || finding->kind == &gmt_finding_idle) &&
-	       finding->site != GMT_NONE &&
-	       gmt_kind_category(snapshot->sites.items[finding->site].kind) != GMT_CATEGORY_CONTEXT;
+	bool is_growth = finding->kind == &gmt_finding_growing || gmt_finding_is_doubt(finding);
+	if (is_growth && finding->site != GMT_NONE && groups->count < MAX_GROUPS &&
+	    gmt_kind_category(snapshot->sites.items[finding->site].kind) != GMT_CATEGORY_CONTEXT)
+		groups->findings[groups->count++] = finding;
 }
 
-/* Each line is GROUP, PATTERN and PATH, with tabs between. */
-static void note_answers(struct gmt_snapshot *snapshot, const struct gmt_verdict *verdict,
-			 char *text)
+/* A line may also feed a healthy cache, which holds more than the leak does. */
+static bool is_part_of(const struct gmt_finding *finding, const struct gmt_buffer *buffer)
 {
-	char *rest = NULL;
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-		char *pattern = strchr(line, '\t');
-		char *path = pattern ? strchr(pattern + 1, '\t') : NULL;
-		size_t group = strtoul(line, NULL, 10);
-		if (!path || group >= verdict->findings.count)
-			continue;
-		*path = '\0';
-		GMT_EACH(site, verdict->findings.items[group].sites) {
-			snapshot->sites.items[*site].held_as = pattern + 1;
-			snapshot->sites.items[*site].held_by = path + 1;
+	return !finding->last_event || (buffer->born_event >= finding->first_event &&
+					buffer->born_event <= finding->last_event);
+}
+
+static const char *ask(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+		       struct groups *groups, uint32_t seconds)
+{
+	/* For each site, its group plus one. */
+	size_t *group_of = gmt_arena_alloc(arena, snapshot->sites.count, sizeof(size_t));
+	if (!group_of || !groups->count)
+		return NULL;
+	for (size_t i = 0; i < groups->count; i++)
+		GMT_EACH(site, groups->findings[i]->sites)
+			group_of[*site] = i + 1;
+
+	uint64_t most = gmt_min(MAX_BLOCKS_PER_GROUP, MAX_BLOCKS / groups->count);
+	GMT_LIST(struct wanted) blocks = { 0 };
+	GMT_EACH(buffer, snapshot->buffers) {
+		size_t group = group_of[buffer->site];
+		if (group-- && is_part_of(groups->findings[group], buffer) &&
+		    groups->asked[group]++ % (groups->findings[group]->count / most + 1) == 0)
+			GMT_PUSH(arena, blocks,
+				 (struct wanted){ group, buffer->address, buffer->bytes });
+	}
+	return blocks.count ? gmt_python_search(arena, gmt_holders_source, blocks.items,
+						blocks.count * sizeof(struct wanted), seconds)
+			    : NULL;
+}
+
+/* GROUP, PATTERN and PATH, and for a holder with a limit SETTING, CAPACITY and LENGTH. */
+static void note_answer(struct gmt_snapshot *snapshot, const struct groups *groups, char *line)
+{
+	const char *fields[6] = { 0 };
+	for (size_t i = 0; line && i < GMT_LENGTH(fields); i++)
+		fields[i] = strsep(&line, "\t");
+	size_t group = strtoul(fields[0], NULL, 10);
+	if (!fields[2] || group >= groups->count)
+		return;
+	GMT_EACH(index, groups->findings[group]->sites) {
+		struct gmt_site *site = &snapshot->sites.items[*index];
+		site->held_as = fields[1];
+		site->held_by = fields[2];
+		if (fields[5]) {
+			site->limited_by = fields[3];
+			site->limit_entries = strtoull(fields[4], NULL, 10);
+			site->held_entries = strtoull(fields[5], NULL, 10);
 		}
 	}
 }
@@ -42,32 +84,20 @@ static void note_answers(struct gmt_snapshot *snapshot, const struct gmt_verdict
 void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 		      const struct gmt_verdict *verdict, uint32_t seconds)
 {
-	/* For each site, its finding's index plus one. */
-	size_t *groups = gmt_arena_alloc(arena, snapshot->sites.count, sizeof(size_t));
-	uint64_t counts[MAX_GROUPS] = { 0 };
-	uint64_t seen[MAX_GROUPS] = { 0 };
-	for (size_t i = 0; groups && i < gmt_min(verdict->findings.count, MAX_GROUPS); i++) {
-		if (!can_be_held(snapshot, &verdict->findings.items[i]))
-			continue;
-		GMT_EACH(site, verdict->findings.items[i].sites) {
-			groups[*site] = i + 1;
-			counts[i] += snapshot->sites.items[*site].count;
+	struct groups groups = { 0 };
+	GMT_EACH(finding, verdict->findings)
+		add_group(&groups, snapshot, finding);
+	GMT_EACH(doubt, verdict->doubts)
+		add_group(&groups, snapshot, doubt);
+	char *answer = (char *)ask(arena, snapshot, &groups, seconds);
+	if (!answer)
+		return;
+	for (size_t i = 0; i < groups.count; i++) {
+		GMT_EACH(site, groups.findings[i]->sites) {
+			if (groups.asked[i] && !snapshot->sites.items[*site].held_as)
+				snapshot->sites.items[*site].held_as = "none";
 		}
 	}
-
-	GMT_LIST(struct wanted) blocks = { 0 };
-	GMT_EACH(buffer, snapshot->buffers) {
-		size_t group = groups ? groups[buffer->site] : 0;
-		if (!group-- || seen[group]++ % (counts[group] / MAX_BLOCKS_PER_GROUP + 1))
-			continue;
-		struct wanted *block = GMT_APPEND(arena, blocks);
-		if (block)
-			*block = (struct wanted){ group, buffer->address, buffer->bytes };
-	}
-	const char *answer =
-		blocks.count ? gmt_python_search(arena, gmt_holders_source, "find", blocks.items,
-						 blocks.count * sizeof(struct wanted), seconds)
-			     : NULL;
-	if (answer && *answer)
-		note_answers(snapshot, verdict, (char *)answer);
+	while (answer && *answer)
+		note_answer(snapshot, &groups, strsep(&answer, "\n"));
 }

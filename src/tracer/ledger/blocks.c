@@ -148,6 +148,7 @@ static void release(struct gmt_block *block)
 	gmt_use_forget(block);
 	leave_segment(block);
 	gmt_site_free(block->site, block->bytes);
+	gmt_piles_note_death(block);
 }
 
 /* The record for a block that is about to be put under this key, or NULL. */
@@ -178,6 +179,7 @@ static void settle_new(struct gmt_block *record)
 	settle(record);
 	gmt_site_allocate(record->site, record->bytes);
 	record->born_event = record->site->facts.last_event;
+	gmt_piles_note_birth(record);
 }
 
 void gmt_blocks_add(enum gmt_space space, uint64_t key, struct gmt_block block)

@@ -21,6 +21,7 @@ struct gmt_block {
 	struct gmt_site_record *site;
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */
+	uint32_t pass;	  /* its site's count of bursts at its birth */
 	uint16_t references;
 	bool is_page : 1;   /* joins up with its neighbours */
 	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */

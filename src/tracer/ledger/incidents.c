@@ -92,6 +92,7 @@ struct gmt_failure_record *gmt_incidents_failed(struct gmt_callsite *callsite, s
 {
 	if (!gpu)
 		return NULL;
+	gmt_piles_note_failure();
 	struct gmt_failure_record *record = NULL;
 	struct gmt_failure_record *spare = NULL;
 	for (size_t i = 0; i < incidents.failure_count; i++) {

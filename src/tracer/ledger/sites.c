@@ -270,7 +270,8 @@ void gmt_site_allocate(struct gmt_site_record *site, uint64_t bytes)
 		/* A segment follows from an allocation, and depends on the allocator's mood. */
 		note_present_event(site);
 	}
-	site->facts.allocations++;
+	if (!site->facts.allocations++)
+		site->lives.first_event = now_events();
 	site->facts.allocated_bytes += bytes;
 	site->facts.last_event = now_events();
 	gmt_site_adjust(site, (int64_t)bytes, 1);

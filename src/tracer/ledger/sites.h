@@ -9,6 +9,7 @@
 #include "tracer/core/clock.h"
 #include "tracer/ledger/gpus.h"
 #include "tracer/ledger/history.h"
+#include "tracer/ledger/piles.h"
 #include "tracer/stacks/callsite.h"
 
 struct gmt_site_key {
@@ -35,10 +36,12 @@ struct gmt_site_record {
 	uint32_t export_index;
 	uint64_t free_bytes; /* scratch for the snapshot */
 
+	struct gmt_lives lives;
 	const struct gmt_tag *tag;
 	/* What goes into a snapshot, apart from the tag, the indexes and the floors. */
 	struct gmt_site facts;
 	struct gmt_history history;
+	struct gmt_clearings clearings;
 };
 
 /* Finds or adds. NULL, with the loss counted, if the key has no GPU or memory runs out. */

@@ -14,7 +14,8 @@ struct program program;
 static struct gmt_callsite callsites[ROLE_COUNT];
 static uint64_t queue[QUEUE_ROOM];
 static size_t oldest, next;
-static uint64_t replaced_bytes;
+static uint64_t replaced;
+static uint64_t latest_block;
 
 static struct gmt_site_record *site_of(enum role role)
 {
@@ -28,14 +29,23 @@ static struct gmt_site_record *site_of(enum role role)
 	});
 }
 
-void site_allocate(uint64_t bytes)
+uint64_t site_allocate(uint64_t bytes)
 {
-	gmt_site_allocate(site_of(WATCHED), bytes);
+	struct gmt_block block = { .bytes = bytes, .site = site_of(WATCHED) };
+	gmt_blocks_add(GMT_SPACE_HANDLE, ++latest_block, block);
+	gmt_blocks_find(GMT_SPACE_HANDLE, latest_block)->is_watched = program.sees_use;
+	return latest_block;
 }
 
-void site_free(uint64_t bytes)
+void site_free(uint64_t block)
 {
-	gmt_site_free(site_of(WATCHED), bytes);
+	gmt_blocks_take(GMT_SPACE_HANDLE, block, NULL);
+}
+
+void site_use(uint64_t block)
+{
+	if (program.sees_use)
+		gmt_blocks_find(GMT_SPACE_HANDLE, block)->used_event = gmt_clock_events();
 }
 
 size_t site_live_count(void)
@@ -43,12 +53,23 @@ size_t site_live_count(void)
 	return site_of(WATCHED)->facts.count;
 }
 
-void site_keep(uint64_t bytes)
+uint64_t site_keep(uint64_t bytes)
 {
 	if (site_kept_count() == QUEUE_ROOM)
 		cr_assert_fail("the scenario keeps too many blocks");
-	queue[next++ % QUEUE_ROOM] = bytes;
-	site_allocate(bytes);
+	return queue[next++ % QUEUE_ROOM] = site_allocate(bytes);
+}
+
+uint64_t site_kept(size_t index)
+{
+	return queue[(oldest + index) % QUEUE_ROOM];
+}
+
+void site_use_all(void)
+{
+	gmt_clock_count_launch();
+	for (size_t i = 0; i < site_kept_count(); i++)
+		site_use(site_kept(i));
 }
 
 void site_drop_oldest(void)
@@ -56,13 +77,18 @@ void site_drop_oldest(void)
 	site_free(queue[oldest++ % QUEUE_ROOM]);
 }
 
+void site_drop_newest(void)
+{
+	site_free(queue[--next % QUEUE_ROOM]);
+}
+
 void site_drop_all(void)
 {
-	while (site_kept_count())
-		site_drop_oldest();
-	if (replaced_bytes)
-		site_free(replaced_bytes);
-	replaced_bytes = 0;
+	for (bool backwards = random_one_in(2); site_kept_count();)
+		(backwards ? site_drop_newest : site_drop_oldest)();
+	if (replaced)
+		site_free(replaced);
+	replaced = 0;
 }
 
 size_t site_kept_count(void)
@@ -70,20 +96,33 @@ size_t site_kept_count(void)
 	return next - oldest;
 }
 
-void site_replace(uint64_t bytes)
+static uint64_t replace(uint64_t bytes, bool copies)
 {
-	site_allocate(bytes);
+	uint64_t block = site_allocate(bytes);
 	gmt_clock_count_launch();
-	if (replaced_bytes)
-		site_free(replaced_bytes);
-	replaced_bytes = bytes;
+	site_use(block);
+	if (replaced && copies)
+		site_use(replaced);
+	if (replaced)
+		site_free(replaced);
+	return replaced = block;
+}
+
+uint64_t site_replace(uint64_t bytes)
+{
+	return replace(bytes, false);
+}
+
+uint64_t site_extend(uint64_t bytes)
+{
+	return replace(bytes, true);
 }
 
 void site_temporary(uint64_t bytes)
 {
-	site_allocate(bytes);
+	uint64_t block = site_allocate(bytes);
 	gmt_clock_count_launch();
-	site_free(bytes);
+	site_free(block);
 }
 
 static void work(enum role role, uint64_t events)
@@ -125,51 +164,91 @@ void program_maybe_epilogue(uint64_t percent)
 		program_epilogue(random_between(0, gmt_clock_events() * percent / 100));
 }
 
-void program_start(uint64_t seed)
+static void free_block(const struct gmt_live_block *live, void *data)
 {
-	gmt_fork_reset();
-	oldest = next = replaced_bytes = 0;
-	random_seed(seed);
-	program = (struct program){ .kind = GMT_KIND_TENSOR };
-	program.step_events = random_scale(1, 300);
-	program.unit_bytes = random_scale(512, 256 * GMT_MIB);
+	(void)data;
+	gmt_blocks_take(live->space, live->key, NULL);
 }
 
-static struct gmt_series read_series(struct gmt_history *history)
+void program_start(uint64_t seed)
 {
-	struct gmt_site facts;
-	gmt_site_read(site_of(WATCHED), gmt_clock_events(), &facts, history);
-	return (struct gmt_series){
-		.floors = history->floors,
-		.windows = gmt_history_windows(history),
-		.window_events = UINT64_C(1) << history->shift,
+	gmt_blocks_visit(free_block, NULL);
+	gmt_fork_reset();
+	oldest = next = replaced = 0;
+	random_seed(seed);
+	program = (struct program){ .kind = GMT_KIND_TENSOR, .has_ended = true };
+	program.step_events = random_scale(1, 300);
+	program.unit_bytes = random_scale(512, 256 * GMT_MIB);
+	program.sees_use = !random_one_in(4);
+}
+
+/* What a dump would hold of the watched site. */
+struct reading {
+	struct gmt_arena arena;
+	struct gmt_history history;
+	struct gmt_site site;
+	GMT_LIST(struct gmt_block) blocks;
+	struct gmt_series series;
+};
+
+static void copy_block(const struct gmt_live_block *live, void *data)
+{
+	struct reading *reading = data;
+	GMT_PUSH(&reading->arena, reading->blocks, live->block);
+}
+
+static void read_site(struct reading *reading)
+{
+	struct gmt_site *site = &reading->site;
+	struct gmt_snapshot snapshot = { .sites = { site, 1 } };
+	gmt_site_read(site_of(WATCHED), gmt_clock_events(), site, &reading->history);
+	site->floors.items = reading->history.floors;
+	site->floors.count = gmt_history_windows(&reading->history);
+	site->use_is_known = program.sees_use;
+	gmt_blocks_visit(copy_block, reading);
+	gmt_piles_export(&reading->arena, &snapshot, site_of(WATCHED));
+	gmt_piles_count(&reading->arena, &snapshot, reading->blocks.items, reading->blocks.count);
+	reading->series = (struct gmt_series){
+		.site = site,
 		.events = gmt_clock_events(),
-		.bursts = facts.bursts,
-		.last_event = facts.last_event,
-		.loop_last_event = facts.loop_last_event,
-		.is_bounded = program.kind == GMT_KIND_MODULE,
+		.window_events = UINT64_C(1) << reading->history.shift,
+		.has_ended = program.has_ended,
+		.is_handles = program.is_handles,
 	};
+	GMT_EACH(pile, snapshot.piles) {
+		if (!program.has_only_floors)
+			*(pile->freed_event ? &reading->series.dropped : &reading->series.live) =
+				pile;
+	}
 }
 
 struct gmt_growth program_judge(void)
 {
-	struct gmt_history history;
-	struct gmt_series series = read_series(&history);
-	return gmt_growth_judge(&series);
+	struct reading reading = { 0 };
+	read_site(&reading);
+	struct gmt_growth growth = gmt_growth_judge(&reading.series);
+	gmt_arena_finish(&reading.arena);
+	return growth;
 }
 
 static void describe_run(char *text, size_t size, uint64_t seed)
 {
-	struct gmt_history history;
-	struct gmt_series series = read_series(&history);
-	int used = snprintf(text, size,
-			    "seed %" PRIu64 ": trend %d, %" PRIu64 " events, the last at %" PRIu64
-			    ", %" PRIu64 " bursts, floors in units:",
-			    seed, program_judge().trend, series.events, series.last_event,
-			    series.bursts);
-	for (size_t i = 0; i < series.windows && (size_t)used < size; i++)
+	struct reading reading = { 0 };
+	read_site(&reading);
+	const struct gmt_site *site = &reading.site;
+	struct gmt_growth growth = program_judge();
+	int used =
+		snprintf(text, size,
+			 "seed %" PRIu64 ": trend %d, use %d of %d, by births %d, %" PRIu64
+			 " passes from %" PRIu64 " to %" PRIu64 "; %" PRIu64
+			 " events, the last at %" PRIu64 ", %" PRIu64 " bursts, floors in units:",
+			 seed, growth.trend, growth.use, program.sees_use, growth.is_by_births,
+			 growth.passes, growth.first_event, growth.last_event, gmt_clock_events(),
+			 site->last_event, site->bursts);
+	for (size_t i = 0; i < site->floors.count && (size_t)used < size; i++)
 		used += snprintf(text + used, size - (size_t)used, " %.4g",
-				 (double)series.floors[i] / (double)program.unit_bytes);
+				 (double)site->floors.items[i] / (double)program.unit_bytes);
+	gmt_arena_finish(&reading.arena);
 }
 
 void expect_growing_between(void (*scenario)(void), unsigned least, unsigned most)
@@ -185,8 +264,8 @@ void expect_growing_between(void (*scenario)(void), unsigned least, unsigned mos
 		if (!examples[is_growing][0])
 			describe_run(examples[is_growing], sizeof(examples[0]), seed);
 	}
-	cr_expect_geq(growing * 1000, least * runs, "%" PRIu64 " of %" PRIu64 " missed, as %s",
-		      runs - growing, runs, examples[false]);
-	cr_expect_leq(growing * 1000, most * runs, "%" PRIu64 " of %" PRIu64 " flagged, as %s",
-		      growing, runs, examples[true]);
+	cr_expect_geq(growing * 1000, least * runs, "%s: %" PRIu64 " of %" PRIu64 " missed, as %s",
+		      criterion_current_test->name, runs - growing, runs, examples[false]);
+	cr_expect_leq(growing * 1000, most * runs, "%s: %" PRIu64 " of %" PRIu64 " flagged, as %s",
+		      criterion_current_test->name, growing, runs, examples[true]);
 }

@@ -4,7 +4,7 @@
 
 #include "analysis/common/growth.h"
 #include "random.h"
-#include "tracer/ledger/sites.h"
+#include "tracer/ledger/blocks.h"
 
 enum { PROGRAM_MAX_STEPS = 4096 };
 
@@ -13,20 +13,30 @@ extern struct program {
 	uint64_t step_events; /* 1 to 300 on average; a step varies by a quarter */
 	uint64_t unit_bytes;  /* 512 B to 256 MiB */
 	enum gmt_kind kind;
-	bool builds; /* all but the epilogue is inside a call that builds a model */
+	bool builds;	      /* all but the epilogue is inside a call that builds a model */
+	bool sees_use;	      /* in three runs of four */
+	bool has_only_floors; /* as a snapshot from an earlier release has */
+	bool has_ended;	      /* rather than being looked at while it runs */
+	bool is_handles;
 } program;
 
-/* The watched site. */
-void site_allocate(uint64_t bytes);
-void site_free(uint64_t bytes);
+/* The watched site. A block is known by the number that its allocation returns. */
+uint64_t site_allocate(uint64_t bytes);
+void site_free(uint64_t block);
+/* Names it, as of the latest event. */
+void site_use(uint64_t block);
 size_t site_live_count(void);
 /* A queue of its blocks. Dropping all takes the one from site_replace() too. */
-void site_keep(uint64_t bytes);
+uint64_t site_keep(uint64_t bytes);
+uint64_t site_kept(size_t index);
+void site_use_all(void);
 void site_drop_oldest(void);
+void site_drop_newest(void);
 void site_drop_all(void);
 size_t site_kept_count(void);
-/* As in `x = f(x)`: the new block is made before the previous one goes. */
-void site_replace(uint64_t bytes);
+/* As in `x = f()` and `x = cat(x, y)`: the new block is made before the previous one goes. */
+uint64_t site_replace(uint64_t bytes);
+uint64_t site_extend(uint64_t bytes);
 /* A block that lives for one launch. */
 void site_temporary(uint64_t bytes);
 

@@ -44,7 +44,7 @@ function findingCard(finding, show, isOpen) {
 
 function openingCard(view) {
 	const [, first, rest] = report.opening.match(/^(.*?\.) (.*)$/);
-	const tone = report.gaps.length > 0 ? "warning" : "good";
+	const tone = report.gaps.length > 0 || report.isInDoubt ? "warning" : "good";
 	return html(
 		"article",
 		{ class: `card finding ${tone}` },
@@ -56,7 +56,7 @@ function openingCard(view) {
 
 function findingCards(show) {
 	const cards = report.findings.map((finding, i) =>
-		findingCard(finding, show, i === 0 && !report.opening),
+		findingCard(finding, show, i === 0 && (!report.opening || finding.tone === "bad")),
 	);
 	const unlisted = report.findingCount - cards.length;
 	const folded = html(

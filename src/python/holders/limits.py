@@ -1,0 +1,39 @@
+"""Reads how many entries a container may hold."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from .objects import attempt, c_field, class_name, class_vars, is_a, loaded, pairs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Limit = tuple[str, int, int]  # The setting as its user wrote it, the capacity, the length.
+
+# How the name of an attribute ends, without underscores, if it limits a container beside it.
+CAPACITY_NAMES = ("capacity", "maxsize", "maxlen", "maxentries", "maxitems")
+
+
+def own_limit(container: Any) -> Limit | None:
+    wrapper = loaded("_functools", "_lru_cache_wrapper")
+    if type(container) is wrapper:
+        _, _, most, length = class_vars(wrapper)["cache_info"](container)
+        return (f"lru_cache(maxsize={most})", most, length) if type(most) is int else None
+    most = c_field(deque, "maxlen")(container) if is_a(container, deque) else None
+    return None if most is None else (f"deque(maxlen={most})", most, deque.__len__(container))
+
+
+def owners_limit(container: Any, owner: Any) -> Limit | None:
+    """As in queue.Queue, cachetools and most replay buffers."""
+    length = next((t.__len__(container) for t in (list, dict, deque) if is_a(container, t)), None)
+    namespace = attempt(c_field(type(owner), "__dict__"), owner)
+    if length is None or type(namespace) is not dict:
+        return None
+    for name, most in pairs(namespace):
+        if type(name) is not str or type(most) is not int or most < length:
+            continue
+        if name.replace("_", "").lower().endswith(CAPACITY_NAMES):
+            return f"{class_name(type(owner))}.{name.rpartition('__')[2]} = {most}", most, length
+    return None
