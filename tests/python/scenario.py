@@ -52,7 +52,7 @@ def packed():
 def parse(text):
     assert text == "" or text.endswith("\n")
     rows = [line.split("\t") for line in text.split("\n")[:-1]]
-    return {int(group): (pattern, path) for group, pattern, path in rows}
+    return {int(group): tuple(fields) for group, *fields in rows}
 
 
 def search(seconds=120.0):
@@ -72,9 +72,10 @@ def search(seconds=120.0):
     return parse(answer[0])
 
 
-def expect(pattern, path):
+def expect(pattern, path, *limit):
+    """A limit is its setting, its capacity and the entries that there are."""
     found = search()
-    assert found == {1: (pattern, path)}, found
+    assert found == {1: (pattern, path, *map(str, limit))}, found
 
 
 def trap(*arguments, **keywords):

@@ -108,7 +108,7 @@ CASES = {
             @functools.lru_cache(maxsize=100)
             def mask(self, n): return Array()
         for n in range(9): Model().mask(n)
-        expect("cache", "__main__.Model.mask (lru_cache)")
+        expect("cache", "__main__.Model.mask (lru_cache)", "lru_cache(maxsize=100)", 100, 9)
     """,
     "running function": """
         def train():
@@ -160,7 +160,26 @@ CASES = {
             raise ValueError
         try: step()
         except ValueError as error: sys.last_traceback = error.__traceback__
-        expect("traceback", "sys.last_traceback -> step() local scratch")
+        expect("frame", "step() local scratch")
+    """,
+    "a caught failure's traceback is not to blame": """
+        class OutOfMemoryError(RuntimeError): pass
+        def train():
+            history = [Array() for _ in range(9)]
+            raise OutOfMemoryError
+        try: train()
+        except RuntimeError as error: failure = error
+        expect("list", "train() local history[8]")
+    """,
+    "but those of many failures are": """
+        def step():
+            scratch = Array()
+            raise MemoryError
+        errors = []
+        for _ in range(4):
+            try: step()
+            except MemoryError as error: errors.append(error)
+        expect("traceback", "__main__.errors[3].__traceback__ -> step() local scratch")
     """,
     "thread-local": """
         import threading

@@ -217,8 +217,8 @@ static struct standing standing_of(const struct candidate *candidate)
 		gmt_excess(growth->last_event, candidate->pile->loop_first_event) >=
 			series->events / 3;
 	standing.is_current =
-		tail <= 3 * pass || tail <= EPILOGUE_EVENTS || tail <= events / 50 ||
-		(standing.is_busy && tail * 3 <= length) ||
+		tail <= EPILOGUE_EVENTS || tail <= events / 50 ||
+		((standing.is_busy || tail <= 3 * pass) && tail * 3 <= length) ||
 		(candidate->rise.longest_gap > 2 && lasts_until(candidate, series->events));
 	standing.has_passes =
 		growth->passes >= (series->is_handles ? MANY_HANDLES : MANY_PASSES) ||
