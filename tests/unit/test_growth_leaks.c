@@ -502,8 +502,6 @@ static void handles(void)
 	program_set_up(random_between(0, 4));
 	for (uint64_t left = random_scale(10, 200); left; left--)
 		site_keep(program.unit_bytes);
-	if (program.sees_use)
-		program_maybe_epilogue(1000);
 }
 
 Test(leak, handles_made_in_a_burst)

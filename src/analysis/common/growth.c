@@ -330,13 +330,6 @@ static struct gmt_growth judge_live(const struct gmt_series *series)
 {
 	const struct gmt_pile *pile = series->live;
 	struct candidate candidate = { .series = series, .pile = pile };
-	if (series->is_handles && series->has_ended && pile && pile->use_is_known && !pile->read &&
-	    sum_all(pile).count >= MANY_HANDLES &&
-	    series->site->count == series->site->allocations) {
-		struct gmt_growth growth = whole_pile(series, pile);
-		growth.use = GMT_USE_NEVER;
-		return growth;
-	}
 	bool is_data = gmt_kind_category(series->site->kind) != GMT_CATEGORY_CONTEXT;
 	if ((pile && is_data && find_by_births(&candidate)) ||
 	    find_by_floors(&candidate, series->site->floors.count, false)) {
@@ -382,6 +375,18 @@ static struct gmt_growth judge_dropped(const struct gmt_series *series)
 	return candidate.growth;
 }
 
+/* Handles that other work followed may be a pool. Their use cannot be watched. */
+static struct gmt_growth judge_handles(const struct gmt_series *series)
+{
+	const struct gmt_site *site = series->site;
+	bool are_left = series->is_handles && series->has_ended && site->kind == GMT_KIND_LIBRARY &&
+			site->bytes && site->count >= MANY_HANDLES;
+	return (struct gmt_growth){ .trend = are_left ? GMT_TREND_LEFT : GMT_TREND_LEVEL,
+				    .bytes = site->bytes,
+				    .count = site->count,
+				    .passes = site->count };
+}
+
 struct gmt_growth gmt_growth_judge(const struct gmt_series *series)
 {
 	size_t windows = series->site->floors.count;
@@ -391,5 +396,7 @@ struct gmt_growth gmt_growth_judge(const struct gmt_series *series)
 	if (live.trend == GMT_TREND_GROWING || (windows <= EXIT_WINDOWS && !series->dropped))
 		return live;
 	struct gmt_growth dropped = judge_dropped(series);
-	return dropped.trend == GMT_TREND_GROWING ? dropped : live;
+	if (dropped.trend == GMT_TREND_GROWING)
+		return dropped;
+	return live.trend == GMT_TREND_LEVEL ? judge_handles(series) : live;
 }

@@ -44,6 +44,7 @@ enum gmt_trend {
 	GMT_TREND_SLOWING, /* it piles up ever more slowly */
 	GMT_TREND_STOPPED, /* its loop ended long ago, and it may be in use */
 	GMT_TREND_LARGER, /* a block that keeps being replaced by a larger one, and may be in use */
+	GMT_TREND_LEFT,	  /* handles that were never destroyed, and may have been used */
 	GMT_TREND_READ,	  /* not from this rule: it is in use, and its limit is not known */
 };
 

@@ -17,6 +17,8 @@ static const struct {
 	[GMT_TREND_LARGER] = { "by being replaced with ever larger ones, as a key-value cache or a "
 			       "growing batch is too",
 			       "a run that goes on to a second request or epoch, when those start afresh" },
+	[GMT_TREND_LEFT] = { "in handles that were never destroyed, and may be a pool",
+			     "destroying them before exit" },
 	[GMT_TREND_READ] = { "and is read as it grows, as a cache with a limit would be",
 			     "a report at exit or from gpumemtrace dump, which reads its holder's limit" },
 };
@@ -45,10 +47,8 @@ static const char *age_and_use(struct gmt_search *search, const struct gmt_evide
 	const struct gmt_growth *growth = &evidence->growth;
 	struct gmt_arena *arena = search->arena;
 	if (!is_counted(evidence->site))
-		return gmt_arena_printf(arena, "it grew %" PRIu64 " times%s", growth->passes,
-					growth->use == GMT_USE_NEVER
-						? ", and none was used or destroyed"
-						: ", until its loop ended");
+		return gmt_arena_printf(arena, "it grew %" PRIu64 " times, until its loop ended",
+					growth->passes);
 	const char *blocks =
 		gmt_breakdown_describe(arena, search->snapshot, evidence->site, evidence->count);
 	if (growth->is_replaced && growth->use == GMT_USE_UNKNOWN)

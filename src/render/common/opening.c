@@ -207,6 +207,13 @@ struct gmt_opening gmt_words_opening(struct gmt_arena *arena, const struct gmt_j
 		opening.rest = explain_leaks(arena, findings);
 		return opening;
 	}
+	if (job->absences.count) {
+		opening.answer = GMT_ANSWER_NOT_SURE;
+		opening.headline = "Not sure.";
+		opening.rest =
+			" A process left no snapshot; a run in which it can write one would settle it.";
+		return opening;
+	}
 	bool is_sure = opening.answer == GMT_ANSWER_NO_LEAK;
 	opening.headline = is_sure ? no_leak(job, findings) : "Not sure.";
 	opening.rest = is_sure ? explain_cache(arena, job) : explain_doubts(arena, findings);

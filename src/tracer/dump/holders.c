@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "tracer/lang/python_search.h"
+#include "tracer/ledger/journal.h"
+#include "tracer/ledger/segments.h"
 
 enum { MAX_GROUPS = 64, MAX_BLOCKS_PER_GROUP = 4096, MAX_BLOCKS = 65536 };
 
@@ -16,14 +18,16 @@ struct wanted {
 struct groups {
 	const struct gmt_finding *findings[MAX_GROUPS];
 	uint64_t asked[MAX_GROUPS];
+	uint64_t middle_address[MAX_GROUPS]; /* of one block that stands for the rest */
 	size_t count;
 };
 
 static void add_group(struct groups *groups, const struct gmt_snapshot *snapshot,
 		      const struct gmt_finding *finding)
 {
-	bool is_growth = finding->kind == &gmt_finding_growing || gmt_finding_is_doubt(finding);
-	if (is_growth && finding->site != GMT_NONE && groups->count < MAX_GROUPS &&
+	bool is_held = finding->kind == &gmt_finding_growing ||
+		       finding->kind == &gmt_finding_idle || gmt_finding_is_doubt(finding);
+	if (is_held && finding->site != GMT_NONE && groups->count < MAX_GROUPS &&
 	    gmt_kind_category(snapshot->sites.items[finding->site].kind) != GMT_CATEGORY_CONTEXT)
 		groups->findings[groups->count++] = finding;
 }
@@ -50,8 +54,11 @@ static const char *ask(struct gmt_arena *arena, const struct gmt_snapshot *snaps
 	GMT_LIST(struct wanted) blocks = { 0 };
 	GMT_EACH(buffer, snapshot->buffers) {
 		size_t group = group_of[buffer->site];
-		if (group-- && is_part_of(groups->findings[group], buffer) &&
-		    groups->asked[group]++ % (groups->findings[group]->count / most + 1) == 0)
+		if (!group-- || !is_part_of(groups->findings[group], buffer))
+			continue;
+		if (groups->asked[group] <= groups->findings[group]->count / 2)
+			groups->middle_address[group] = buffer->address;
+		if (groups->asked[group]++ % (groups->findings[group]->count / most + 1) == 0)
 			GMT_PUSH(arena, blocks,
 				 (struct wanted){ group, buffer->address, buffer->bytes });
 	}
@@ -81,6 +88,30 @@ static void note_answer(struct gmt_snapshot *snapshot, const struct groups *grou
 	}
 }
 
+/* PyTorch keeps a tensor that was exported, out of Python's sight, until its receiver lets go. */
+static bool is_exported(uint64_t address)
+{
+	gmt_ledger_lock();
+	const struct gmt_segment *segment = gmt_segments_around(address);
+	bool is_shared =
+		segment && segment->is_shared && gmt_same_text(segment->pool->name, "torch");
+	gmt_unlock();
+	return is_shared;
+}
+
+static void note_no_answer(struct gmt_snapshot *snapshot, const struct gmt_finding *finding,
+			   uint64_t address)
+{
+	bool is_shared = is_exported(address);
+	GMT_EACH(index, finding->sites) {
+		struct gmt_site *site = &snapshot->sites.items[*index];
+		site->held_as = is_shared ? "ipc" : "none";
+		site->held_by =
+			is_shared ? "IPC: exported to another process, which has not let go of it"
+				  : NULL;
+	}
+}
+
 void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 		      const struct gmt_verdict *verdict, uint32_t seconds)
 {
@@ -92,12 +123,9 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 	char *answer = (char *)ask(arena, snapshot, &groups, seconds);
 	if (!answer)
 		return;
-	for (size_t i = 0; i < groups.count; i++) {
-		GMT_EACH(site, groups.findings[i]->sites) {
-			if (groups.asked[i] && !snapshot->sites.items[*site].held_as)
-				snapshot->sites.items[*site].held_as = "none";
-		}
-	}
 	while (answer && *answer)
 		note_answer(snapshot, &groups, strsep(&answer, "\n"));
+	for (size_t i = 0; i < groups.count; i++)
+		if (groups.asked[i] && !snapshot->sites.items[groups.findings[i]->site].held_as)
+			note_no_answer(snapshot, groups.findings[i], groups.middle_address[i]);
 }

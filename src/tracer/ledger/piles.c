@@ -158,7 +158,7 @@ void gmt_piles_export(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 	const struct gmt_lives *lives = &record->lives;
 	const struct gmt_site *site = &record->facts;
 	const struct gmt_site_record *loop = record->predecessor ? record->predecessor : record;
-	if (!lives->latest_bytes || (site->bursts < FEWEST && site->kind != GMT_KIND_LIBRARY))
+	if (!lives->latest_bytes || site->bursts < FEWEST)
 		return;
 	struct gmt_clearings clearings = record->clearings;
 	if (lives->is_clearing)

@@ -31,9 +31,12 @@ static struct gmt_site_record *site_of(enum role role)
 
 uint64_t site_allocate(uint64_t bytes)
 {
-	struct gmt_block block = { .bytes = bytes, .site = site_of(WATCHED) };
-	gmt_blocks_add(GMT_SPACE_HANDLE, ++latest_block, block);
-	gmt_blocks_find(GMT_SPACE_HANDLE, latest_block)->is_watched = program.sees_use;
+	/* Only its start matters, since site_use() does not go by addresses. */
+	struct gmt_block block = { .address = ++latest_block * 512,
+				   .bytes = bytes,
+				   .site = site_of(WATCHED),
+				   .is_hidden = !program.sees_use };
+	gmt_blocks_add(GMT_SPACE_HANDLE, latest_block, block);
 	return latest_block;
 }
 
@@ -174,7 +177,7 @@ void program_start(uint64_t seed)
 {
 	gmt_blocks_visit(free_block, NULL);
 	gmt_fork_reset();
-	oldest = next = replaced = 0;
+	oldest = next = replaced = latest_block = 0;
 	random_seed(seed);
 	program = (struct program){ .kind = GMT_KIND_TENSOR, .has_ended = true };
 	program.step_events = random_scale(1, 300);
