@@ -105,11 +105,12 @@ static bool replaces_others(const struct gmt_snapshot *snapshot, const struct gm
 static bool is_gathered(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
 			const struct gmt_growth *growth)
 {
+	if (!growth->is_replaced && !growth->is_gone && growth->use != GMT_USE_MEANWHILE)
+		return false;
 	for (size_t i = 0; i < GMT_LENGTH(gatherers); i++)
-		if ((growth->is_replaced || growth->is_gone || growth->use == GMT_USE_MEANWHILE) &&
-		    gmt_growing_is_under(snapshot, site, gatherers[i]))
+		if (gmt_growing_is_under(snapshot, site, gatherers[i]))
 			return true;
-	return false;
+	return site->seen.kv_cache_bytes > site->seen.bytes / 2;
 }
 
 static double ms_at(const struct gmt_snapshot *snapshot, uint64_t event)

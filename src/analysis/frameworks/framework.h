@@ -67,7 +67,7 @@ struct gmt_framework {
 	const char *pool; /* the name that its adapter gives in a snapshot */
 	const char *python_folder;
 	bool has_tensors;		     /* rather than buffers */
-	const char *host_number; /* as host_array, for a single number */
+	const char *host_number;	     /* as host_array, for a single number */
 	const struct gmt_phase_rule *phases; /* ends with a zeroed row */
 	const struct gmt_dialect *dialects;  /* ends with the row that fits anything */
 	const char *host_array;		     /* continues "keeping ... of" */

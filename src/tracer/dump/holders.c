@@ -62,7 +62,7 @@ static const char *ask(struct gmt_arena *arena, const struct gmt_snapshot *snaps
 			GMT_PUSH(arena, blocks,
 				 (struct wanted){ group, buffer->address, buffer->bytes });
 	}
-	return blocks.count ? gmt_python_search(arena, gmt_holders_source, blocks.items,
+	return blocks.count ? gmt_python_search(arena, gmt_holders_source, "find", blocks.items,
 						blocks.count * sizeof(struct wanted), seconds)
 			    : NULL;
 }
