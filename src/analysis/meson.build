@@ -22,6 +22,7 @@ common_sources += files(
   'findings/inconclusive.c',
   'findings/out_of_memory.c',
   'findings/over_budget.c',
+  'findings/reserve.c',
   'findings/unfreed.c',
   'findings/verdict.c',
   'frameworks/cuda_jl.c',

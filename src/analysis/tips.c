@@ -8,6 +8,7 @@
 
 #define NOTICEABLE_BYTES (32 * GMT_MIB)
 /* A new context has about 400 MiB of local memory on the largest GPUs. */
+#define USUAL_STACKS_BYTES (400 * GMT_MIB)
 #define LARGE_STACKS_BYTES GMT_GIB
 
 #define ADD_TIP(arena, tips, ...) GMT_PUSH(arena, tips, gmt_arena_printf(arena, __VA_ARGS__))
@@ -23,20 +24,31 @@ static void add_release_tip(struct gmt_arena *arena, struct gmt_tips *tips,
 		if (way->call && (!way->language || way->language == language) &&
 		    (!way->is_for_cache || pool->kind == GMT_POOL_CACHE)) {
 			ADD_TIP(arena, *tips, "%s would give %s back to other programs. %s",
-				way->call, size.text, way->remark);
+				way->call, size.text,
+				pool->dead_stream_bytes > pool->releasable_bytes / 2
+					? "Until then it is of no use, since its streams are gone."
+					: way->remark);
 			return;
 		}
 	}
+	/* Its users could not make CUDA's own calls. */
+	if (framework->pool)
+		return;
 	if (pool->kind == GMT_POOL_GRAPH)
 		ADD_TIP(arena, *tips, "cudaDeviceGraphMemTrim() would give %s back.", size.text);
 	if (pool->kind == GMT_POOL_STREAM_ORDERED)
 		ADD_TIP(arena, *tips,
 			"cudaMemPoolTrimTo(), or a lower release threshold, would give %s back.",
 			size.text);
-	if (pool->kind == GMT_POOL_CACHE)
-		ADD_TIP(arena, *tips,
-			"The pool %s could give %s back: it has segments with no block in use.",
-			pool->name, size.text);
+}
+
+/* A pool that grows as needed has several segments. A checkpoint does not list them. */
+static bool was_taken_up_front(const struct gmt_snapshot *snapshot, const struct gmt_pool *pool)
+{
+	size_t count = 0;
+	GMT_EACH(segment, snapshot->segments)
+		count += &snapshot->pools.items[segment->pool] == pool;
+	return count == 1;
 }
 
 static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
@@ -46,12 +58,13 @@ static void add_pool_tips(struct gmt_arena *arena, struct gmt_tips *tips,
 	const struct gmt_framework *framework = gmt_framework_of(pool);
 	if (pool->releasable_bytes >= noticeable)
 		add_release_tip(arena, tips, snapshot, pool);
-	if (framework->defragment_setting && pool->kind == GMT_POOL_CACHE &&
-	    gmt_pool_fragmented(pool) >= 2 * noticeable)
-		ADD_TIP(arena, *tips, "%s would shrink the gaps between live tensors.",
-			framework->defragment_setting);
-	if (framework->reserve_tip && gmt_pool_reserve(pool) >= noticeable)
-		GMT_PUSH(arena, *tips, framework->reserve_tip);
+	uint64_t peak_bytes = snapshot->devices.items[pool->device].peak_live_bytes;
+	uint64_t spare_bytes = gmt_excess(pool->reserved_bytes, peak_bytes);
+	if (framework->on_demand_setting && spare_bytes >= gmt_max(noticeable, peak_bytes) &&
+	    was_taken_up_front(snapshot, pool))
+		ADD_TIP(arena, *tips,
+			"%s would save up to %s, by growing the pool as needed instead of taking it up front.",
+			framework->on_demand_setting, gmt_size(spare_bytes).text);
 }
 
 struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot *snapshot)
@@ -68,8 +81,9 @@ struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot
 		if (site->kind == GMT_KIND_LOCAL_MEMORY && site->tag.label &&
 		    site->bytes >= LARGE_STACKS_BYTES)
 			ADD_TIP(arena, tips,
-				"%.60s needs a large stack. Shrink its local arrays, or lower cudaLimitStackSize after it has run.",
-				gmt_blame_kernel_name(arena, site->tag.label));
+				"%.60s needs a large stack. cudaDeviceSetLimit(cudaLimitStackSize, 1024) after it has run would give about %s back, and so would smaller local arrays.",
+				gmt_blame_kernel_name(arena, site->tag.label),
+				gmt_size(site->bytes - USUAL_STACKS_BYTES).text);
 	}
 	if (eager_bytes >= noticeable)
 		ADD_TIP(arena, tips,

@@ -76,12 +76,30 @@ static const struct gmt_field pool_fields[] = {
 	{ FIELD(pool, live_bytes, U64) },
 	{ FIELD(pool, releasable_bytes, U64) },
 	{ FIELD(pool, graph_bytes, U64) },
+	{ FIELD(pool, private_bytes, U64) },
+	{ FIELD(pool, failed_capture_bytes, U64) },
+	{ FIELD(pool, dead_stream_bytes, U64) },
+	{ FIELD(pool, is_paged, BOOL) },
 	{ FIELD(pool, largest_hole_bytes, U64) },
 	{ FIELD(pool, limit_bytes, U64) },
 	{ FIELD(pool, stack, INDEX), INTO(stacks) },
 	{ 0 },
 };
 static const struct gmt_record pool = { sizeof(struct gmt_pool), pool_fields };
+
+static const struct gmt_field reserve_fields[] = {
+	{ FIELD(reserve, pool, INDEX), INTO(pools), .required = true },
+	{ FIELD(reserve, stack, INDEX), INTO(stacks) },
+	{ FIELD(reserve, hold, NAME), .names = gmt_hold_names, .required = true },
+	{ FIELD(reserve, bytes, U64) },
+	{ FIELD(reserve, steps, U64) },
+	{ FIELD(reserve, first_event, U64) },
+	{ FIELD(reserve, last_event, U64) },
+	{ FIELD(reserve, first_bytes, U64) },
+	{ FIELD(reserve, last_bytes, U64) },
+	{ 0 },
+};
+static const struct gmt_record reserve = { sizeof(struct gmt_reserve), reserve_fields };
 
 static const struct gmt_field site_fields[] = {
 	{ FIELD(site, kind, NAME), .names = gmt_kind_names, .required = true },
@@ -314,6 +332,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, dropped, U64) },
 	{ FIELD(snapshot, events, U64) },
 	{ FIELD(snapshot, launches, U64) },
+	{ FIELD(snapshot, superseded_graphs, U64) },
 	{ FIELD(snapshot, window_events, U64) },
 	{ FIELD(snapshot, window_ms, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(snapshot, last_event_ms, U64) },
@@ -324,6 +343,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, devices, RECORDS), .record = &device, .max_count = FEW,
 	  .required = true },
 	{ FIELD(snapshot, pools, RECORDS), .record = &pool, .max_count = FEW },
+	{ FIELD(snapshot, reserves, RECORDS), .record = &reserve, .max_count = MANY },
 	{ FIELD(snapshot, sites, RECORDS), .record = &site, .max_count = MANY, .required = true },
 	{ FIELD(snapshot, piles, RECORDS), .record = &pile, .max_count = MANY },
 	{ FIELD(snapshot, bad_frees, RECORDS), .record = &bad_free, .max_count = FEW },

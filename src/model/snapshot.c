@@ -16,6 +16,8 @@ const char *const gmt_role_names[] = {
 	"other",       "weights",   "gradients",   "optimizer", "kv-cache",
 	"activations", "workspace", "temporaries", NULL,
 };
+const char *const gmt_hold_names[] = { "cache",	       "dead-stream",	 "graph",
+				       "private-pool", "failed-capture", NULL };
 const char *const gmt_misuse_names[] = {
 	"unknown", "double", "interior", "swept", "wrong-call", NULL,
 };

@@ -69,6 +69,16 @@ enum gmt_role {
 	GMT_ROLE_COUNT,
 };
 
+/* Why a segment with no block in it is still there. */
+enum gmt_hold {
+	GMT_HOLD_CACHE,	      /* for reuse. Only this and the next are releasable */
+	GMT_HOLD_DEAD_STREAM, /* in the free list of a stream that has been destroyed */
+	GMT_HOLD_GRAPH,
+	GMT_HOLD_PRIVATE_POOL,
+	GMT_HOLD_FAILED_CAPTURE,
+};
+extern const char *const gmt_hold_names[];
+
 enum gmt_misuse {
 	GMT_MISUSE_UNKNOWN,
 	GMT_MISUSE_DOUBLE,
@@ -162,9 +172,27 @@ struct gmt_pool {
 	/* Parts of reserved - live. The rest lies between live blocks. */
 	uint64_t releasable_bytes;
 	uint64_t graph_bytes;
+	uint64_t private_bytes;
+	uint64_t failed_capture_bytes;
+	uint64_t dead_stream_bytes; /* a part of releasable_bytes */
 	uint64_t largest_hole_bytes;
 	uint64_t limit_bytes; /* that the program or the framework set, or 0 if none is known */
 	uint32_t stack;	      /* that caused most of the reserve */
+	bool is_paged;	      /* its segments grow and shrink by pages */
+};
+
+/* The empty segments that one stack made a pool take, and that stay for one reason. */
+struct gmt_reserve {
+	uint32_t pool;
+	uint32_t stack;
+	uint32_t hold; /* enum gmt_hold */
+	uint64_t bytes;
+	uint64_t steps; /* allocations that added to it */
+	/* The clock at the oldest segment and at the newest, and their sizes. */
+	uint64_t first_event;
+	uint64_t last_event;
+	uint64_t first_bytes;
+	uint64_t last_bytes;
 };
 
 /* What describes a site's memory, as against counting it. The tracer interns tags by their bytes,
@@ -398,6 +426,7 @@ struct gmt_snapshot {
 	uint64_t dropped; /* records that could not be kept */
 	uint64_t events;  /* the clock: allocations, launches and waits */
 	uint64_t launches;
+	uint64_t superseded_graphs; /* replayed, but never once a newer one had been made */
 	uint64_t window_events;
 	GMT_LIST(uint64_t) window_ms; /* when each window began */
 	uint64_t last_event_ms;
@@ -409,6 +438,7 @@ struct gmt_snapshot {
 	GMT_LIST(struct gmt_note) notes;
 	GMT_LIST(struct gmt_device) devices;
 	GMT_LIST(struct gmt_pool) pools;
+	GMT_LIST(struct gmt_reserve) reserves;
 	GMT_LIST(struct gmt_site) sites;
 	GMT_LIST(struct gmt_pile) piles;
 	GMT_LIST(struct gmt_bad_free) bad_frees;

@@ -23,11 +23,13 @@ tracer_sources += custom_target('holders_source',
   command: [find_program('../../scripts/embed-text'), 'gmt_holders_source', '@INPUT@', '@OUTPUT@'],
 )
 
-tracer_sources += custom_target('numba_queue_source',
-  input: 'numba_queue.py',
-  output: 'numba_queue_source.c',
-  command: [find_program('../../scripts/embed-text'), 'gmt_numba_queue_source', '@INPUT@', '@OUTPUT@'],
-)
+foreach name : ['numba_queue', 'torch_private_pools']
+  tracer_sources += custom_target(name + '_source',
+    input: name + '.py',
+    output: name + '_source.c',
+    command: [find_program('../../scripts/embed-text'), 'gmt_@0@_source'.format(name), '@INPUT@', '@OUTPUT@'],
+  )
+endforeach
 
 if is_wheel
   install_subdir('gpumemtrace', install_dir: package_dir, strip_directory: true,

@@ -70,6 +70,7 @@ tracer_sources += files(
   'ledger/blocks.c',
   'ledger/gpus.c',
   'ledger/history.c',
+  'ledger/holds.c',
   'ledger/incidents.c',
   'ledger/journal.c',
   'ledger/namings.c',

@@ -17,7 +17,7 @@ from runtimes import said
             "from numba.cuda.cudadrv.driver import Memory; Memory(200 * MIB)",
             "deallocations.clear() would give 200 MiB",
         ),
-        ("import simjax; simjax.start(); x = simjax.put(MIB)", "XLA_PYTHON_CLIENT_MEM_FRACTION"),
+        ("import simjax; simjax.start(); x = simjax.put(MIB)", "PREALLOCATE=false would save"),
     ],
     ids=["torch", "cupy", "numba", "jax"],
 )

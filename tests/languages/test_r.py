@@ -27,8 +27,7 @@ def test_after_rm_and_gc_the_report_says_where_the_memory_still_is(r):
     assert "No leak." in report
     assert "none is your data" in report
     assert "torch_randn(400 * MIB) at top level" in report
-    assert "rm() and gc() give tensors back to torch" in report
-    assert " cuda_empty_cache() would give 400 MiB back" in report
+    assert "400 MiB torch: a cache, all of it releasable" in report
 
     after = r.run(source + "    cuda_empty_cache()\n")
     assert after.process.device["total_bytes"] == device["total_bytes"] - 400 * MIB
@@ -38,6 +37,8 @@ def test_after_rm_alone_it_says_to_collect(r):
     run = r.run("x <- torch_randn(400 * MIB); rm(x)")
     assert run.process.device["live_bytes"] == 400 * MIB
     assert "dropped but not yet collected. Call gc() to see what is really kept" in said(run)
+    followed = r.run("x <- torch_randn(400 * MIB); rm(x); invisible(gc())")
+    assert followed.process.device["live_bytes"] == 0
 
 
 def test_without_lines_there_are_names_and_calls(r):

@@ -27,7 +27,9 @@ static inline uint64_t gmt_pool_reserve(const struct gmt_pool *pool)
 /* The part of the reserve that lies between live blocks. */
 static inline uint64_t gmt_pool_fragmented(const struct gmt_pool *pool)
 {
-	return gmt_excess(gmt_pool_reserve(pool), pool->releasable_bytes + pool->graph_bytes);
+	return gmt_excess(gmt_pool_reserve(pool), pool->releasable_bytes + pool->graph_bytes +
+							  pool->private_bytes +
+							  pool->failed_capture_bytes);
 }
 
 /* What `count` allocations of this site are, in words. */

@@ -1,14 +1,17 @@
 /* Buffers that a native program had to free itself, and did not. */
 #include "analysis/findings/evidence.h"
 
+static const struct gmt_symptom swept;
+
 static void explain_unfreed(struct gmt_search *search, const struct gmt_evidence *evidence,
 			    struct gmt_finding *finding)
 {
-	finding->summary = gmt_arena_printf(search->arena, "allocated %s in %s that %s",
-					    gmt_size(evidence->bytes).text,
-					    gmt_breakdown_describe(search->arena, search->snapshot,
-								   evidence->site, evidence->count),
-					    evidence->reason);
+	finding->summary = gmt_arena_printf(
+		search->arena, "allocated %s in %s that %s", gmt_size(evidence->bytes).text,
+		gmt_breakdown_describe(search->arena, search->snapshot, evidence->site,
+				       evidence->count),
+		evidence->symptom == &swept ? "only the context's destruction freed"
+					    : "nothing freed");
 	finding->fix =
 		"free it on every exit path, or give it to an owner whose destructor frees it";
 }

@@ -79,9 +79,8 @@ struct gmt_framework {
 	const char *loader_file;
 	const char *loader_fix;
 
-	struct gmt_release releases[3];
+	struct gmt_release releases[2];
 	const char *defragment_setting;
-	const char *reserve_tip; /* for a pool that is large and empty by design */
 };
 
 #define GMT_FRAMEWORK(id) extern const struct gmt_framework gmt_framework_##id;

@@ -16,7 +16,4 @@ const struct gmt_framework gmt_framework_jax = {
 	.limit_setting = "XLA_PYTHON_CLIENT_MEM_FRACTION",
 	.pool = "jax",
 	.python_folder = "/jax",
-	.reserve_tip =
-		"JAX takes its pool up front. XLA_PYTHON_CLIENT_PREALLOCATE=false makes it grow "
-		"as needed, and XLA_PYTHON_CLIENT_MEM_FRACTION sets its share.",
 };

@@ -110,7 +110,6 @@ const struct gmt_framework gmt_framework_torch = {
 	.releases = {
 		{ "torch.cuda.empty_cache()", REUSES, .language = &gmt_language_python },
 		{ "c10::cuda::CUDACachingAllocator::emptyCache()", REUSES, .language = &gmt_language_native },
-		{ "cuda_empty_cache()", "rm() and gc() give tensors back to torch, which keeps their memory for reuse.", .language = &gmt_language_r },
 	},
 	.defragment_setting = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
 };

@@ -54,7 +54,7 @@ static const struct gmt_finding *growth_at(const struct gmt_member *member,
 {
 	GMT_EACH(finding, member->verdict.findings) {
 		if (finding->kind == &gmt_finding_growing && finding->place.key == row->place.key &&
-		    finding->device == row->site->device &&
+		    finding->device == row->site->device && finding->site != GMT_NONE &&
 		    member->snapshot->sites.items[finding->site].kind == row->site->kind)
 			return finding;
 	}

@@ -104,9 +104,15 @@ const char *gmt_words_pool(struct gmt_arena *arena, const struct gmt_pool *pool)
 		const char *text;
 		const char *alone;
 	} parts[] = {
-		{ pool->releasable_bytes, "releasable", "a cache, all of it releasable" },
+		{ gmt_excess(pool->releasable_bytes, pool->dead_stream_bytes), "releasable",
+		  "a cache, all of it releasable" },
+		{ pool->dead_stream_bytes, "releasable but left by destroyed streams",
+		  "left by destroyed streams, and releasable" },
 		{ gmt_pool_fragmented(pool), gaps + strlen("gaps "), gaps },
 		{ pool->graph_bytes, "kept for CUDA graphs", "kept for CUDA graphs" },
+		{ pool->private_bytes, "in private pools", "in private pools" },
+		{ pool->failed_capture_bytes, "stuck since a graph capture failed",
+		  "stuck since a graph capture failed" },
 	};
 	const char *text = NULL;
 	for (size_t i = 0; i < GMT_LENGTH(parts); i++) {

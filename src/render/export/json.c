@@ -58,6 +58,9 @@ static void write_pool(struct gmt_json *json, const struct gmt_pool *pool)
 				? 0
 				: gmt_pool_fragmented(pool));
 	gmt_json_number(json, "graph_bytes", pool->graph_bytes);
+	gmt_json_number(json, "private_bytes", pool->private_bytes);
+	gmt_json_number(json, "failed_capture_bytes", pool->failed_capture_bytes);
+	gmt_json_number(json, "dead_stream_bytes", pool->dead_stream_bytes);
 	gmt_json_number(json, "largest_hole_bytes", pool->largest_hole_bytes);
 	gmt_json_close(json, '}');
 }

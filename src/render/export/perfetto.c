@@ -99,7 +99,7 @@ static void write_finding(const struct track *track, const struct gmt_finding *f
 	gmt_json_text(track->json, "summary", gmt_plain(track->arena, finding->summary));
 	gmt_json_number(track->json, "bytes", finding->bytes);
 	close_event(track);
-	if (finding->kind != &gmt_finding_growing)
+	if (finding->kind != &gmt_finding_growing || finding->site == GMT_NONE)
 		return;
 
 	/* One line may have several findings, and each needs a track of its own. */

@@ -31,6 +31,14 @@ struct gmt_adapter {
 	 */
 	bool fills_from_libraries;
 
+	/* For one that serves captures, and perhaps other work, from private pools, which emptying
+	 * its cache leaves alone. NULL for any other. */
+	const struct gmt_private_pools {
+		const char
+			*graph_file; /* how the path of the code that fills a graph's pool ends */
+		const char *source;  /* Python that lists their segments, as "ADDRESS BYTES" */
+	} * private_pools;
+
 	/* The rest are optional. True if what the library is asking for is not for its pool. */
 	bool (*is_bypassed)(void);
 

@@ -69,6 +69,11 @@ static uint32_t export_stack(struct gmt_dump *dump, const struct gmt_callsite *c
 	return export_node(dump, callsite ? callsite->node : NULL);
 }
 
+uint32_t gmt_dump_stack(struct gmt_dump *dump, const struct gmt_callsite *callsite)
+{
+	return export_stack(dump, callsite);
+}
+
 static void copy_windows(struct gmt_arena *arena, const struct gmt_history *history,
 			 uint64_t **items, size_t *count)
 {
@@ -235,6 +240,7 @@ static void copy_ledger(struct gmt_dump *dump)
 	snapshot->dropped = gmt_heap_dropped();
 	snapshot->events = gmt_clock_events();
 	snapshot->launches = gmt_clock_launches();
+	snapshot->superseded_graphs = gmt_replays_superseded();
 	gmt_replays_settle();
 	snapshot->backward_passes = gmt_backward.ended;
 	snapshot->in_backward = gmt_backward.is_running;

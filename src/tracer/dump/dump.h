@@ -16,5 +16,8 @@ struct gmt_dump {
 	uint32_t serial;
 };
 
+/* Adds the stack to the snapshot, and returns its index. */
+uint32_t gmt_dump_stack(struct gmt_dump *dump, const struct gmt_callsite *callsite);
+
 /* Takes the lock, only for the copying. False if memory ran out. */
 bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers);

@@ -19,6 +19,7 @@
 #include "tracer/dump/holders.h"
 #include "tracer/dump/metrics.h"
 #include "tracer/dump/oom.h"
+#include "tracer/dump/reserve.h"
 #include "tracer/dump/writer.h"
 #include "tracer/lang/python.h"
 
@@ -126,6 +127,8 @@ void gmt_publish(struct gmt_dump_request *request)
 	}
 	snapshot->trigger = request->trigger;
 	snapshot->ending = request->ending;
+	if (request->search_python && gmt_settings()->options.holders_s && gmt_python_is_running())
+		gmt_reserve_ask_python(&dump);
 	if (request->trigger == GMT_TRIGGER_EXIT && snapshot->failures.count)
 		snapshot->exit_status = state.exit_status;
 	struct gmt_failing failing = gmt_oom_failing();

@@ -1,5 +1,12 @@
 #include "tracer/dump/reserve.h"
 
+#include "base/map.h"
+#include "tracer/core/adapter.h"
+#include "tracer/lang/python_search.h"
+#include "tracer/stacks/tree.h"
+
+enum { PYTHON_SECONDS = 1 };
+
 void gmt_reserve_blame_growth(struct gmt_dump *dump)
 {
 	uint64_t *largest =
@@ -32,7 +39,95 @@ struct survey {
 	uint64_t hole_start;
 	uint64_t previous_end;
 	uint64_t most_free_bytes;
+	const struct gmt_private_pools *private_pools;
+	struct gmt_map tallies;
 };
+
+/* How far the count of one entry of the snapshot's reserves has got. */
+struct tally {
+	size_t index;
+	uint64_t latest_event;
+};
+
+static const struct gmt_private_pools *private_pools_of(const struct gmt_pool *pool)
+{
+	GMT_EACH_ADAPTER(row) {
+		if ((*row)->name == pool->name && pool->kind == GMT_POOL_CACHE)
+			return (*row)->private_pools;
+	}
+	return NULL;
+}
+
+static bool passes_through(const struct gmt_callsite *callsite, const char *file)
+{
+	const struct gmt_node *node = callsite->node;
+	while (node && !gmt_ends_with(node->frame->file, file))
+		node = node->caller;
+	return node != NULL;
+}
+
+/* Graphs can share a pool, so none of it is taken to be releasable until the last has gone. */
+static enum gmt_hold hold_of(const struct survey *survey, const struct gmt_block *segment)
+{
+	if (!survey->private_pools)
+		return segment->stream_is_dead ? GMT_HOLD_DEAD_STREAM : GMT_HOLD_CACHE;
+	if (segment->capture_failed)
+		return GMT_HOLD_FAILED_CAPTURE;
+	if (segment->from_capture ||
+	    passes_through(segment->site->key.callsite, survey->private_pools->graph_file))
+		return survey->dump->graphs_exist ? GMT_HOLD_GRAPH : GMT_HOLD_CACHE;
+	return segment->is_private ? GMT_HOLD_PRIVATE_POOL : GMT_HOLD_CACHE;
+}
+
+static void list_empty(struct survey *survey, const struct gmt_block *segment, enum gmt_hold hold)
+{
+	struct gmt_dump *dump = survey->dump;
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	struct tally *tally =
+		gmt_map_record(dump->arena, &survey->tallies,
+			       gmt_hash_word((uintptr_t)segment->site, hold), sizeof(*tally));
+	if (!tally)
+		return;
+	if (!tally->index) {
+		struct gmt_reserve added = {
+			.pool = (uint32_t)survey->index,
+			.stack = gmt_dump_stack(dump, segment->site->key.callsite),
+			.hold = hold,
+			.first_event = UINT64_MAX,
+		};
+		if (!GMT_PUSH(dump->arena, snapshot->reserves, added))
+			return;
+		tally->index = snapshot->reserves.count;
+	}
+	struct gmt_reserve *reserve = &snapshot->reserves.items[tally->index - 1];
+	/* The pages that one allocation took lie side by side, and are of one age. */
+	reserve->steps += !reserve->bytes || segment->born_event != tally->latest_event;
+	reserve->bytes += segment->bytes;
+	tally->latest_event = segment->born_event;
+	if (segment->born_event < reserve->first_event) {
+		reserve->first_event = segment->born_event;
+		reserve->first_bytes = segment->bytes;
+	}
+	if (segment->born_event >= reserve->last_event) {
+		reserve->last_event = segment->born_event;
+		reserve->last_bytes = segment->bytes;
+	}
+}
+
+/* The figure that the segment's free space counts in, or NULL if it lies between live blocks. */
+static uint64_t *share_for(const struct survey *survey, const struct gmt_block *segment,
+			   enum gmt_hold hold, bool is_empty)
+{
+	struct gmt_pool *pool = survey->pool;
+	if (hold == GMT_HOLD_GRAPH)
+		return &pool->graph_bytes;
+	if (hold == GMT_HOLD_PRIVATE_POOL)
+		return &pool->private_bytes;
+	if (hold == GMT_HOLD_FAILED_CAPTURE ||
+	    (is_empty && survey->private_pools && segment->site->key.backs->capture_is_stuck))
+		return &pool->failed_capture_bytes;
+	return is_empty ? &pool->releasable_bytes : NULL;
+}
 
 static void note_hole(struct survey *survey, uint64_t end)
 {
@@ -78,10 +173,15 @@ static void survey_segment(struct survey *survey, const struct gmt_block *segmen
 	if (segment->address)
 		free_bytes = gmt_excess(free_bytes, survey_blocks(survey, segment, &largest));
 
-	if (segment->from_capture && dump->graphs_exist)
-		survey->pool->graph_bytes += free_bytes;
-	else if (!largest)
-		survey->pool->releasable_bytes += free_bytes;
+	enum gmt_hold hold = free_bytes ? hold_of(survey, segment) : GMT_HOLD_CACHE;
+	uint64_t *share = share_for(survey, segment, hold, !largest);
+	survey->pool->is_paged |= segment->is_page;
+	if (!largest)
+		list_empty(survey, segment, hold);
+	if (!largest && hold == GMT_HOLD_DEAD_STREAM)
+		survey->pool->dead_stream_bytes += free_bytes;
+	if (share)
+		*share += free_bytes;
 	else if (largest->site->export_index != GMT_NONE)
 		dump->snapshot.sites.items[largest->site->export_index].stranded_bytes +=
 			free_bytes;
@@ -100,6 +200,7 @@ static void explain_cache(struct gmt_dump *dump, size_t index)
 		.index = index,
 		.pool = &dump->snapshot.pools.items[index],
 		.cursor = dump->blocks.items,
+		.private_pools = private_pools_of(&dump->snapshot.pools.items[index]),
 	};
 	GMT_EACH(block, dump->blocks) {
 		if (is_in(block->site->key.backs, index))
@@ -169,6 +270,60 @@ void gmt_reserve_explain(struct gmt_dump *dump)
 		else if (kind == GMT_POOL_STREAM_ORDERED || kind == GMT_POOL_GRAPH)
 			explain_chunks(dump, i);
 	}
+}
+
+static bool mark_private(struct gmt_dump *dump, const char *ranges)
+{
+	bool has_marked = false;
+	uint64_t address;
+	for (char *rest = (char *)ranges; rest && (address = strtoull(rest, &rest, 10));) {
+		uint64_t bytes = strtoull(rest, &rest, 10);
+		size_t low = 0;
+		for (size_t high = dump->blocks.count; low < high;) {
+			size_t middle = low + (high - low) / 2;
+			if (dump->blocks.items[middle].address < address)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		for (;
+		     low < dump->blocks.count && dump->blocks.items[low].address - address < bytes;
+		     low++)
+			has_marked = dump->blocks.items[low].is_private = true;
+	}
+	return has_marked;
+}
+
+static void explain_caches_again(struct gmt_dump *dump)
+{
+	struct gmt_snapshot *snapshot = &dump->snapshot;
+	snapshot->reserves = (__typeof__(snapshot->reserves)){ 0 };
+	GMT_EACH(site, snapshot->sites)
+		site->stranded_bytes = 0;
+	for (size_t i = 0; i < snapshot->pools.count; i++) {
+		struct gmt_pool *pool = &snapshot->pools.items[i];
+		if (pool->kind != GMT_POOL_CACHE)
+			continue;
+		pool->releasable_bytes = pool->dead_stream_bytes = pool->graph_bytes =
+			pool->failed_capture_bytes = 0;
+		explain_cache(dump, i);
+	}
+}
+
+void gmt_reserve_ask_python(struct gmt_dump *dump)
+{
+	const struct gmt_private_pools *asked = NULL;
+	bool has_marked = false;
+	GMT_EACH(pool, dump->snapshot.pools) {
+		const struct gmt_private_pools *kind = private_pools_of(pool);
+		if (!kind || kind == asked || !pool->releasable_bytes)
+			continue;
+		asked = kind;
+		has_marked |= mark_private(dump, gmt_python_search(dump->arena, kind->source,
+								   "find", "", 0, PYTHON_SECONDS));
+	}
+	if (has_marked)
+		explain_caches_again(dump);
 }
 
 void gmt_reserve_list_segments(struct gmt_dump *dump)

@@ -41,6 +41,7 @@ struct gmt_call {
 	void *kernel;
 	const char *kernel_name;
 	bool had_context;
+	bool ends_capture;
 	uint64_t used_before_bytes;
 
 	/* A free is entered before the real call, since afterwards the address may already belong

@@ -7,6 +7,7 @@
 #include "tracer/core/table.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/ledger/holds.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/replays.h"
 
@@ -37,10 +38,30 @@ static atomic_bool has_memory_nodes;
 static struct gmt_table callsites_by_address;
 static struct gmt_table executables;
 
-void gmt_count_captures(int change)
+/* A capture is ended by the thread that began it, except in relaxed mode. */
+static __thread uint64_t capture_event __attribute__((tls_model("initial-exec")));
+static __thread bool is_capturing __attribute__((tls_model("initial-exec")));
+
+void gmt_after_begin_capture(void)
 {
-	if (atomic_fetch_add(&gmt_graph_counts.captures, change) + change < 0)
+	atomic_fetch_add(&gmt_graph_counts.captures, 1);
+	capture_event = gmt_clock_events();
+	is_capturing = true;
+}
+
+void gmt_before_end_capture(struct gmt_call *call)
+{
+	if (atomic_fetch_sub(&gmt_graph_counts.captures, 1) <= 0)
 		atomic_store(&gmt_graph_counts.captures, 0);
+	call->ends_capture = is_capturing;
+	is_capturing = false;
+}
+
+void gmt_after_failed_capture(void)
+{
+	gmt_ledger_lock();
+	gmt_holds_fail_capture(capture_event);
+	gmt_unlock();
 }
 
 void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address)

@@ -33,7 +33,8 @@ void gmt_call_settle(struct gmt_call *call, CUresult result);
 /* Returns `result`. */
 static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
 {
-	if (gmt_thread.pending || call->freed_key || call->bytes || call->callsite)
+	if (gmt_thread.pending || call->freed_key || call->bytes || call->callsite ||
+	    call->ends_capture)
 		gmt_call_settle(call, result);
 	gmt_thread.active_call = NULL;
 	errno = call->saved_errno;
@@ -54,7 +55,9 @@ uint64_t gmt_array_3d_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned level
 void gmt_after_array(struct gmt_call *call, const void *array, uint64_t bytes);
 
 /* graphs.c */
-void gmt_count_captures(int change);
+void gmt_after_begin_capture(void);
+void gmt_before_end_capture(struct gmt_call *call);
+void gmt_after_failed_capture(void);
 void gmt_after_captured_alloc(struct gmt_call *call, uint64_t address);
 void gmt_after_add_node(struct gmt_call *call, CUgraphNode node);
 void gmt_after_instantiate(CUgraphExec exec, CUgraph graph, uint64_t flags);
@@ -107,3 +110,4 @@ void gmt_after_get_function(struct gmt_call *call, CUfunction function, const ch
 /* For a launch that made the kernel driver allocate. Keeps errno. */
 void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result);
 void gmt_after_wait(struct gmt_call *call);
+void gmt_note_stream(CUstream stream, bool is_alive);

@@ -269,6 +269,8 @@ void gmt_call_settle(struct gmt_call *call, CUresult result)
 		gmt_attribution_settle(call);
 	if (call->freed_key)
 		after_free(call, result);
+	if (call->ends_capture && result != CUDA_SUCCESS)
+		gmt_after_failed_capture();
 	if (call->bytes && result == CUDA_ERROR_OUT_OF_MEMORY)
 		after_out_of_memory(call);
 	gmt_thread.active_call = NULL;

@@ -4,6 +4,8 @@
 #include "tracer/core/intern.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/ledger/holds.h"
+#include "tracer/ledger/journal.h"
 
 void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)
 {
@@ -18,6 +20,13 @@ void gmt_after_wait(struct gmt_call *call)
 {
 	gmt_clock_count_wait();
 	gmt_estimate_pools(call->gpu);
+}
+
+void gmt_note_stream(CUstream stream, bool is_alive)
+{
+	gmt_ledger_lock();
+	gmt_holds_note_stream((uintptr_t)stream, is_alive);
+	gmt_unlock();
 }
 
 /* Drivers before 12.3 cannot be asked for a kernel's name. */

@@ -95,11 +95,12 @@ static void visit_space(enum gmt_space space,
 		visit_table(space, &tables[(size_t)space * SHARDS + shard], visit, data);
 }
 
-static void enter_segment(const struct gmt_block *block)
+static void enter_segment(struct gmt_block *block)
 {
 	if (block->site->key.backs && block->address)
 		gmt_segments_add((struct gmt_segment){ .address = block->address,
 						       .bytes = block->bytes,
+						       .block = block,
 						       .pool = block->site->key.backs });
 }
 
@@ -116,6 +117,8 @@ static void take_if_inside(const struct gmt_live_block *live, void *data)
 static void leave_segment(const struct gmt_block *block)
 {
 	struct gmt_segment segment;
+	if (block->site->key.backs && !block->from_capture)
+		block->site->key.backs->capture_is_stuck = false;
 	if (!block->site->key.backs || !block->address ||
 	    !gmt_segments_remove(block->address, &segment) || !segment.carved_count)
 		return;

@@ -26,11 +26,15 @@ struct gmt_block {
 	bool is_page : 1;   /* joins up with its neighbours */
 	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */
 	bool from_capture : 1; /* made while a graph was being captured */
-	bool free_unseen : 1;  /* a static runtime may swallow its last cudaFree */
-	bool static_owner : 1; /* and a static object points to it, so that is likely */
-	bool is_watched : 1;   /* its address is looked for in what the GPU is given */
-	bool is_hidden : 1;    /* it can also be used without that */
-	bool colour : 1;       /* blocks.c's own */
+	bool capture_failed : 1;
+	bool stream_is_dead : 1; /* it is a segment, and the only stream that could reuse it is gone
+				  */
+	bool is_private : 1;	 /* in a snapshot's copy: it is a segment of a private pool */
+	bool free_unseen : 1;	 /* a static runtime may swallow its last cudaFree */
+	bool static_owner : 1;	 /* and a static object points to it, so that is likely */
+	bool is_watched : 1;	 /* its address is looked for in what the GPU is given */
+	bool is_hidden : 1;	 /* it can also be used without that */
+	bool colour : 1;	 /* blocks.c's own */
 };
 
 struct gmt_live_block {

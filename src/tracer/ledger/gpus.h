@@ -35,6 +35,9 @@ struct gmt_pool_record {
 	_Atomic uint64_t chunk_bytes; /* the steps in which the driver grows it */
 	bool is_destroyed;
 	bool seen_inside; /* a block has been carved from it */
+	/* It grew in a capture that failed, and has released nothing since. An allocator that takes
+	 * the capture to be still under way keeps all of its cache. */
+	_Atomic bool capture_is_stuck;
 
 	/* The allocator's own count of what is in use, and the site for what its blocks leave out.
 	 */

@@ -64,6 +64,11 @@ struct gmt_segment *gmt_segments_around(uint64_t address)
 	return segment && address - segment->address < segment->bytes ? segment : NULL;
 }
 
+const struct gmt_segment *gmt_segments_at(size_t index)
+{
+	return index < segments.count ? &segments.items[index] : NULL;
+}
+
 struct gmt_pool_record *gmt_segments_find(uint64_t address)
 {
 	const struct gmt_segment *segment = gmt_segments_around(address);

@@ -9,7 +9,9 @@ struct gmt_segment {
 	uint64_t bytes;
 	struct gmt_pool_record *pool;
 	uint64_t carved_count; /* of the live blocks that start in it */
-	bool is_shared;	       /* with another process or device */
+	struct gmt_block *block;
+	uint64_t stream; /* the only one that can reuse it, or 0 */
+	bool is_shared;	 /* with another process or device */
 };
 
 void gmt_segments_add(struct gmt_segment segment);
@@ -20,7 +22,10 @@ bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed);
 /* The segment that holds this address, or NULL. Adding or removing any segment moves it. */
 struct gmt_segment *gmt_segments_around(uint64_t address);
 
-/* Its pool. */
+/* By rising address, and NULL past the last. */
+const struct gmt_segment *gmt_segments_at(size_t index);
+
+/* The pool of the segment that holds this address, or NULL. */
 struct gmt_pool_record *gmt_segments_find(uint64_t address);
 
 /* Counts a block in or out of the segment that holds this address, if there is one. */

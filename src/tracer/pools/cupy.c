@@ -8,6 +8,8 @@
 #include "tracer/core/thread.h"
 #include "tracer/lang/cpython.h"
 #include "tracer/lang/python_callbacks.h"
+#include "tracer/ledger/holds.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/pools/record.h"
 
 #define HOOK_NAME "gpumemtrace"
@@ -40,10 +42,32 @@ static void before_segment(void *keywords)
 	gmt_thread.filling = &adapter;
 }
 
+/* 0 for the default stream, and if CuPy will not say. */
+static uint64_t current_stream(void)
+{
+	void *module =
+		gmt_py.PyDict_GetItemString(gmt_py.PyImport_GetModuleDict(), "cupy.cuda.stream");
+	void *stream =
+		module ? gmt_py.PyObject_CallMethod(module, "get_current_stream", NULL) : NULL;
+	void *handle = stream ? gmt_py.PyObject_GetAttrString(stream, "ptr") : NULL;
+	uint64_t number = handle ? gmt_py.PyLong_AsUnsignedLongLongMask(handle) : 0;
+	gmt_py.Py_DecRef(handle);
+	gmt_py.Py_DecRef(stream);
+	gmt_py.PyErr_Clear();
+	return number;
+}
+
+/* Each stream has its own free lists. */
 static void after_segment(void *keywords)
 {
-	(void)keywords;
 	gmt_thread.filling = NULL;
+	uint64_t address = argument(keywords, "mem_ptr");
+	uint64_t stream = address ? current_stream() : 0;
+	if (stream) {
+		gmt_ledger_lock();
+		gmt_holds_set_stream(address, stream);
+		gmt_unlock();
+	}
 }
 
 /* The pool holds no lock here, so the census may have the GIL. */

@@ -29,12 +29,19 @@ static bool is_bypassed(void)
 	return value && strcmp(value, "0") != 0;
 }
 
+/* The text of python/torch_private_pools.py. */
+extern const char gmt_torch_private_pools_source[];
+
+static const struct gmt_private_pools private_pools = { "/torch/_inductor/cudagraph_trees.py",
+							gmt_torch_private_pools_source };
+
 GMT_ADAPTER(adapter) = {
 	.name = "torch",
 	.module_file = "libc10_cuda",
 	.kind = GMT_POOL_CACHE,
 	.passes_async_through = true,
 	.fills_from_libraries = true,
+	.private_pools = &private_pools,
 	.is_bypassed = is_bypassed,
 	.describe = gmt_torch_describe,
 };

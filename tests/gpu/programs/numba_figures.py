@@ -7,5 +7,5 @@ with cuda.defer_cleanup():
     dropped = [cuda.device_array(4 << 20, dtype=numpy.uint8) for _ in range(3)]  # @dropped
     del dropped
     compare("queued", numba=(0, 12 << 20))
-cuda.current_context().deallocations.clear()
+cuda.current_context().memory_manager.deallocations.clear()
 compare("cleared")
