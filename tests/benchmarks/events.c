@@ -1,5 +1,6 @@
 /* Feeds the library tensors through the call that libtorch's allocator makes, with no allocator
  * behind it, so that all of the time and memory is the library's. host.py runs it. */
+#include <cuda.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -14,9 +15,19 @@ enum { TEMPORARIES = 256, BLOCK_BYTES = 512, STACK_DEPTH = 32, ON_GPU = 1, MAX_T
 void report_usage(uintptr_t address, int64_t bytes, size_t allocated, size_t reserved,
 		  uint16_t device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
 
+/* From the simulated driver. The use of a tensor is watched only if its memory came from one. */
+static CUdeviceptr memory;
+
+static bool take_memory(void)
+{
+	CUcontext context;
+	return !cuInit(0) && !cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxSetCurrent(context) &&
+	       !cuMemAlloc(&memory, GMT_GIB);
+}
+
 static uintptr_t address_of(size_t region, size_t index)
 {
-	return ((region + 1) << 40) + index * BLOCK_BYTES;
+	return memory + (region + 1) * 4 * GMT_MIB + index * BLOCK_BYTES;
 }
 
 /* Calls the function with a stack as deep as PyTorch's. */
@@ -172,7 +183,7 @@ int main(int argc, char **argv)
 {
 	/* About what torch.empty() takes. */
 	const double gap_s = 3e-6;
-	if (argc != 3)
+	if (argc != 3 || !take_memory())
 		return EXIT_FAILURE;
 	size_t events = strtoul(argv[2], NULL, 10);
 

@@ -5,7 +5,7 @@ benchmark_settings = {
   'override_options': ['optimization=2'],
 }
 profiler = shared_library('profiler', 'profiler.c')
-executable('events', 'events.c', link_with: profiler, kwargs: benchmark_settings)
+executable('events', 'events.c', link_with: [profiler, sim_driver], kwargs: benchmark_settings)
 executable('launches', 'launches.c', kwargs: benchmark_settings)
 shared_module('empty', 'empty.c')
 shared_module('switch', 'switch.c', override_options: ['optimization=2'])

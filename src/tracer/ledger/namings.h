@@ -33,11 +33,12 @@ static inline uint64_t *gmt_namings_sift(uint64_t *to, const void *from, size_t 
 {
 	uint64_t low = atomic_load_explicit(&gmt_use_bounds.low, memory_order_relaxed);
 	uint64_t span = atomic_load_explicit(&gmt_use_bounds.high, memory_order_relaxed) - low;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < words; i++) {
 		uint64_t word;
 		memcpy(&word, (const char *)from + i * sizeof(word), sizeof(word));
-		*to = word;
-		to += word - low < span;
+		if (__builtin_expect(word - low < span, 0))
+			*to++ = word;
 	}
 	return to;
 }
