@@ -49,6 +49,14 @@ static const struct gmt_field run_record_fields[] = {
 const struct gmt_record gmt_schema_run_record = { sizeof(struct gmt_run_record),
 						  run_record_fields };
 
+static const struct gmt_field high_share_fields[] = {
+	{ FIELD(high_share, site, INDEX), INTO(sites), .required = true },
+	{ FIELD(high_share, window, U32) },
+	{ FIELD(high_share, bytes, U64) },
+	{ 0 },
+};
+static const struct gmt_record high_share = { sizeof(struct gmt_high_share), high_share_fields };
+
 static const struct gmt_field device_fields[] = {
 	{ FIELD(device, uuid, TEXT), .required = true },
 	{ FIELD(device, name, TEXT) },
@@ -64,6 +72,7 @@ static const struct gmt_field device_fields[] = {
 	{ FIELD(device, total_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(device, live_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
 	{ FIELD(device, context_highs, NUMBERS), .max_count = GMT_MAX_WINDOWS },
+	{ FIELD(device, high_shares, ROWS), .record = &high_share, .max_count = FEW },
 	{ 0 },
 };
 static const struct gmt_record device = { sizeof(struct gmt_device), device_fields };
@@ -247,6 +256,29 @@ static const struct gmt_field failure_fields[] = {
 };
 static const struct gmt_record failure = { sizeof(struct gmt_failure), failure_fields };
 
+static const struct gmt_field life_fields[] = {
+	{ FIELD(life, site, INDEX), INTO(sites), .required = true },
+	{ FIELD(life, bytes, U64) },
+	{ FIELD(life, born, U32) },
+	{ FIELD(life, freed, U32) },
+	{ 0 },
+};
+static const struct gmt_record life = { sizeof(struct gmt_life), life_fields };
+
+static const struct gmt_field episode_fields[] = {
+	{ FIELD(episode, device, INDEX), INTO(devices), .required = true },
+	{ FIELD(episode, changes, U32) },
+	{ FIELD(episode, climax, U32) },
+	{ FIELD(episode, failure_event, U64) },
+	{ FIELD(episode, backward_first, U32) },
+	{ FIELD(episode, backward_last, U32) },
+	{ FIELD(episode, steady_bytes, U64) },
+	{ FIELD(episode, live_highs, NUMBERS), .max_count = FEW },
+	{ FIELD(episode, lives, ROWS), .record = &life, .max_count = FEW },
+	{ 0 },
+};
+static const struct gmt_record episode = { sizeof(struct gmt_episode), episode_fields };
+
 static const struct gmt_field mark_fields[] = {
 	{ FIELD(mark, name, TEXT), .required = true },
 	{ FIELD(mark, count, U64) },
@@ -352,6 +384,7 @@ static const struct gmt_field body_fields[] = {
 	{ FIELD(snapshot, modules, RECORDS), .record = &module, .max_count = MANY },
 	{ FIELD(snapshot, frames, RECORDS), .record = &frame, .max_count = MANY },
 	{ FIELD(snapshot, stacks, ROWS), .record = &stack, .max_count = MOST },
+	{ FIELD(snapshot, episodes, RECORDS), .record = &episode, .max_count = FEW },
 	{ FIELD(snapshot, tensors, RECORDS), .record = &tensor, .max_count = FEW },
 	{ FIELD(snapshot, buffers, ROWS), .record = &buffer, .max_count = MOST },
 	{ FIELD(snapshot, segments, ROWS), .record = &extent, .max_count = MOST },

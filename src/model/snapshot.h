@@ -144,6 +144,14 @@ struct gmt_stack {
 	uint32_t caller;
 };
 
+/* What a site held when live memory was at its highest in this window, and in those after it up to
+ * the site's next row. */
+struct gmt_high_share {
+	uint32_t site;
+	uint32_t window;
+	uint64_t bytes;
+};
+
 struct gmt_device {
 	const char *uuid;
 	const char *name;
@@ -161,6 +169,8 @@ struct gmt_device {
 	GMT_LIST(uint64_t) total_highs;
 	GMT_LIST(uint64_t) live_highs;
 	GMT_LIST(uint64_t) context_highs;
+	/* By site and then by window. A site that is left out is close to its floors, or small. */
+	GMT_LIST(struct gmt_high_share) high_shares;
 };
 
 struct gmt_pool {
@@ -402,6 +412,28 @@ struct gmt_failure {
 	GMT_LIST(struct gmt_neighbour) neighbours;
 };
 
+/* A block that was made or freed in an episode. Its changes count from 1, and 0 is outside it. */
+struct gmt_life {
+	uint32_t site;
+	uint64_t bytes;
+	uint32_t born;
+	uint32_t freed;
+};
+
+/* The step in which a GPU's live memory peaked, or in which a request failed after that. Its time
+ * is counted in changes: allocations and frees of large blocks. */
+struct gmt_episode {
+	uint32_t device;
+	uint32_t changes;
+	uint32_t climax;	/* the changes up to the peak or the failure */
+	uint64_t failure_event; /* that of the failure, or 0 for the peak */
+	uint32_t backward_first;
+	uint32_t backward_last;
+	uint64_t steady_bytes;	       /* the least that was live apart from `lives` */
+	GMT_LIST(uint64_t) live_highs; /* in equal parts of the changes */
+	GMT_LIST(struct gmt_life) lives;
+};
+
 /* A step that the program named with gpumemtrace_mark(). */
 struct gmt_mark {
 	const char *name;
@@ -448,6 +480,7 @@ struct gmt_snapshot {
 	GMT_LIST(struct gmt_frame) frames;
 	GMT_LIST(struct gmt_stack) stacks;
 	/* These are left out of checkpoints. */
+	GMT_LIST(struct gmt_episode) episodes;
 	GMT_LIST(struct gmt_tensor) tensors;
 	GMT_LIST(struct gmt_buffer) buffers;
 	GMT_LIST(struct gmt_extent) segments;

@@ -6,6 +6,8 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/stage.h"
 #include "tracer/cuda/driver.h"
+#include "tracer/dump/episode.h"
+#include "tracer/dump/high_shares.h"
 #include "tracer/dump/idle.h"
 #include "tracer/dump/reserve.h"
 #include "tracer/ledger/incidents.h"
@@ -98,7 +100,7 @@ static bool is_unseen(const struct gmt_pool_record *pool)
 	return (pool->kind == GMT_POOL_CACHE || pool->kind == GMT_POOL_ARENA) && !pool->seen_inside;
 }
 
-static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu)
+static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu, bool with_episode)
 {
 	struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_device *device = GMT_APPEND(dump->arena, snapshot->devices);
@@ -110,6 +112,9 @@ static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu)
 	device->peak_total_bytes = gmt_max(device->peak_total_bytes, device->total_bytes);
 	device->peak_stack = export_stack(dump, gpu->peak_callsite);
 	gmt_highs_export(&gpu->highs, snapshot->events, dump->arena, device);
+	gmt_high_shares_export(dump, gpu, device);
+	if (with_episode)
+		gmt_episode_export(dump, gpu);
 
 	for (struct gmt_pool_record *from = gpu->pools; from; from = from->next) {
 		struct gmt_pool *pool = GMT_APPEND(dump->arena, snapshot->pools);
@@ -156,7 +161,8 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 	bool is_uncharged =
 		record->key.kind == GMT_KIND_IMPORTED || record->key.kind == GMT_KIND_MANAGED;
 	if (!is_uncharged && !site->count && !site->peak_count && !site->swept_count &&
-	    !site->collections && !site->floors.count && !record->always_export)
+	    !site->collections && !site->floors.count && !record->always_export &&
+	    record->wanted_by != dump->serial)
 		return;
 
 	site->device = record->key.gpu->export_index;
@@ -178,6 +184,8 @@ static void copy_sites(struct gmt_dump *dump)
 		return;
 	for (struct gmt_site_record *site = gmt_sites_first(); site; site = site->next)
 		copy_site(dump, site);
+	GMT_EACH(reference, dump->references)
+		*reference->index = reference->site->export_index;
 	gmt_reserve_blame_growth(dump);
 }
 
@@ -231,7 +239,7 @@ static void copy_incidents(struct gmt_dump *dump)
 			copy_failure(dump, &incidents->failures[i]);
 }
 
-static void copy_ledger(struct gmt_dump *dump)
+static void copy_ledger(struct gmt_dump *dump, bool with_episodes)
 {
 	struct gmt_snapshot *snapshot = &dump->snapshot;
 	struct gmt_history times;
@@ -253,7 +261,7 @@ static void copy_ledger(struct gmt_dump *dump)
 
 	for (size_t i = 0; gmt_gpu_at(i); i++)
 		if (gmt_gpu_at(i)->used)
-			copy_gpu(dump, gmt_gpu_at(i));
+			copy_gpu(dump, gmt_gpu_at(i), with_episodes);
 	copy_sites(dump);
 	if (gmt_blocks_count() && GMT_RESERVE(dump->arena, dump->blocks, gmt_blocks_count())) {
 		dump->blocks.count = gmt_blocks_count();
@@ -294,7 +302,7 @@ bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buf
 	snapshot->sequence = serial;
 
 	gmt_ledger_lock();
-	copy_ledger(dump);
+	copy_ledger(dump, with_buffers);
 	gmt_unlock();
 	if (dump->blocks.count)
 		gmt_blocks_finish_copy();

@@ -12,6 +12,7 @@
 #include "tracer/cuda/nvml.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/recent.h"
 
 enum { STRANDING_SHARES = 4 };
 
@@ -200,6 +201,7 @@ void gmt_oom_record_state(const struct gmt_dump *dump)
 		if (!kept->wants_state || kept->gpu->export_index >= dump->snapshot.devices.count)
 			continue;
 		struct gmt_failure_record copy = *kept;
+		gmt_recent_failed(kept->gpu, kept->facts.event);
 		gmt_unlock();
 		record_state(&copy, dump);
 		gmt_ledger_lock();

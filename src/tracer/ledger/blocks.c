@@ -5,6 +5,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
+#include "tracer/ledger/recent.h"
 #include "tracer/ledger/segments.h"
 #include "tracer/ledger/use.h"
 
@@ -151,6 +152,7 @@ static void release(struct gmt_block *block)
 	gmt_use_forget(block);
 	leave_segment(block);
 	gmt_site_free(block->site, block->bytes);
+	gmt_recent_freed(block->site, block->bytes, block->birth);
 	gmt_piles_note_death(block);
 }
 
@@ -182,6 +184,7 @@ static void settle_new(struct gmt_block *record)
 	settle(record);
 	gmt_site_allocate(record->site, record->bytes);
 	record->born_event = record->site->facts.last_event;
+	record->birth = gmt_recent_born(record->site, record->bytes);
 	gmt_piles_note_birth(record);
 }
 
@@ -246,6 +249,7 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 		*record = *taken;
 		settle(record);
 		gmt_site_adjust(taken->site, (int64_t)taken->bytes, 1);
+		record->birth = gmt_recent_born(record->site, record->bytes);
 	}
 }
 

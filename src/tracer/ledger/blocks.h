@@ -22,6 +22,7 @@ struct gmt_block {
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */
 	uint32_t pass;	  /* its site's count of bursts at its birth */
+	uint32_t birth;	  /* its place among the recent changes, or 0: see ledger/recent.h */
 	uint16_t references;
 	bool is_page : 1;   /* joins up with its neighbours */
 	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */

@@ -12,6 +12,8 @@ struct gmt_gpu {
 	uint64_t peak_serial; /* goes up with each new peak of live bytes */
 	uint64_t peak_pass;   /* the backward pass that was running then, or 0 */
 	struct gmt_highs highs;
+	struct gmt_recent *recent; /* ledger/recent.h's own */
+	bool lacks_recent;
 
 	uint64_t kernel_bytes;	/* what the kernel driver has handed out */
 	uint64_t counted_bytes; /* live, reserve and context as the ledger has them */

@@ -43,9 +43,13 @@ static struct gmt_levels higher(struct gmt_levels a, struct gmt_levels b)
 
 static void merge_highs(struct gmt_highs *highs)
 {
-	for (size_t i = 0; i <= highs->window; i += 2)
-		highs->windows[i / 2] =
-			higher(highs->windows[i], highs->windows[gmt_min(i + 1, highs->window)]);
+	for (size_t i = 0; i <= highs->window; i += 2) {
+		struct gmt_levels later = highs->windows[gmt_min(i + 1, highs->window)];
+		uint32_t is_higher = later.live_bytes > highs->windows[i].live_bytes;
+		highs->later_was_higher[highs->shift] |= is_higher << i / 2;
+		highs->changes_at_high[i / 2] = highs->changes_at_high[i + is_higher];
+		highs->windows[i / 2] = higher(highs->windows[i], later);
+	}
 	highs->window /= 2;
 	highs->shift++;
 }
@@ -55,13 +59,32 @@ void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, 
 	uint64_t tick = gmt_excess(now, 1);
 	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
 		merge_highs(highs);
-	while (highs->window < tick >> highs->shift)
+	while (highs->window < tick >> highs->shift) {
 		highs->windows[++highs->window] = highs->latest;
+		highs->changes_at_high[highs->window] = highs->changes;
+	}
+	highs->changes++;
+	if (levels->live_bytes > highs->windows[highs->window].live_bytes)
+		highs->changes_at_high[highs->window] = highs->changes;
 	highs->windows[highs->window] = higher(highs->windows[highs->window], *levels);
 	/* One by one: a wide read of what the caller has just written would stall. */
 	highs->latest.total_bytes = levels->total_bytes;
 	highs->latest.live_bytes = levels->live_bytes;
 	highs->latest.context_bytes = levels->context_bytes;
+}
+
+void gmt_high_shares_hold(struct gmt_high_shares *shares, const struct gmt_highs *highs,
+			  uint64_t bytes)
+{
+	for (; shares->shift < highs->shift; shares->shift++) {
+		uint32_t later = highs->later_was_higher[shares->shift];
+		for (size_t i = 0; i < GMT_MAX_WINDOWS / 2; i++)
+			shares->bytes[i] = shares->bytes[2 * i + (later >> i & 1)];
+	}
+	for (size_t end = highs->window + 1;
+	     end && highs->changes_at_high[end - 1] >= shares->changes; end--)
+		shares->bytes[end - 1] = bytes;
+	shares->changes = highs->changes;
 }
 
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,

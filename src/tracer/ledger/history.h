@@ -28,13 +28,29 @@ struct gmt_levels {
 struct gmt_highs {
 	uint32_t shift;	 /* a window is 1 << shift ticks */
 	uint32_t window; /* the latest that has begun */
+	uint64_t changes;
 	struct gmt_levels latest;
 	struct gmt_levels windows[GMT_MAX_WINDOWS];
+	uint64_t changes_at_high[GMT_MAX_WINDOWS]; /* of live bytes */
+	uint32_t later_was_higher[64];		   /* for each merge, a bit for each pair */
 };
 
 /* Records the levels as of tick `now`. Unlike in a history, they count however briefly they hold.
  */
 void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now);
+
+/* What one site held when its GPU's live bytes were at their highest in each window. A site that
+ * has not changed since then still holds that, so it is written down only at the next change. */
+struct gmt_high_shares {
+	uint64_t changes; /* the GPU's, at the site's latest */
+	uint32_t shift;
+	uint64_t bytes[GMT_MAX_WINDOWS];
+};
+
+/* Records that the site has held `bytes` since the last call, up to the latest change in `highs`.
+ */
+void gmt_high_shares_hold(struct gmt_high_shares *shares, const struct gmt_highs *highs,
+			  uint64_t bytes);
 
 /* Fills in the device's three lists up to tick `now`, or none of them if memory runs out. */
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,

@@ -112,6 +112,8 @@ struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struc
 void gmt_site_prefetch(const struct gmt_callsite *callsite)
 {
 	gmt_prefetch(callsite->sites, offsetof(struct gmt_site_record, history.floors));
+	if (callsite->sites)
+		gmt_prefetch(&callsite->sites->high_shares, 1);
 }
 
 /* A site that has not changed since the latest peak still holds what it held then. So the peak
@@ -184,6 +186,9 @@ void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 		ledger.built_count += (uint64_t)count;
 	ledger.changes++;
 	update_gpu(&site->key, (uint64_t)bytes, now);
+	if (gmt_kind_category(site->key.kind) == GMT_CATEGORY_LIVE)
+		gmt_high_shares_hold(&site->high_shares, &site->key.gpu->highs,
+				     site->facts.bytes - (uint64_t)bytes);
 }
 
 static void note_time(const struct gmt_moment *moment)

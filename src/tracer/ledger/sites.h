@@ -33,6 +33,7 @@ struct gmt_site_record {
 	uint64_t collection_seen;
 	uint64_t collection_bytes;
 	bool always_export;
+	uint32_t wanted_by; /* the serial of a snapshot that refers to it */
 	uint32_t export_index;
 	uint64_t free_bytes; /* scratch for the snapshot */
 
@@ -41,6 +42,7 @@ struct gmt_site_record {
 	/* What goes into a snapshot, apart from the tag, the indexes and the floors. */
 	struct gmt_site facts;
 	struct gmt_history history;
+	struct gmt_high_shares high_shares; /* of live memory only */
 	struct gmt_clearings clearings;
 };
 
