@@ -24,4 +24,4 @@ def gpu(tmp_path):
 
 
 # These are programs that the tests run.
-collect_ignore = ["harmless", "programs", "suite", "workloads"]
+collect_ignore = ["growth", "harmless", "programs", "suite", "workloads"]

@@ -1,11 +1,13 @@
 /* What to change about a leak. Each fix here is followed in a test, in which the finding goes away:
- * tests/gpu/test_fixes.py and tests/integration/test_growth_fixes.py. */
+ * tests/gpu/growth/ and tests/integration/test_growth_fixes.py. */
 #include "analysis/findings/growing.h"
 #include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
 
 /* What PyTorch's allocator takes for a single number. */
 enum { SCALAR_BYTES = 512 };
+
+#define LOAD_ONCE "load or compile each module once and reuse it, or unload it after use"
 
 /* Context overhead that grows. The first row that matches is taken, and NULL matches anything. */
 static const struct library {
@@ -15,12 +17,12 @@ static const struct library {
 	const char *name;
 	const char *fix;
 } libraries[] = {
-	{ "cuFFT", "libtorch", GMT_NONE, "the cuFFT plans that PyTorch caches for every new shape",
-	  "set torch.backends.cuda.cufft_plan_cache.max_size = 8, or pad to a few lengths" },
-	{ "cuFFT", NULL, GMT_NONE, "cuFFT plans", "reuse a few plans, or destroy each after use" },
 	{ "cuGraph", "/cudagraph_trees.py", GMT_NONE,
 	  "the CUDA graphs that torch.compile records for every new shape",
 	  "set torch._inductor.config.triton.cudagraph_skip_dynamic_graphs = True" },
+	{ "cuFFT", "libtorch", GMT_NONE, "the cuFFT plans that PyTorch caches for every new shape",
+	  "set torch.backends.cuda.cufft_plan_cache.max_size = 8, or pad to a few lengths" },
+	{ "cuFFT", NULL, GMT_NONE, "cuFFT plans", "reuse a few plans, or destroy each after use" },
 	{ "cuGraph", NULL, GMT_NONE, "CUDA graphs",
 	  "capture a few graphs and reuse them, or destroy each after its last replay" },
 	{ NULL, "/jax/", GMT_NONE,
@@ -29,12 +31,10 @@ static const struct library {
 	  "pass what changes as an ordinary argument of one shape, not in static_argnums or a "
 	  "closure; or call jax.clear_caches() now and then" },
 	{ NULL, "/triton/", GMT_KIND_MODULE,
-	  "the kernels that Triton compiles for every new constant",
-	  "pass what changes as an ordinary argument, not as a tl.constexpr" },
+	  "the kernels that Triton compiles for every new value of a tl.constexpr", LOAD_ONCE },
 	{ NULL, "/cupy/", GMT_KIND_MODULE, "the kernels that CuPy compiles for every new source",
 	  "pass what changes as an argument, not in the kernel's source" },
-	{ NULL, NULL, GMT_KIND_MODULE, NULL,
-	  "load or compile each module once and reuse it, or unload it after use" },
+	{ NULL, NULL, GMT_KIND_MODULE, NULL, LOAD_ONCE },
 	{ NULL, NULL, GMT_KIND_STREAM, NULL,
 	  "destroy each stream after its last use, or reuse a few" },
 	{ NULL, NULL, GMT_KIND_CONTEXT, NULL,
@@ -62,12 +62,19 @@ static const struct {
 		 "a receiver has opened and dropped it" },
 };
 
+static bool is_graphs_input(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	return gmt_blame_passes_through(snapshot, site->stack,
+					"_allocate_and_copy_recording_inputs");
+}
+
 static const struct library *library_of(const struct gmt_snapshot *snapshot,
 					const struct gmt_site *site)
 {
-	if (gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT)
-		return NULL;
 	const struct library *row = libraries;
+	/* Those graphs keep a copy of each input too, which is most of their cost. */
+	if (gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT)
+		return is_graphs_input(snapshot, site) ? row : NULL;
 	while ((row->label && !gmt_starts_with(site->tag.label, row->label)) ||
 	       (row->kind != GMT_NONE && row->kind != site->kind) ||
 	       (row->under && !gmt_growing_is_under(snapshot, site, row->under)))

@@ -75,10 +75,14 @@ static void save(struct gmt_dump_request *request, const struct gmt_snapshot *sn
 	}
 }
 
+enum { HURRIED_SEARCH_SECONDS = 2 };
+
 static void search_holders(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 {
 	struct gmt_verdict verdict;
 	uint32_t seconds = gmt_settings()->options.holders_s;
+	if (snapshot->ending == GMT_ENDING_SIGTERM)
+		seconds = (uint32_t)gmt_min(seconds, HURRIED_SEARCH_SECONDS);
 	if (seconds && gmt_python_is_running())
 		gmt_adapters_amend(arena, snapshot);
 	if (seconds && gmt_python_is_running() && gmt_snapshot_locate(arena, snapshot) &&
@@ -132,8 +136,13 @@ void gmt_publish(struct gmt_dump_request *request)
 	if (request->trigger == GMT_TRIGGER_EXIT && snapshot->failures.count)
 		snapshot->exit_status = state.exit_status;
 	struct gmt_failing failing = gmt_oom_failing();
+	bool is_hurried = request->ending == GMT_ENDING_SIGTERM;
 	if (request->trigger != GMT_TRIGGER_CHECKPOINT || failing.thread)
-		gmt_census_take(&dump, request->search_python, failing);
+		gmt_census_take(&dump, request->search_python && !is_hurried, failing);
+	/* The thread that SIGTERM stopped may hold a lock that the search needs, such as malloc's.
+	 */
+	if (request->search_python && is_hurried)
+		save(request, snapshot);
 	if (request->search_python)
 		search_holders(&arena, snapshot);
 	/* A language's runtime may ask for a checkpoint, to have the ledger read at that moment. */

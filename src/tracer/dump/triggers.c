@@ -50,7 +50,9 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 		return;
 	bool unhurried = ending == GMT_ENDING_EXIT || from_python;
 	void *released = from_python ? gmt_python_release() : NULL;
-	gmt_service_end(ending, released != NULL, unhurried ? EXIT_WAIT_MS : HURRIED_WAIT_MS);
+	bool can_search = released || (ending == GMT_ENDING_SIGTERM && gmt_python_is_running() &&
+				       !gmt_python_has_gil());
+	gmt_service_end(ending, can_search, unhurried ? EXIT_WAIT_MS : HURRIED_WAIT_MS);
 	gmt_python_reacquire(released);
 }
 

@@ -15,7 +15,8 @@ void gmt_trigger_batch(void);
 
 /* Waits, for a bounded time, until the snapshot is written and the report printed. Only the first
  * call takes one. Safe in a signal handler unless `from_python`, which means that the caller may
- * hold the GIL and that Python's objects can be searched. */
+ * hold the GIL and that Python's objects can be searched. On SIGTERM they are searched if the
+ * caller does not hold it. */
 void gmt_trigger_exit(enum gmt_ending ending, bool from_python);
 
 /* Takes the exit snapshot if a language's runtime has begun to free what is still alive. Keeps

@@ -92,10 +92,19 @@ void gmt_python_attach(void (*on_exit)(void))
 		gmt_py.Py_AddPendingCall(attach_now, NULL);
 }
 
+bool gmt_python_has_gil(void)
+{
+	return gmt_python_is_running() && gmt_py.PyGILState_Check();
+}
+
+bool gmt_python_call_soon(int (*function)(void *unused))
+{
+	return gmt_py.Py_AddPendingCall(function, NULL) == 0;
+}
+
 void *gmt_python_release(void)
 {
-	return gmt_python_is_running() && gmt_py.PyGILState_Check() ? gmt_py.PyEval_SaveThread()
-								    : NULL;
+	return gmt_python_has_gil() ? gmt_py.PyEval_SaveThread() : NULL;
 }
 
 void gmt_python_reacquire(void *released)

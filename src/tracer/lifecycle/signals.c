@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tracer/core/fork.h"
 #include "tracer/core/settings.h"
 #include "tracer/core/stage.h"
 #include "tracer/dump/triggers.h"
+#include "tracer/lang/python_callbacks.h"
 #include "tracer/loader/dlsym.h"
+
+enum { DEFERRAL_NS = 200000000 };
 
 /* glibc's older interfaces do not go through the exported sigaction. */
 #define SETTERS(X) X(signal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset)
@@ -34,14 +39,49 @@ static void restore_default(int number)
 	real_sigaction(number, &action, NULL);
 }
 
-static void die_of_sigterm(void)
+static void unblock_sigterm(void)
 {
 	sigset_t set;
 	sigemptyset(&set);
 	sigaddset(&set, SIGTERM);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void die_of_sigterm(void)
+{
 	restore_default(SIGTERM);
 	raise(SIGTERM);
-	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	unblock_sigterm();
+}
+
+static int terminate_from_python(void *unused)
+{
+	(void)unused;
+	/* The call may have been left waiting in a process that has forked since. */
+	if (!terminating)
+		return 0;
+	gmt_python_release();
+	gmt_trigger_exit(GMT_ENDING_SIGTERM, false);
+	die_of_sigterm();
+	return 0;
+}
+
+/* The search for holders needs the GIL, which a thread cannot give up in the middle of a bytecode.
+ * So the main thread finishes that one, and runs no other. If it is a long call, a timer repeats
+ * the signal. Before glibc 2.34 timers are in librt, hence the bare calls. */
+static bool defer_to_python(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM };
+	struct itimerspec soon = { .it_value.tv_nsec = DEFERRAL_NS };
+	int timer;
+	if (!gmt_settings()->options.holders_s || !gmt_python_has_gil() ||
+	    syscall(SYS_gettid) != getpid() ||
+	    syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0 ||
+	    syscall(SYS_timer_settime, timer, 0, &soon, NULL) != 0)
+		return false;
+	/* The timer must get through even if this thread was stopped inside Python's queue. */
+	unblock_sigterm();
+	return gmt_python_call_soon(terminate_from_python);
 }
 
 static void handle(int number)
@@ -51,9 +91,8 @@ static void handle(int number)
 		gmt_trigger_signal();
 	} else if (gmt_thread.in_lock && gmt_tracer_is_active_here()) {
 		gmt_thread.deferred_signal = SIGTERM;
-	} else {
-		if (gmt_tracer_is_active_here())
-			terminating = true;
+	} else if (!gmt_tracer_is_active_here() || atomic_exchange(&terminating, true) ||
+		   !defer_to_python()) {
 		gmt_trigger_exit(GMT_ENDING_SIGTERM, false);
 		die_of_sigterm();
 	}

@@ -1,6 +1,7 @@
 """A pool's spawned worker leaks, and is ended with SIGTERM."""
 
 # expect: fails
+# expect: held-by seen
 import multiprocessing
 
 import torch

@@ -1,0 +1,36 @@
+"""The verdict on each case under growth/, and that following a leak's fix ends it."""
+
+import pytest
+from machine import HERE, require
+
+PACKAGES = {
+    "torch_patterns.py": ["torch"],
+    "torch_libraries.py": ["torch"],
+    "other_frameworks.py": ["cupy", "jax", "numba"],
+}
+
+
+def faults_of(process, expected):
+    leaks = process.findings(kind="growing", fails=True)
+    if process["verdict"] != expected["verdict"]:
+        yield process["verdict"], [f["summary"] for f in leaks + process["inconclusive"]]
+    wanted = [*expected.get("words", {}).items(), *(("fix", f) for f in expected.get("fixes", []))]
+    for field, words in wanted:
+        if leaks and not any(words in (leak[field] or "") for leak in leaks):
+            yield field, words, [leak[field] for leak in leaks]
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_cases(gpu, name):
+    require(*PACKAGES[name])
+    run = gpu.program(HERE / "growth" / name, env={"GPUMEMTRACE_QUIET": 1})
+    cases = dict(run.facts)
+    crashes = cases.pop("crashes")
+    by_pid = {str(process["pid"]): process for process in run.processes}
+    faults = [
+        f"{expected['name']}, pid {pid}: {fault}"
+        for pid, expected in cases.items()
+        for fault in (faults_of(by_pid[pid], expected) if pid in by_pid else ["no snapshot"])
+    ]
+    assert cases
+    assert not faults and not crashes, "\n".join([*faults, run.stderr[-3000:]])
