@@ -75,15 +75,14 @@ def terminate_soon():
     import subprocess
     subprocess.Popen(["sh", "-c", f"sleep 0.1; kill {os.getpid()}"])
 def spin():
-    while True: simtorch.zeros(1)
+    while True: [[] for _ in range(9)]
 loop()
 """
 
 
 @pytest.mark.parametrize("way", TERMINATIONS)
 def test_holder_is_named_on_sigterm(lab, python, way):
-    source = (LOOP + TERMINATE).replace("simtorch.zeros(1)", "[[] for _ in range(9)]")
-    source += TERMINATIONS[way] + "\nprint('ran on', flush=True)"
+    source = LOOP + TERMINATE + TERMINATIONS[way] + "\nprint('ran on', flush=True)"
     run = lab.python(source, python=python, status=-signal.SIGTERM)
     assert (run.stdout, run.process["ending"]) == ("", "SIGTERM")
     assert only(run.process.findings(at="result"))["held_by"] == "__main__.kept[59]"

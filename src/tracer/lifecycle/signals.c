@@ -11,10 +11,11 @@
 #include "tracer/core/settings.h"
 #include "tracer/core/stage.h"
 #include "tracer/dump/triggers.h"
+#include "tracer/lang/python.h"
 #include "tracer/lang/python_callbacks.h"
 #include "tracer/loader/dlsym.h"
 
-enum { DEFERRAL_NS = 200000000 };
+enum { DEFERRAL_NS = 50000000 };
 
 /* glibc's older interfaces do not go through the exported sigaction. */
 #define SETTERS(X) X(signal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset)
@@ -66,15 +67,16 @@ static int terminate_from_python(void *unused)
 	return 0;
 }
 
-/* The search for holders needs the GIL, which a thread cannot give up in the middle of a bytecode.
- * So the main thread finishes that one, and runs no other. If it is a long call, a timer repeats
- * the signal. Before glibc 2.34 timers are in librt, hence the bare calls. */
+/* The search for holders needs the GIL, which a thread cannot give up in the middle of a bytecode,
+ * and which jams if a thread is stopped while it waits for it. So the main thread finishes that one
+ * bytecode, and runs no other. If it is a long call, a timer repeats the signal. Before glibc 2.34
+ * timers are in librt, hence the bare calls. */
 static bool defer_to_python(void)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM };
 	struct itimerspec soon = { .it_value.tv_nsec = DEFERRAL_NS };
 	int timer;
-	if (!gmt_settings()->options.holders_s || !gmt_python_has_gil() ||
+	if (!gmt_settings()->options.holders_s || !gmt_python_is_running() ||
 	    syscall(SYS_gettid) != getpid() ||
 	    syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0 ||
 	    syscall(SYS_timer_settime, timer, 0, &soon, NULL) != 0)

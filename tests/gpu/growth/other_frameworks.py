@@ -44,7 +44,8 @@ def cupy_kernels(fix):
     @cupy.memoize()
     def kernel_for(scale):
         source = f"""__device__ float table[1 << 19];
-            extern "C" __global__ void fill(float *out, int at) {{ *out = table[at]++ * {scale}; }}"""
+            extern "C" __global__ void fill(float *out, int at)
+            {{ *out = table[at]++ * {scale}; }}"""
         return cupy.RawKernel(source, "fill")
 
     out = cupy.ones(1, dtype=cupy.float32)
