@@ -261,7 +261,7 @@ seldom = simtorch.zeros(20 * MIB)  # @seldom
 checkpoint = {"layers": [simtorch.zeros(5 * MIB) for _ in range(4)]}  # @checkpoint
 data = [simtorch.zeros(MIB // 4) for _ in range(400)]  # @data
 for step, batch in enumerate(data):
-    for _ in range(4):
+    for _ in range(6):
         (weights * batch).sum().item()
     if step % 100 == 0:
         seldom.sum()
@@ -289,6 +289,16 @@ def test_use_of_an_address_is_not_credited_to_its_next_tensor(lab):
         fresh = simtorch.empty(10)  # @fresh
     """)
     assert idle(run.process, "left", "fresh") == [80 * MIB, 0]
+
+
+def test_layers_that_a_first_pass_has_not_reached_are_no_finding(lab):
+    run = lab.python("""
+        layers = [simtorch.empty(MIB) for _ in range(100)]
+        for layer in layers[:50]:
+            for _ in range(5):
+                layer.sum()
+    """)
+    assert run.process.findings() == []
 
 
 def test_program_that_has_not_begun_has_no_idle_finding(lab):

@@ -7,8 +7,7 @@
 
 #define LEAST_BYTES (64 * GMT_MIB)
 
-/* A program that has launched fewer kernels may just not have begun its work. */
-enum { LEAST_LAUNCHES = 100, LEAST_FRACTION = 20 };
+enum { LEAST_LAUNCHES = 100, LAUNCHES_PER_BLOCK = 10, LEAST_FRACTION = 20 };
 
 static const struct gmt_symptom symptom;
 
@@ -113,11 +112,20 @@ static void drop_small(struct gmt_search *search)
 			each->bytes = 0;
 }
 
+/* A shorter run may just not have got round to all of its data, as in its first forward pass. */
+static bool is_long_enough(const struct gmt_snapshot *snapshot)
+{
+	uint64_t blocks = 0;
+	GMT_EACH(site, snapshot->sites)
+		blocks += gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE ? site->count : 0;
+	return snapshot->launches >= LEAST_LAUNCHES &&
+	       snapshot->launches / LAUNCHES_PER_BLOCK >= blocks;
+}
+
 static void find(struct gmt_search *search)
 {
 	const struct gmt_snapshot *snapshot = search->snapshot;
-	const bool *leaks =
-		snapshot->launches >= LEAST_LAUNCHES ? find_leaking_sites(search) : NULL;
+	const bool *leaks = is_long_enough(snapshot) ? find_leaking_sites(search) : NULL;
 	for (size_t i = 0; leaks && i < snapshot->sites.count; i++) {
 		const struct gmt_site *site = &snapshot->sites.items[i];
 		if (!leaks[i] && is_left_over(snapshot, site))

@@ -73,9 +73,11 @@ static enum gmt_hold hold_of(const struct survey *survey, const struct gmt_block
 		return segment->stream_is_dead ? GMT_HOLD_DEAD_STREAM : GMT_HOLD_CACHE;
 	if (segment->capture_failed)
 		return GMT_HOLD_FAILED_CAPTURE;
-	if (segment->from_capture ||
-	    passes_through(segment->site->key.callsite, survey->private_pools->graph_file))
+	if (segment->from_capture)
 		return survey->dump->graphs_exist ? GMT_HOLD_GRAPH : GMT_HOLD_CACHE;
+	if ((survey->dump->graphs_exist || segment->is_private) &&
+	    passes_through(segment->site->key.callsite, survey->private_pools->graph_file))
+		return GMT_HOLD_GRAPH;
 	return segment->is_private ? GMT_HOLD_PRIVATE_POOL : GMT_HOLD_CACHE;
 }
 
