@@ -76,6 +76,35 @@ def test_tensors_without_a_cache_are_not_lost(lab):
     assert run.exact().bytes(at="made", category="live") == 4 * MIB
 
 
+def test_leak_is_found_after_the_cache_is_switched_off(lab):
+    run = lab.python("""
+        simtorch.zeros(1)
+        simtorch.caching_allocator_enable(False)
+        kept = []
+        for step in range(100):
+            kept.append(simtorch.zeros(MIB))  # @leak
+            kept[-1].sum().item()
+        simtorch.caching_allocator_enable(True)
+        cached = simtorch.empty(5 * MIB)  # @cached
+    """)
+    process = run.exact()
+    assert process.bytes(at="leak", category="live") == 400 * MIB
+    assert process.bytes(at="cached", category="live") == 20 * MIB
+    assert process.bytes(category="live") == 420 * MIB
+    assert [finding["kind"] for finding in process["findings"]] == ["growing"]
+    assert "__main__.kept" in run.stderr
+
+
+def test_variable_that_is_set_too_late_counts_nothing_twice(lab):
+    run = lab.python("""
+        import os
+        first = simtorch.empty(5 * MIB)
+        os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        second = simtorch.empty(5 * MIB)
+    """)
+    assert run.exact().bytes(category="live") == 40 * MIB
+
+
 def test_first_kernel_is_named(lab):
     run = lab.python("""
         x = simtorch.empty(2, 2)

@@ -16,6 +16,14 @@ enum gmt_frame_sign {
 	GMT_FRAME_RECOVERS,    /* a failure beneath it may yet be overcome */
 };
 
+/* The innermost run of frames in an allocator's library, on the way to the driver. */
+struct gmt_adapter_call {
+	const char *entry; /* the driver's function */
+	const uintptr_t *pcs;
+	size_t depth;
+	bool is_whole; /* the stack goes on beyond them */
+};
+
 struct gmt_adapter {
 	const char *name;
 	enum gmt_pool_kind kind;
@@ -41,6 +49,9 @@ struct gmt_adapter {
 
 	/* The rest are optional. True if what the library is asking for is not for its pool. */
 	bool (*is_bypassed)(void);
+
+	/* The same where the stack tells, which is asked once for each. Without the lock. */
+	bool (*bypasses_pool)(const struct gmt_adapter_call *call);
 
 	/* For a framework that is written in its users' language. Called with the lock held. */
 	enum gmt_frame_sign (*read_frame)(const char *file, const char *function);

@@ -12,8 +12,9 @@
 static const struct gmt_adapter *pooling_adapter(const struct gmt_callsite *callsite)
 {
 	const struct gmt_adapter *adapter = callsite->adapter;
-	return !adapter || (adapter->is_bypassed && adapter->is_bypassed()) ? gmt_thread.filling
-									    : adapter;
+	bool is_pooling = adapter && !callsite->bypasses_pool &&
+			  !(adapter->is_bypassed && adapter->is_bypassed());
+	return is_pooling ? adapter : gmt_thread.filling;
 }
 
 /* The framework for which each stream-ordered allocation is one tensor, or NULL. */

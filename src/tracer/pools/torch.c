@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "tracer/core/stage.h"
 #include "tracer/loader/dlsym.h"
@@ -22,11 +21,15 @@
 /* c10::Device: the type in the low byte, the index in the next. */
 enum { DEVICE_TYPE_CUDA = 1 };
 
-/* libtorch reads this the same way, once. */
-static bool is_bypassed(void)
+/* With its cache off, by a variable or at run time, the allocator's entry calls cudaMalloc itself
+ * or through uncached_allocate(). The cache gets there through its GPU's malloc() and then
+ * alloc_block(), which are too large to be inlined. */
+enum { MAX_UNCACHED_FRAMES = 2 };
+
+static bool bypasses_pool(const struct gmt_adapter_call *call)
 {
-	const char *value = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
-	return value && strcmp(value, "0") != 0;
+	return gmt_same_text(call->entry, "cuMemAlloc_v2") && call->is_whole &&
+	       call->depth <= MAX_UNCACHED_FRAMES;
 }
 
 /* The text of python/torch_private_pools.py. */
@@ -42,7 +45,7 @@ GMT_ADAPTER(adapter) = {
 	.passes_async_through = true,
 	.fills_from_libraries = true,
 	.private_pools = &private_pools,
-	.is_bypassed = is_bypassed,
+	.bypasses_pool = bypasses_pool,
 	.describe = gmt_torch_describe,
 };
 

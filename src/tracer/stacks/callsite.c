@@ -85,6 +85,7 @@ static struct gmt_callsite *other_callsite(struct gmt_callsite described)
 	for (struct other *other = others; other; other = other->next)
 		if (other->callsite.entry == described.entry &&
 		    other->callsite.library == described.library &&
+		    other->callsite.bypasses_pool == described.bypasses_pool &&
 		    other->callsite.adapter == described.adapter)
 			return &other->callsite;
 	gmt_note_locked("there were too many distinct stacks, so the later ones share one site");

@@ -22,7 +22,8 @@ struct gmt_callsite {
 	 * allocates, such as building a model or one forward pass. NULL if there is none. */
 	const struct gmt_node *operation;
 	bool operation_builds;
-	bool recovers; /* its framework may yet overcome a failure */
+	bool bypasses_pool; /* the adapter's library made it, but not for its pool */
+	bool recovers;	    /* its framework may yet overcome a failure */
 
 	/* The ledger's. */
 	uint32_t ledger_serial;

@@ -50,6 +50,17 @@ static const char *name_library(const struct gmt_module_record *module, uintptr_
 	return keep(label);
 }
 
+static bool bypasses_pool(const struct gmt_callsite *callsite, const uintptr_t *pcs,
+			  struct gmt_module_record *const *modules, size_t depth)
+{
+	struct gmt_adapter_call call = { .entry = callsite->entry, .pcs = pcs };
+	while (call.depth < depth && modules[call.depth] == modules[0])
+		call.depth++;
+	call.is_whole = call.depth < depth;
+	return call.entry && callsite->adapter->bypasses_pool &&
+	       callsite->adapter->bypasses_pool(&call);
+}
+
 void gmt_classify_native(struct gmt_callsite *callsite, const uintptr_t *pcs,
 			 struct gmt_module_record *const *modules, size_t depth)
 {
@@ -74,6 +85,9 @@ void gmt_classify_native(struct gmt_callsite *callsite, const uintptr_t *pcs,
 	     i++)
 		if (modules[i])
 			callsite->adapter = gmt_adapter_for(modules[i]->path);
+	if (callsite->adapter)
+		callsite->bypasses_pool =
+			bypasses_pool(callsite, pcs + i - 1, modules + i - 1, depth - i + 1);
 
 	if (library < depth && !(callsite->adapter && callsite->adapter->fills_from_libraries)) {
 		callsite->library = name_library(modules[library], pcs[library]);

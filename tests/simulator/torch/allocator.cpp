@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <set>
 
 #include "runtime/runtime.h"
 #include "torch/torch.hpp"
@@ -25,14 +26,40 @@ constexpr size_t LARGE_SEGMENT = 20 * MIB;
 constexpr size_t EXPANDABLE_ADDRESSES = 200000 * MIB;
 constexpr int MAX_DEVICES = 8;
 
-enum class Backend { native, expandable, async, uncached };
+enum class Backend { native, expandable, async };
+
+bool cache_enabled = true;
+std::mutex uncached_mutex;
+std::set<void *> &uncached = *new std::set<void *>;
+
+bool forceUncachedAllocator()
+{
+	static const char *value = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+	static bool forced = value && std::strcmp(value, "1") == 0;
+	return forced;
+}
+
+// The tracer tells the cache from this by how deep the calls go, so those are as in libtorch.
+[[gnu::noinline]] void *uncachedAllocate(int device, size_t bytes)
+{
+	void *address = nullptr;
+	cudaSetDevice(device);
+	if (cudaMalloc(&address, bytes) != cudaSuccess)
+		throw std::bad_alloc();
+	std::lock_guard<std::mutex> guard(uncached_mutex);
+	uncached.insert(address);
+	return address;
+}
+
+bool uncachedDelete(void *address)
+{
+	std::lock_guard<std::mutex> guard(uncached_mutex);
+	return uncached.erase(address) && cudaFree(address) == cudaSuccess;
+}
 
 Backend chooseBackend()
 {
-	const char *uncached = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
 	const char *settings = std::getenv("PYTORCH_CUDA_ALLOC_CONF");
-	if (uncached && std::strcmp(uncached, "0") != 0)
-		return Backend::uncached;
 	if (settings && std::strstr(settings, "backend:cudaMallocAsync"))
 		return Backend::async;
 	if (settings && std::strstr(settings, "expandable_segments:True"))
@@ -94,7 +121,7 @@ class DeviceCachingAllocator
 	size_t allocated = 0;
 	size_t reserved = 0;
 
-	void *malloc(size_t requested)
+	[[gnu::noinline]] void *malloc(size_t requested)
 	{
 		size_t bytes = roundUp(requested ? requested : 1, MIN_BLOCK);
 		uintptr_t address = tryMalloc(bytes);
@@ -123,8 +150,6 @@ class DeviceCachingAllocator
 			segment.blocks.erase(address);
 		if (backend == Backend::async)
 			cudaFreeAsync(pointer, nullptr);
-		else if (backend == Backend::uncached)
-			cudaFree(pointer);
 		report(address, -static_cast<int64_t>(bytes));
 	}
 
@@ -195,10 +220,6 @@ class DeviceCachingAllocator
 	uintptr_t fromDriver(size_t bytes)
 	{
 		void *address = nullptr;
-		if (backend == Backend::uncached) {
-			cudaMalloc(&address, bytes);
-			return reinterpret_cast<uintptr_t>(address);
-		}
 		uint64_t keep_all = UINT64_MAX;
 		if (!pool && cudaDeviceGetDefaultMemPool(&pool, device) == cudaSuccess)
 			cudaMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all);
@@ -221,7 +242,7 @@ class DeviceCachingAllocator
 		return best;
 	}
 
-	Segment *addSegment(size_t block_bytes, bool small)
+	[[gnu::noinline]] Segment *addSegment(size_t block_bytes, bool small)
 	{
 		Segment segment{ 0, small ? SMALL_SEGMENT : LARGE_SEGMENT, small, {}, {} };
 		if (backend == Backend::expandable) {
@@ -311,12 +332,20 @@ struct Locked {
 
 void *allocate(int device, size_t bytes)
 {
+	if (forceUncachedAllocator() || !cache_enabled)
+		return uncachedAllocate(device, bytes);
 	return Locked(device).allocator.malloc(bytes);
+}
+
+void enable(bool value)
+{
+	cache_enabled = value;
 }
 
 void release(int device, void *address)
 {
-	Locked(device).allocator.free(address);
+	if (!uncachedDelete(address))
+		Locked(device).allocator.free(address);
 }
 
 void emptyCache(int device)

@@ -43,6 +43,11 @@ void simtorch_synchronize(int device)
 	cudaDeviceSynchronize();
 }
 
+void simtorch_enable_cache(bool value)
+{
+	c10::cuda::enable(value);
+}
+
 void simtorch_empty_cache(int device)
 {
 	c10::cuda::emptyCache(device);

@@ -34,6 +34,7 @@ namespace cuda
 {
 void *allocate(int device, size_t bytes); // throws std::bad_alloc
 void release(int device, void *address);
+void enable(bool value);
 void emptyCache(int device);
 size_t allocatedBytes(int device);
 size_t reservedBytes(int device);
