@@ -229,7 +229,7 @@ struct gmt_seen {
 	uint64_t gradients_bytes;
 	uint64_t optimizer_bytes;
 	uint64_t kv_cache_bytes;
-	uint64_t shown_bytes; /* what its arrays cover, or 0 unless all were found */
+	uint64_t shown_bytes; /* what the arrays that were found cover of them */
 	const char *holder;
 };
 
@@ -380,6 +380,8 @@ struct gmt_step {
 	uint64_t layer_input_bytes;
 	uint64_t output_bytes; /* that its last layer is still to make, in float32 */
 	uint64_t batch;
+	uint64_t tokens; /* at the end of a generation */
+	uint64_t tokens_done;
 	uint64_t trainable_bytes;
 	uint64_t float32_bytes; /* of its weights */
 	uint64_t state_bytes;	/* that its optimizer holds once it has made a step */
@@ -404,7 +406,6 @@ struct gmt_failure {
 	uint64_t device_free_bytes;
 	uint32_t pool; /* that refused it, or GMT_NONE for the driver */
 	bool in_backward;
-	bool pool_is_paged; /* its segments grow and shrink by pages */
 	bool was_printed;
 	struct gmt_step step;
 	GMT_LIST(struct gmt_share) sites;  /* the largest live ones */

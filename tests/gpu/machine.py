@@ -48,6 +48,21 @@ class Machine(Lab):
         subprocess.run([*build, "-lcublas", "-lcuda"], check=True)
         return program
 
+    def compile_with_libtorch(self, source):
+        """Makes the program, and the same as plugin.so."""
+        require("torch")
+        torch = Path(importlib.util.find_spec("torch").origin).parent
+        headers = [f"-I{torch}/include", f"-I{torch}/include/torch/csrc/api/include"]
+        libraries = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib,--no-as-needed"]
+        libraries += ["-ltorch", "-ltorch_cpu", "-ltorch_cuda", "-lc10"]
+        for build in (
+            ["c++", "-std=c++20", "-g1", "-fPIC", "-c", source, *headers, "-o", "user.o"],
+            ["c++", "user.o", *libraries, "-o", "program"],
+            ["c++", "user.o", *libraries, "-shared", "-o", "plugin.so"],
+        ):
+            subprocess.run(build, cwd=self.folder, check=True)
+        return self.folder / "program"
+
     def argv(self, source):
         """Skips the test if the program needs something that is not here."""
         if source.suffix != ".py":

@@ -1,5 +1,8 @@
 """Each piece of advice for running out of memory is followed, and does what it says."""
 
+import os
+import re
+
 import pytest
 from advice import LIMIT_MIB, PLAIN_CASES, arguments, follow
 from harness import MIB
@@ -42,3 +45,19 @@ def test_torch(gpu, case):
 def test_arrays(gpu, case):
     require(case.partition("_")[0])
     follow_on_gpu(gpu, "out_of_memory_arrays.py", case, ARRAY_CASES[case])
+
+
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="it needs the whole GPU")
+@pytest.mark.parametrize("rival", ["process", "jax"])
+def test_what_else_holds_the_gpu(gpu, rival):
+    require("jax")
+    env = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.75"}
+    crowded = gpu.program(PROGRAMS / "crowded.py", rival, env=env)
+    first = crowded.process.findings(kind="out-of-memory")[0]["advice"][0]
+    assert (first["action"], first["enough"]) == ("other-process", True), crowded.stderr
+    assert first["saves_bytes"] == pytest.approx(
+        0.75 * crowded.process.device["capacity_bytes"], rel=0.1
+    )
+    env |= dict(re.findall(r"(XLA_\w+)=(\w+)", first["text"]))
+    way = "jax" if rival == "jax" else "alone"
+    assert gpu.program(PROGRAMS / "crowded.py", way, env=env).facts["fits"]

@@ -1,10 +1,8 @@
 """The report agrees, to the byte, with NVML and with each framework's own figures."""
 
-import importlib.util
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from harness import COMMAND, FAILING, MIB, Process, find_marks, only
@@ -76,19 +74,9 @@ def test_three_frameworks_in_one_process(gpu):
 
 
 def test_libtorch_with_no_python(gpu):
-    require("torch")
-    torch = Path(importlib.util.find_spec("torch").origin).parent
     source = PROGRAMS / "libtorch_user.cc"
-    headers = [f"-I{torch}/include", f"-I{torch}/include/torch/csrc/api/include"]
-    libraries = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib,--no-as-needed"]
-    libraries += ["-ltorch", "-ltorch_cpu", "-ltorch_cuda", "-lc10"]
-    for build in (
-        ["c++", "-std=c++20", "-g1", "-fPIC", "-c", source, *headers, "-o", "user.o"],
-        ["c++", "user.o", *libraries, "-o", "program"],
-        ["c++", "user.o", *libraries, "-shared", "-o", "plugin.so"],
-        ["cc", PROGRAMS / "deepbind_host.c", "-o", "host"],
-    ):
-        subprocess.run(build, cwd=gpu.folder, check=True)
+    gpu.compile_with_libtorch(source)
+    subprocess.run(["cc", PROGRAMS / "deepbind_host.c", "-o", "host"], cwd=gpu.folder, check=True)
 
     for argv in (["./program"], ["./host", "./plugin.so"]):
         process = gpu.run(*argv, marks=find_marks(source)).process

@@ -34,8 +34,10 @@ def check_way(train, way):
     now, peak = roles(run.process, "bytes"), roles(run.process, "peak_bytes")
     weights, trained = run.facts["weights"], run.facts["trained"]
     assert weights * 0.96 <= peak["weights"] <= weights * (2.1 if "shard" in way else 1.1), peak
-    assert peak["optimizer"] == pytest.approx(2 * trained, **ROUNDING), peak
-    assert peak["activations"] > 5 * peak["other"], peak
+    if way != "compile":  # Its peak is in the first step, while kernels are being timed.
+        assert peak["optimizer"] == pytest.approx(2 * trained, **ROUNDING), peak
+    assert peak["activations"] > 5 * peak["other"] or way == "checkpoint", peak
+    assert peak["other"] < 4 * MIB, peak
     if way not in ("local", "lightning"):
         assert now["weights"] == pytest.approx(weights, **ROUNDING), now
         assert now["optimizer"] == pytest.approx(2 * trained, **ROUNDING), now

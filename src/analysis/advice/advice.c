@@ -8,11 +8,15 @@
 #include "base/units.h"
 
 /* No allocator fills its room to the last byte. */
-#define USABLE_SHARE 0.92
+#define USABLE_SHARE 0.88
 /* A batch is chosen with more to spare, since what grows with it is an estimate. */
-#define BATCH_SHARE 0.85
+#define BATCH_SHARE 0.8
+/* Blocks that keep growing leave holes of a third of their size, and so do a few huge ones. */
+#define HOLES_FACTOR 1.4
 
 enum { MAX_ADVICE = 4, FEWEST_LAYERS = 4 };
+/* Before this many, a tensor that nothing has used may be waiting for its turn. */
+enum { LEAST_LAUNCHES = 100 };
 
 struct adviser {
 	struct gmt_arena *arena;
@@ -157,17 +161,6 @@ static const char *name_pile(struct adviser *adviser, const struct pile *pile)
 		holder ? " (held by " : "", holder ? holder : "", holder ? ")" : "");
 }
 
-/* Kept one by one, or joined into one block that each pass replaces with a larger one. */
-static bool is_gathered(const struct gmt_site *site, const struct gmt_share *share)
-{
-	enum { PASSES = 3 };
-	if (site->bursts < PASSES || !share->count)
-		return false;
-	bool is_replaced = share->bytes / share->count / 4 * 3 >
-			   site->allocated_bytes / gmt_max(site->allocations, 1);
-	return is_replaced || share->count * site->bursts >= PASSES * site->allocations;
-}
-
 static void advise_on_results(struct adviser *adviser, const struct pile *pile, uint64_t bytes)
 {
 	const struct gmt_budget *budget = adviser->budget;
@@ -200,11 +193,12 @@ static void advise_on_own_tensors(struct adviser *adviser)
 		if (gmt_starts_with(site->seen.holder, "unreachable") ||
 		    site->collected_bytes > site->allocated_bytes / 4) {
 			add_to_pile(&garbage, site, share->bytes);
-		} else if (is_gathered(site, share)) {
+		} else if (gmt_share_is_gathered(site, share)) {
 			add_to_pile(&gathered, site, bytes);
-			next_bytes =
-				site->stack == failure->stack ? failure->request_bytes : next_bytes;
-		} else {
+			if (gmt_blame(snapshot, site->stack).key ==
+			    gmt_blame(snapshot, failure->stack).key)
+				next_bytes = failure->request_bytes;
+		} else if (snapshot->launches >= LEAST_LAUNCHES) {
 			add_to_pile(&idle, site, gmt_min(bytes, site->idle_bytes));
 		}
 	}
@@ -227,19 +221,17 @@ static bool is_graph_unused(const struct adviser *adviser)
 	const struct gmt_snapshot *snapshot = adviser->budget->snapshot;
 	const struct gmt_step *step = &adviser->failure->step;
 	uint64_t used_bytes = 0;
-	uint64_t piled_bytes = 0;
 	GMT_EACH(share, adviser->failure->sites) {
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
 		if (site->role != GMT_ROLE_ACTIVATIONS)
 			continue;
 		used_bytes += site->backward_freed_bytes ? share->bytes : 0;
-		piled_bytes += is_gathered(site, share) ? share->bytes : 0;
 	}
 	uint64_t half = adviser->budget->roles.bytes[GMT_ROLE_ACTIVATIONS] / 2;
 	bool never_trains =
 		step->trainable_bytes && !step->has_optimizer && !snapshot->backward_passes;
 	return half && used_bytes < half && !adviser->failure->in_backward &&
-	       (step->is_eval || never_trains || piled_bytes > half);
+	       (step->is_eval || never_trains || adviser->budget->graphs_pile_up);
 }
 
 static void advise_no_grad(struct adviser *adviser)
@@ -262,7 +254,8 @@ static void advise_on_holes(struct adviser *adviser)
 	const char *setting = budget->framework->defragment_setting;
 	/* Where more is to come and its size is not known, small holes would only put it off. */
 	bool is_more_to_come = budget->batch_bytes && !budget->knows_the_rest;
-	if (!setting || failure->pool_is_paged || budget->needed_bytes > budget->room_bytes ||
+	if (!setting || (budget->pool && budget->pool->is_paged) ||
+	    budget->needed_bytes > budget->room_bytes ||
 	    failure->reserve_bytes < budget->room_bytes / (is_more_to_come ? 4 : 16))
 		return;
 	GMT_PUSH(adviser->arena, adviser->list,
@@ -333,11 +326,13 @@ static void advise_on_batch(struct adviser *adviser)
 	uint64_t batch = adviser->failure->step.batch;
 	uint64_t most = batch ? batch : MAX_DIVISOR;
 	double fixed = (double)(floor_of(budget) - budget->scratch_bytes);
-	if (!budget->batch_bytes || batch == 1)
+	if (!budget->batch_bytes || batch == 1 || budget->graphs_pile_up)
 		return;
 	double spare = BATCH_SHARE * (double)budget->room_bytes - fixed;
 	/* What is still to come may be as much again. */
 	double wanted = (double)budget->batch_bytes * (budget->knows_the_rest ? 1 : 2);
+	if (budget->roles.bytes[GMT_ROLE_KV_CACHE] > budget->failure->live_bytes / 4)
+		wanted *= HOLES_FACTOR;
 	uint64_t divisor = 2;
 	while (spare > 0 && divisor * 2 <= most && wanted / (double)divisor > spare)
 		divisor *= 2;
@@ -375,7 +370,7 @@ static void advise_on_limit(struct adviser *adviser)
 {
 	const struct gmt_budget *budget = adviser->budget;
 	const struct gmt_failure *failure = adviser->failure;
-	uint64_t wanted_bytes = (uint64_t)((double)budget->needed_bytes / BATCH_SHARE);
+	uint64_t wanted_bytes = (uint64_t)((double)budget->needed_bytes * HOLES_FACTOR);
 	if (budget->limit_bytes && budget->framework->limit_setting && failure->device_read &&
 	    wanted_bytes > budget->limit_bytes &&
 	    wanted_bytes <=

@@ -25,6 +25,31 @@ static void find_room(struct gmt_budget *budget)
 	}
 }
 
+bool gmt_share_is_gathered(const struct gmt_site *site, const struct gmt_share *share)
+{
+	enum { PASSES = 3 };
+	if (site->bursts < PASSES || !share->count)
+		return false;
+	/* Blocks that grow evenly are half as large on average as the last. */
+	uint64_t latest_bytes = share->bytes / share->count;
+	uint64_t mean_bytes = site->allocated_bytes / gmt_max(site->allocations, 1);
+	return (mean_bytes > latest_bytes / 4 && mean_bytes < latest_bytes / 4 * 3) ||
+	       share->count * site->bursts >= PASSES * site->allocations;
+}
+
+/* Only a call of a model shows where one pass ends and the next begins. */
+static bool graphs_pile_up(const struct gmt_budget *budget)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(share, budget->failure->sites) {
+		const struct gmt_site *site = &budget->snapshot->sites.items[share->site];
+		if (site->role == GMT_ROLE_ACTIVATIONS && site->tag.in_operation &&
+		    share->count * site->bursts >= 3 * site->allocations && site->bursts >= 3)
+			bytes += share->bytes;
+	}
+	return bytes > budget->roles.bytes[GMT_ROLE_ACTIVATIONS] / 2;
+}
+
 /* Those of repeated layers, where the census has said which they are. */
 static uint64_t activations_in_layers(const struct gmt_budget *budget)
 {
@@ -57,6 +82,17 @@ static void extend_activations(struct gmt_budget *budget)
 	budget->knows_the_rest = step->layers != 0;
 }
 
+static uint64_t extend_cache(struct gmt_budget *budget)
+{
+	const struct gmt_step *step = &budget->failure->step;
+	uint64_t bytes = budget->roles.bytes[GMT_ROLE_KV_CACHE];
+	if (!step->tokens_done || step->tokens <= step->tokens_done ||
+	    bytes < budget->failure->live_bytes / 10)
+		return bytes;
+	budget->knows_the_rest = true;
+	return (uint64_t)((double)bytes * (double)step->tokens / (double)step->tokens_done);
+}
+
 static void find_needs(struct gmt_budget *budget)
 {
 	const struct gmt_failure *failure = budget->failure;
@@ -71,6 +107,8 @@ static void find_needs(struct gmt_budget *budget)
 			 roles[GMT_ROLE_ACTIVATIONS] >= failure->live_bytes / 20;
 	budget->is_training = in_optimizer || failure->in_backward ||
 			      (has_graph && step->has_optimizer && !step->is_eval);
+
+	budget->graphs_pile_up = graphs_pile_up(budget);
 
 	uint64_t weights = roles[GMT_ROLE_WEIGHTS];
 	uint64_t gradients = roles[GMT_ROLE_GRADIENTS];
@@ -88,12 +126,14 @@ static void find_needs(struct gmt_budget *budget)
 
 	if (in_optimizer)
 		budget->scratch_bytes = gmt_max(budget->scratch_bytes, roles[GMT_ROLE_TEMPORARIES]);
+	else if (budget->graphs_pile_up)
+		budget->batch_bytes = roles[GMT_ROLE_ACTIVATIONS] + request_bytes;
 	else if (has_graph || budget->phase == GMT_PHASE_TRAINING_FORWARD)
 		extend_activations(budget);
 	else if (in_pass)
 		budget->batch_bytes = request_bytes;
 	if (!in_optimizer)
-		budget->batch_bytes += roles[GMT_ROLE_KV_CACHE] + roles[GMT_ROLE_TEMPORARIES];
+		budget->batch_bytes += extend_cache(budget) + roles[GMT_ROLE_TEMPORARIES];
 
 	/* Activations go as gradients come, unless those are being accumulated. */
 	uint64_t in_forward = budget->batch_bytes + roles[GMT_ROLE_GRADIENTS];

@@ -16,6 +16,7 @@ struct gmt_budget {
 	uint64_t room_bytes;  /* that live memory could have had */
 
 	bool is_training;
+	bool graphs_pile_up;	/* the activations are those of many passes */
 	bool knows_the_rest;	/* the estimate covers the whole step, and not just this request */
 	uint64_t layers_bytes;	/* the activations of all the repeated layers */
 	uint64_t batch_bytes;	/* all that grows with the batch, those included */
@@ -23,6 +24,10 @@ struct gmt_budget {
 	uint64_t scratch_bytes; /* what the optimizer borrows */
 	uint64_t needed_bytes;
 };
+
+/* Whether the share is of many passes: kept one by one, or joined into one block that each pass
+ * replaces with a larger one. */
+bool gmt_share_is_gathered(const struct gmt_site *site, const struct gmt_share *share);
 
 /* The failure must have its state. */
 struct gmt_budget gmt_budget_of(const struct gmt_snapshot *snapshot,

@@ -14,7 +14,7 @@ const char *gmt_role_words(enum gmt_role role)
 	return role == GMT_ROLE_KV_CACHE ? "key-value cache" : gmt_role_names[role];
 }
 
-/* What is known of a stack. The three counts are for the stack that is itself a pass or a cast. */
+/* What is known of a stack. The two flags are set on the stack that is itself a pass. */
 struct context {
 	const struct gmt_phase_rule *rule; /* the innermost, casts apart */
 	uint32_t pass;			   /* the stack of the outermost call of a model */
@@ -187,7 +187,7 @@ static enum gmt_role role_of(const struct assignment *work, const struct gmt_sit
 }
 
 /* Autocast converts weights, which it caches, at one place in its code, and inputs at another. The
- * copies come to half of the weights, less the layers that it leaves alone. */
+ * copies come to half of the trainable weights, less the layers that it leaves alone. */
 static void find_copies(const struct assignment *work, uint64_t weights_bytes)
 {
 	const struct gmt_snapshot *snapshot = work->snapshot;
@@ -209,6 +209,46 @@ static void find_copies(const struct assignment *work, uint64_t weights_bytes)
 	}
 }
 
+/* The weights that have gradients, or where nothing trains, all. */
+static uint64_t trainable_bytes(const struct gmt_snapshot *snapshot)
+{
+	uint64_t weights_bytes = 0;
+	uint64_t bytes = 0;
+	GMT_EACH(site, snapshot->sites) {
+		weights_bytes += site->role == GMT_ROLE_WEIGHTS ? site->peak_bytes : 0;
+		bytes += site->role == GMT_ROLE_GRADIENTS ? site->backward_kept_bytes : 0;
+	}
+	GMT_EACH(failure, snapshot->failures)
+		bytes = bytes ? bytes : failure->step.trainable_bytes;
+	return bytes ? gmt_min(bytes, weights_bytes) : weights_bytes;
+}
+
+/* A compiled step returns new weights and optimizer state from one stack. Where no census has told
+ * them apart, the size of the first state does: it is one or two copies of the weights. */
+static void split_compiled_steps(const struct gmt_snapshot *snapshot)
+{
+	uint64_t state_bytes = 0;
+	GMT_EACH(site, snapshot->sites) {
+		if (site->role == GMT_ROLE_OPTIMIZER && !site->count)
+			state_bytes += site->allocated_bytes;
+	}
+	GMT_EACH(site, snapshot->sites) {
+		if (site->role != GMT_ROLE_OTHER || site->seen.holder || site->bursts < 2 ||
+		    site->pool == GMT_NONE ||
+		    !gmt_framework_of(&snapshot->pools.items[site->pool])->returns_new_state)
+			continue;
+		uint64_t step_bytes = site->allocated_bytes / site->bursts;
+		for (uint64_t copies = 1; copies <= 2; copies++) {
+			uint64_t whole = state_bytes + state_bytes / copies;
+			if (step_bytes > whole - whole / 50 && step_bytes < whole + whole / 50)
+				site->seen =
+					(struct gmt_seen){ .bytes = whole,
+							   .weights_bytes = whole - state_bytes,
+							   .optimizer_bytes = state_bytes };
+		}
+	}
+}
+
 void gmt_roles_assign(const struct gmt_snapshot *snapshot)
 {
 	struct gmt_arena scratch = { 0 };
@@ -223,7 +263,6 @@ void gmt_roles_assign(const struct gmt_snapshot *snapshot)
 		follow_stacks(&work, rules);
 		survey_passes(&work);
 	}
-	uint64_t weights_bytes = 0;
 	GMT_EACH(site, snapshot->sites) {
 		if (scratch.failed || !is_live(site) || site->stack == GMT_NONE)
 			continue;
@@ -232,9 +271,9 @@ void gmt_roles_assign(const struct gmt_snapshot *snapshot)
 		const struct gmt_phase_rule *rule = work.stacks[site->stack].rule;
 		site->role = is_frameworks ? GMT_ROLE_WORKSPACE : role_of(&work, site);
 		site->workspace = rule ? rule->workspace : NULL;
-		weights_bytes += site->role == GMT_ROLE_WEIGHTS ? site->peak_bytes : 0;
 	}
 	if (work.copies)
-		find_copies(&work, weights_bytes);
+		find_copies(&work, trainable_bytes(snapshot));
+	split_compiled_steps(snapshot);
 	gmt_arena_finish(&scratch);
 }

@@ -33,7 +33,7 @@ static void add_to_row(struct gathering *gathering, const struct gmt_site *site,
 		row->site = site;
 		row->place = place;
 	}
-	if (gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
+	if (gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT)
 		GMT_PUSH(arena, row->parts, (struct gmt_part){ .site = site, .bytes = bytes });
 }
 
@@ -114,13 +114,16 @@ struct gmt_rows gmt_failure_rows(struct gmt_arena *arena, const struct gmt_snaps
 
 void gmt_rows_by_role(struct gmt_arena *arena, struct gmt_rows *rows)
 {
-	struct gmt_row *firsts[GMT_ROLE_COUNT] = { 0 };
+	struct gmt_map firsts = { 0 };
 	size_t kept = 0;
 	GMT_EACH(row, *rows) {
-		struct gmt_row *first = is_named_by_role(row) ? firsts[row->role] : NULL;
+		uint64_t key = is_named_by_role(row) ? row->role : (uintptr_t)row->site->workspace;
+		void **slot = key ? gmt_map_slot(arena, &firsts, key) : NULL;
+		struct gmt_row *first = slot ? *slot : NULL;
 		if (!first) {
-			rows->items[kept] = *row;
-			firsts[row->role] = &rows->items[kept++];
+			if (slot)
+				*slot = &rows->items[kept];
+			rows->items[kept++] = *row;
 			continue;
 		}
 		first->bytes += row->bytes;
@@ -163,11 +166,30 @@ static int largest_part_first(const void *a, const void *b)
 	return gmt_order(((const struct gmt_part *)b)->bytes, ((const struct gmt_part *)a)->bytes);
 }
 
+/* What is held, against what was asked for and is still in use. */
+static const char *pinned_in_use(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
+				 const struct gmt_row *row)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(part, row->parts)
+		bytes += part->site->seen.shown_bytes;
+	for (size_t i = 0; row->site->seen.bytes && bytes < row->bytes && gmt_frameworks[i]; i++) {
+		const struct gmt_framework *framework = gmt_frameworks[i];
+		if (framework->pinned_remark &&
+		    gmt_blame_passes_through(snapshot, row->site->stack, framework->pinned_maker))
+			return gmt_arena_printf(arena, "%s is in tensors that were found. %s",
+						gmt_size(bytes).text, framework->pinned_remark);
+	}
+	return NULL;
+}
+
 const char *gmt_row_parts(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 			  const struct gmt_row *row)
 {
 	struct gmt_map by_name = { 0 };
 	GMT_LIST(struct gmt_part) parts;
+	if (row->site->kind == GMT_KIND_PINNED)
+		return pinned_in_use(arena, snapshot, row);
 	/* Those of a model, and of its training, all come from one call or loop. */
 	bool is_uniform = row->role != GMT_ROLE_OTHER && row->role != GMT_ROLE_ACTIVATIONS &&
 			  row->role != GMT_ROLE_TEMPORARIES;

@@ -21,7 +21,7 @@ struct gmt_row {
 	uint64_t count;
 	uint64_t largest_bytes;
 	size_t other_lines;		 /* that gmt_rows_by_role() has merged into it */
-	GMT_LIST(struct gmt_part) parts; /* one for each live site, with no name */
+	GMT_LIST(struct gmt_part) parts; /* one for each site, with no name */
 };
 
 struct gmt_rows {
@@ -38,7 +38,7 @@ struct gmt_rows gmt_failure_rows(struct gmt_arena *arena, const struct gmt_snaps
 				 const struct gmt_failure *failure);
 
 /* A model that is the user's own code has each role on many lines. This merges their rows, apart
- * from those of workspaces and of other tensors, which the line or the name tells apart. */
+ * from those of other tensors, which only the line tells apart. */
 void gmt_rows_by_role(struct gmt_arena *arena, struct gmt_rows *rows);
 
 /* "train.py:12 and 3 more lines" */

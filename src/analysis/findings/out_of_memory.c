@@ -155,7 +155,12 @@ static void describe_needs(struct gmt_details *details, const struct gmt_budget 
 {
 	const struct gmt_step *step = &budget->failure->step;
 	bool is_inside = step->layers_done < step->layers && budget->layers_bytes;
-	if (budget->knows_the_rest)
+	if (budget->knows_the_rest && step->tokens > step->tokens_done && !budget->layers_bytes)
+		GMT_ADD_DETAIL(details, "needs", 0,
+			       "about %s for all %" PRIu64 " tokens; %" PRIu64 " were done",
+			       gmt_size(budget->needed_bytes).text, step->tokens,
+			       step->tokens_done);
+	else if (budget->knows_the_rest)
 		GMT_ADD_DETAIL(details, "needs", 0, "about %s for the whole %s%s",
 			       gmt_size(budget->needed_bytes).text,
 			       budget->is_training ? "step" : "pass",

@@ -71,6 +71,9 @@ struct gmt_framework {
 	const struct gmt_phase_rule *phases; /* ends with a zeroed row */
 	const struct gmt_dialect *dialects;  /* ends with the row that fits anything */
 	const char *host_array;		     /* continues "keeping ... of" */
+	bool returns_new_state;	   /* its arrays cannot change, so each step replaces them */
+	const char *pinned_maker;  /* part of the name of its allocator of pinned memory */
+	const char *pinned_remark; /* why it holds more pinned memory than is in use */
 	const char *limit_setting;
 	const char *on_demand_setting;	/* stops it from taking its pool up front */
 	const char *checkpointing_file; /* on the stacks of a model that uses it already */

@@ -98,6 +98,9 @@ static const struct gmt_dialect dialects[] = {
 const struct gmt_framework gmt_framework_torch = {
 	.phases = phases,
 	.dialects = dialects,
+	.pinned_maker = "CachingHostAllocator",
+	.pinned_remark = "PyTorch rounds each up to a power of two, and keeps freed ones until "
+			 "torch._C._host_emptyCache()",
 	.limit_setting = "torch.cuda.set_per_process_memory_fraction",
 	.checkpointing_file = "/torch/utils/checkpoint.py",
 	.pool = "torch",

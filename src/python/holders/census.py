@@ -18,7 +18,7 @@ from .models import (
 from .objects import attempt, class_name, class_vars, is_a, loaded
 from .paths import Group, Step, printable_path
 from .search import LIBRARY_COST, YOUNG_OBJECTS, Search, search
-from .step import describe_step, module_calls
+from .step import describe_step, thread_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ class Census(Search):
         for site, blocks in sites.items():
             seen = {block: self.found[block] for block in blocks if block in self.found}
             roles = [sum([self.sizes[b] for b in seen if seen[b].role == role]) for role in ROLES]
-            shown = sum([one.shown for one in seen.values()]) if len(seen) == len(blocks) else 0
+            shown = sum([one.shown for one in seen.values()])
             total = sum([self.sizes[block] for block in blocks])
             yield ["site", site, self.holder(blocks), total, *roles, shown]
 
@@ -177,7 +177,7 @@ class Census(Search):
                 yield ["tensor", index, seen.role, name, dtype, *shape]
 
     def run(self) -> str:
-        calls = attempt(module_calls, self.failing, self.locals) or []
+        frames = attempt(thread_variables, self.failing, self.locals) or []
         self.add_roots()
         self.walk(self.after(0.2), LIBRARY_COST)
         models = outermost(self.modules)
@@ -196,7 +196,7 @@ class Census(Search):
         if self.failing:
             if self.ordinal != NO_SITE:
                 lines += attempt(list, pool_limits(self.ordinal)) or ()
-            step = attempt(describe_step, self.torch, calls, models, self.optimizers)
+            step = attempt(describe_step, self.torch, frames, models, self.optimizers)
             lines += [["step", *step]] if step else ()
         return "".join(["\t".join(map(str, line)) + "\n" for line in lines])
 

@@ -24,11 +24,20 @@ STATE_COPIES = (
 FLOAT32_BYTES = 4
 
 
-def module_calls(thread: int, variables: Locals) -> list[dict[str, Any]]:
-    """The variables of each call of a module that the thread is in, outermost first."""
+def thread_variables(thread: int, variables: Locals) -> list[tuple[str, dict[str, Any]]]:
+    """The name and the variables of each call that the thread is in, outermost first."""
     frames = reversed(stack(other_threads().get(thread)))
-    calls = [variables.of(f) for f in frames if f.f_code.co_name == "_wrapped_call_impl"]
-    return [call for call in calls if "self" in call]
+    return [(frame.f_code.co_name, variables.of(frame)) for frame in frames]
+
+
+def generation_lengths(torch: Torch, frames: list[tuple[str, dict[str, Any]]]) -> list[int]:
+    """The most tokens that transformers' generate() may reach, and how many it has."""
+    for _, variables in reversed(frames):
+        most = own_field(variables.get("generation_config"), "max_length")
+        tokens = variables.get("input_ids")
+        if type(most) is int and most > 0 and is_a(tokens, torch.base):
+            return [most, torch.form(tokens)[1][-1]]
+    return [0, 0]
 
 
 def first_input(torch: Torch, call: dict[str, Any]) -> Any:
@@ -97,9 +106,10 @@ def model_weights(torch: Torch, model: Any) -> list[Any]:
 
 
 def describe_step(
-    torch: Torch, calls: list[dict[str, Any]], models: list[Any], optimizers: list[Any]
+    torch: Torch, frames: list[tuple[str, dict[str, Any]]], models: list[Any], optimizers: list[Any]
 ) -> list[object]:
     """The fields of struct gmt_step. Outside a forward pass, the model is the largest."""
+    calls = [call for name, call in frames if name == "_wrapped_call_impl" and "self" in call]
     if not calls and not models:
         return []
     sizes = {id(model): sum(map(torch.size, model_weights(torch, model))) for model in models}
@@ -127,6 +137,7 @@ def describe_step(
         torch.size(first_input(torch, layer_call)) if layer_call else 0,
         logits_bytes(torch, model, inputs),
         torch.form(inputs)[1][0] if inputs is not None else 0,
+        *(attempt(generation_lengths, torch, frames) or [0, 0]),
         sum([torch.size(one) for one in weights if torch.get(one, "requires_grad")]),
         sum(map(torch.size, single)),
         sum([attempt(state_bytes, torch, optimizer) or 0 for optimizer in optimizers]),

@@ -29,7 +29,9 @@ static void add_member(struct totals *totals, const struct gmt_member *member)
 	totals->usual_bytes += gmt_unavoidable_bytes(member->snapshot);
 	totals->processes += member->sum.context_bytes != 0;
 	totals->sum.total_bytes += member->sum.total_bytes;
-	totals->sum.live_bytes += member->sum.live_bytes;
+	uint64_t workspace_bytes =
+		gmt_roles_of_device(member->snapshot, GMT_NONE, false).bytes[GMT_ROLE_WORKSPACE];
+	totals->sum.live_bytes += member->sum.live_bytes - workspace_bytes;
 	totals->sum.reserve_bytes += member->sum.reserve_bytes - member->sum.opaque_bytes;
 	totals->sum.context_bytes += member->sum.context_bytes;
 	totals->sum.opaque_bytes += member->sum.opaque_bytes;

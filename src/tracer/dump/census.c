@@ -154,6 +154,8 @@ static void read_step(struct census *census, uint64_t layers)
 	step.layer_input_bytes = next_number(census);
 	step.output_bytes = next_number(census);
 	step.batch = next_number(census);
+	step.tokens = next_number(census);
+	step.tokens_done = next_number(census);
 	step.trainable_bytes = next_number(census);
 	step.float32_bytes = next_number(census);
 	step.state_bytes = next_number(census);

@@ -160,9 +160,11 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 	/* Memory that is not charged is in no peak, so only its site shows that it was there. */
 	bool is_uncharged =
 		record->key.kind == GMT_KIND_IMPORTED || record->key.kind == GMT_KIND_MANAGED;
-	if (!is_uncharged && !site->count && !site->peak_count && !site->swept_count &&
-	    !site->collections && !site->floors.count && !record->always_export &&
-	    record->wanted_by != dump->serial)
+	/* The size of a model's first state tells what replaced it. */
+	bool was_built = record->key.callsite->operation_builds && site->allocated_bytes >= GMT_MIB;
+	if (!is_uncharged && !was_built && !site->count && !site->peak_count &&
+	    !site->swept_count && !site->collections && !site->floors.count &&
+	    !record->always_export && record->wanted_by != dump->serial)
 		return;
 
 	site->device = record->key.gpu->export_index;

@@ -175,9 +175,6 @@ static void record_state(struct gmt_failure_record *record, const struct gmt_dum
 			record->facts.largest_hole_bytes =
 				gmt_max(record->facts.largest_hole_bytes, pool->largest_hole_bytes);
 	}
-	GMT_EACH(block, dump->blocks)
-		record->facts.pool_is_paged |=
-			block->is_page && record->pool && block->site->key.backs == record->pool;
 	record_sites(record, dump);
 	struct holders holders = find_holders(dump, device);
 	for (size_t i = 0; i < GMT_MAX_SHARES; i++)

@@ -18,6 +18,7 @@ static const struct operation {
 	{ NULL, "load_state_dict", true },
 	{ "/copy.py", "deepcopy", true },
 	{ "/flax/", "init", true },
+	{ "/optax/", "init_fn", true },
 	{ "/safetensors/", NULL, true },
 	{ "/torch/serialization.py", NULL, true },
 	{ "/torch/nn/modules/module.py", "_apply", true },

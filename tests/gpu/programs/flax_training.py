@@ -1,4 +1,4 @@
-"""flax_training.py linen|nnx: a few steps with Adam."""
+"""flax_training.py linen|nnx [local]: a few steps with Adam. A local model is gone by exit."""
 
 import sys
 
@@ -41,4 +41,6 @@ def with_nnx():
 
 
 kept = with_linen() if sys.argv[1] == "linen" else with_nnx()
+if "local" in sys.argv:
+    del kept
 print("fact weights", 4 * 4 * 1025 * 1024)

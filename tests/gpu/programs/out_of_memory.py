@@ -93,7 +93,7 @@ def plain_functions():
 def inference_with_a_graph():
     model = Tower(32, 24).to(DEVICE).eval()
     with torch.set_grad_enabled("no_grad" not in CHANGE):
-        model(noise(32, 2048, 32))
+        model(noise(batch(32), 2048, 32))
 
 
 def summed_validation_loss():
@@ -161,11 +161,12 @@ def forgotten_copy():
     if "free" in CHANGE:
         kept.clear()
     for step in range(300):
-        (noise(64 << 20 if step == 299 else 1024) * 2).sum().item()
+        (noise(1024) * step).sum().item()
+    (noise(64 << 20) * 2).sum().item()
 
 
 def optimizer_scratch():
-    model = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(14)))
+    model = nn.Sequential(*(nn.Linear(2048, 2048) for _ in range(13)))
     model = model.to(torch.bfloat16 if "half" in CHANGE else torch.float32).to(DEVICE)
     dtype = model[0].weight.dtype
     train(model, lambda: noise(1, 2048).to(dtype), foreach="plain" not in CHANGE)
@@ -173,8 +174,8 @@ def optimizer_scratch():
 
 def model_too_large():
     dtype = torch.bfloat16 if "half" in CHANGE else torch.float32
-    model = nn.Sequential(*(nn.Linear(2048, 2048, dtype=dtype) for _ in range(20))).to(DEVICE)
-    train(model, lambda: noise(1, 2048).to(dtype), foreach=True)
+    model = nn.Sequential(*(nn.Linear(4096, 4096, dtype=dtype) for _ in range(5))).to(DEVICE)
+    train(model, lambda: noise(1, 4096).to(dtype), foreach=True)
 
 
 def holes():

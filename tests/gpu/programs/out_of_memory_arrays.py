@@ -13,6 +13,8 @@ def limit_jax():
     query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits", "-i", "0"]
     capacity = int(subprocess.check_output(query)) << 20
     os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str((LIMIT or 6 << 30) / capacity)
+    # Otherwise XLA recomputes just enough to fit, and a saving cannot be measured.
+    os.environ["XLA_FLAGS"] = "--xla_disable_hlo_passes=rematerialization"
 
 
 def jax_step():

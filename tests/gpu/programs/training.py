@@ -48,7 +48,9 @@ def transformer():
 class Convolutions(nn.Module):
     def __init__(self):
         super().__init__()
-        parts = [(nn.Conv2d(64, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU()) for _ in range(8)]
+        parts = [
+            (nn.Conv2d(64, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU()) for _ in range(20)
+        ]
         self.stages = nn.Sequential(*(nn.Sequential(*part) for part in parts))
 
     def forward(self, x):
@@ -116,6 +118,11 @@ def head(path):
     return path.read_text().partition("\n")[0].rstrip(",") + "}"
 
 
+class Unhooked:
+    def __init__(self, _):
+        self.remove = lambda: None
+
+
 def main():
     model, inputs = globals()[MODEL]()
     model.to(DEVICE)
@@ -131,6 +138,9 @@ def main():
     if WAY == "memtracker":
         from torch.distributed._tools.mem_tracker import MemTracker
 
+        # It puts hooks on every parameter, which frozen ones refuse.
+        for frozen in (p for p in model.parameters() if not p.requires_grad):
+            frozen.register_hook = frozen.register_post_accumulate_grad_hook = Unhooked
         tracker = MemTracker()
         tracker.track_external(model, optimizer, *filter(torch.is_tensor, inputs.values()))
     with tracker:
