@@ -2,6 +2,7 @@ common_sources += files(
   'advice/advice.c',
   'advice/budget.c',
   'baseline.c',
+  'common/age.c',
   'common/blame.c',
   'common/breakdown.c',
   'common/diff.c',

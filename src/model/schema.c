@@ -185,7 +185,7 @@ static const struct gmt_field pile_fields[] = {
 	{ FIELD(pile, loop_first_event, U64) },
 	{ FIELD(pile, longest_life, U64) },
 	{ FIELD(pile, copies, U64) },
-	{ FIELD(pile, other_bytes, U64) },
+	{ FIELD(pile, other_passes, U64) },
 	{ FIELD(pile, other_event, U64) },
 	{ 0 },
 };

@@ -308,7 +308,7 @@ struct gmt_pile {
 	uint64_t loop_first_event; /* the first allocation of the loop that made it */
 	uint64_t longest_life;	   /* of the site's freed blocks, up to its latest allocation */
 	uint64_t copies;	   /* freed blocks that had been copied into a larger one */
-	uint64_t other_bytes;	   /* the largest other pile that the site has dropped */
+	uint64_t other_passes;	   /* the most in another that was dropped, and not on a failure */
 	uint64_t other_event;	   /* when the latest of those began */
 };
 

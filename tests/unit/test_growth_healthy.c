@@ -439,6 +439,47 @@ Test(healthy, looked_at_during_its_first_evaluation)
 	expect_never_growing(first_evaluation);
 }
 
+/* Each step keeps an activation of every layer until its backward pass. */
+static void batch_too_large(void)
+{
+	uint64_t layers = random_scale(4, 100);
+	program.sees_use = true;
+	for (uint64_t steps = random_scale(1, 20); steps; steps--) {
+		for (uint64_t layer = 0; layer < layers; layer++) {
+			program_step();
+			site_keep(program.unit_bytes);
+		}
+		site_use_all();
+		site_drop_all();
+	}
+	for (layers = random_between(1, layers); layers; layers--) {
+		program_step();
+		site_keep(100 * program.unit_bytes);
+	}
+	gmt_piles_note_failure();
+	finish();
+}
+
+Test(healthy, step_that_runs_out_of_memory)
+{
+	expect_never_growing(batch_too_large);
+}
+
+static void pool_of_handles(void)
+{
+	program.kind = GMT_KIND_LIBRARY;
+	program.is_handles = true;
+	for (uint64_t left = random_scale(2, 200); left; left--)
+		site_keep(program.unit_bytes);
+	program_maybe_epilogue(200);
+	site_drop_all();
+}
+
+Test(healthy, handles_made_in_a_burst_and_destroyed)
+{
+	expect_never_growing(pool_of_handles);
+}
+
 static void lazily_loaded_code(void)
 {
 	uint64_t phases = random_between(1, 7);

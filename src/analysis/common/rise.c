@@ -1,6 +1,6 @@
 #include "analysis/common/rise.h"
 
-enum { FEWEST_STEPS = 4, MANY_STEPS = 8 };
+enum { FEWEST_STEPS = 4 };
 
 static bool steps_at(const struct gmt_curve *curve, size_t point)
 {
@@ -48,8 +48,8 @@ static bool loses_pace(const struct gmt_curve *curve, const struct gmt_rise *ris
 	    gain(curve, rise, 1) > whole / 2)
 		return true;
 	/* A few small steps on top of a large start are a maximum being approached. */
-	return rise->steps >= MANY_STEPS ? whole - gain(curve, rise, 3) < whole / 10
-					 : whole < curve->totals[rise->last] / 2;
+	return rise->steps >= GMT_MANY_STEPS ? whole - gain(curve, rise, 3) < whole / 10
+					     : whole < curve->totals[rise->last] / 2;
 }
 
 /* The tail of such a cache is nearly straight. Set-up may straddle two points, and more steps than
@@ -64,7 +64,7 @@ static bool follows_faster(const struct gmt_curve *curve, const struct gmt_rise 
 			earliest = i;
 		}
 	}
-	return steps > (rise->steps < MANY_STEPS ? 0 : 1) &&
+	return steps > (rise->steps < GMT_MANY_STEPS ? 0 : 1) &&
 	       (double)gain(curve, rise, 4) / (double)(rise->last - rise->first) <
 		       (double)curve->totals[rise->first - 1] / (double)(rise->first - earliest) /
 			       2;
@@ -111,7 +111,7 @@ double gmt_rise_pause(const struct gmt_rise *rise)
 {
 	double longest = (double)rise->longest_gap;
 	double mean = (double)(rise->last - rise->first) / (double)(rise->steps - 1);
-	if (rise->steps < MANY_STEPS)
+	if (rise->steps < GMT_MANY_STEPS)
 		return 1.25 * longest + 1;
 	return (longest > 2 * mean ? longest : 2 * mean) + 1;
 }

@@ -3,6 +3,9 @@
 
 #include "model/snapshot.h"
 
+/* With fewer, the pace of a rise says little. */
+enum { GMT_MANY_STEPS = 8 };
+
 struct gmt_curve {
 	uint64_t totals[GMT_MAX_WINDOWS];
 	size_t count;

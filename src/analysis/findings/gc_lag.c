@@ -58,7 +58,7 @@ static bool may_be_uncollected(struct gmt_search *search, const struct gmt_site 
 			       const struct gmt_growth *growth)
 {
 	uint64_t bytes = growth->bytes;
-	uint64_t top = growth->is_by_births ? bytes : gmt_max(site->bytes, bytes);
+	uint64_t top = gmt_max(site->bytes, bytes);
 	uint64_t unproven = gmt_excess(top, gmt_garbage_survivors(search->snapshot, site));
 	if (unproven <= bytes / 4)
 		return false;

@@ -171,6 +171,11 @@ static bool account_for(struct gmt_search *search, const struct gmt_site *site,
 {
 	const struct gmt_snapshot *snapshot = search->snapshot;
 	uint64_t peak_bytes = snapshot->devices.items[site->device].peak_live_bytes;
+	/* An adapter may have moved some blocks to its pool's reserve since they were counted. */
+	if (!growth.is_gone) {
+		growth.bytes = gmt_min(growth.bytes, site->bytes);
+		growth.count = gmt_min(growth.count, site->count);
+	}
 	if (growth.trend == GMT_TREND_LEVEL || !growth.bytes ||
 	    (growth.ran_out && growth.bytes < peak_bytes / 4))
 		return false;

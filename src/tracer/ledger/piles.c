@@ -48,6 +48,11 @@ static bool outranks(const struct gmt_clearing *one, const struct gmt_clearing *
 					      : one->blocks.bytes >= other->blocks.bytes;
 }
 
+static uint64_t usual_passes(const struct gmt_clearing *clearing)
+{
+	return clearing->ran_out ? 0 : clearing->blocks.passes;
+}
+
 static void end_clearing(struct gmt_clearings *clearings)
 {
 	struct gmt_clearing *ended = &clearings->current;
@@ -56,8 +61,8 @@ static void end_clearing(struct gmt_clearings *clearings)
 	if (ended->blocks.passes < FEWEST)
 		return;
 	bool is_largest = outranks(ended, &clearings->largest);
-	clearings->second_bytes = gmt_max(clearings->second_bytes,
-					  (is_largest ? &clearings->largest : ended)->blocks.bytes);
+	clearings->other_passes = gmt_max(clearings->other_passes,
+					  usual_passes(is_largest ? &clearings->largest : ended));
 	clearings->latest_event = ended->first_event;
 	if (is_largest)
 		clearings->largest = *ended;
@@ -146,7 +151,7 @@ static void export_dropped(struct gmt_arena *arena, struct gmt_snapshot *snapsho
 	pile.ran_out = largest->ran_out;
 	pile.use_is_known = !largest->has_unknown_use;
 	pile.rereads = largest->rereads;
-	pile.other_bytes = clearings->second_bytes;
+	pile.other_passes = clearings->other_passes;
 	pile.other_event = 0;
 	if (GMT_PUSH(arena, pile.cohorts, largest->blocks))
 		GMT_PUSH(arena, snapshot->piles, pile);
@@ -173,7 +178,7 @@ void gmt_piles_export(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 		.loop_first_event = gmt_min(loop->lives.first_event, lives->first_event),
 		.longest_life = lives->longest_life,
 		.copies = lives->copies,
-		.other_bytes = gmt_max(clearings.largest.blocks.bytes, clearings.second_bytes),
+		.other_passes = gmt_max(usual_passes(&clearings.largest), clearings.other_passes),
 		.other_event = clearings.latest_event,
 	};
 	if (site->count >= FEWEST || (site->count && lives->copies >= FEWEST))

@@ -42,7 +42,7 @@ struct gmt_lives {
 struct gmt_clearings {
 	struct gmt_clearing current;
 	struct gmt_clearing largest;
-	uint64_t second_bytes;
+	uint64_t other_passes;
 	uint64_t latest_event;
 };
 
