@@ -69,6 +69,7 @@ tracer_sources += files(
   'cuda/nvml.c',
 
   'ledger/backward.c',
+  'ledger/block.c',
   'ledger/blocks.c',
   'ledger/gpus.c',
   'ledger/history.c',

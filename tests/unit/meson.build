@@ -49,6 +49,7 @@ unit_tracer_sources = files(
   '../../src/tracer/hooks/requests.c',
   '../../src/tracer/ledger/sites.c',
   '../../src/tracer/ledger/backward.c',
+  '../../src/tracer/ledger/block.c',
   '../../src/tracer/ledger/blocks.c',
   '../../src/tracer/core/clock.c',
   '../../src/tracer/ledger/gpus.c',

@@ -312,7 +312,7 @@ bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buf
 		return false;
 
 	gmt_reserve_explain(dump);
-	gmt_idle_count(dump);
+	gmt_idle_count(snapshot, dump->blocks.items, dump->blocks.count);
 	gmt_piles_count(arena, snapshot, dump->blocks.items, dump->blocks.count);
 	list_buffers(dump, with_buffers);
 	if (with_buffers)

@@ -1,7 +1,5 @@
 #include "tracer/dump/idle.h"
 
-#include "tracer/ledger/use.h"
-
 static void count_block(struct gmt_site *site, const struct gmt_block *block, uint64_t since_event)
 {
 	enum gmt_idleness idleness = gmt_use_idleness(block, since_event);
@@ -16,14 +14,13 @@ static void count_block(struct gmt_site *site, const struct gmt_block *block, ui
 	}
 }
 
-void gmt_idle_count(struct gmt_dump *dump)
+void gmt_idle_count(struct gmt_snapshot *snapshot, const struct gmt_block *blocks, size_t count)
 {
-	struct gmt_snapshot *snapshot = &dump->snapshot;
-	GMT_EACH(block, dump->blocks) {
+	for (const struct gmt_block *block = blocks; count && block < blocks + count; block++) {
 		if (block->site->export_index != GMT_NONE)
 			snapshot->sites.items[block->site->export_index].use_is_known = true;
 	}
-	GMT_EACH(block, dump->blocks) {
+	for (const struct gmt_block *block = blocks; count && block < blocks + count; block++) {
 		if (block->site->export_index != GMT_NONE)
 			count_block(&snapshot->sites.items[block->site->export_index], block,
 				    snapshot->events / 2);

@@ -1,7 +1,7 @@
 /* Says how much of each site's memory is idle. */
 #pragma once
 
-#include "tracer/dump/dump.h"
+#include "tracer/ledger/blocks.h"
 
-/* Works from the copied blocks. */
-void gmt_idle_count(struct gmt_dump *dump);
+/* Works from copies of all live blocks. */
+void gmt_idle_count(struct gmt_snapshot *snapshot, const struct gmt_block *blocks, size_t count);

@@ -1,6 +1,7 @@
 /* Every live buffer, in uthash tables. Needs the lock. */
 #pragma once
 
+#include "tracer/ledger/block.h"
 #include "tracer/ledger/sites.h"
 
 /* The same number may be a key in several of these at once. */
@@ -10,32 +11,6 @@ enum gmt_space {
 	GMT_SPACE_HANDLE, /* arrays and virtual-memory allocations */
 	GMT_SPACE_REGISTERED,
 	GMT_SPACE_COUNT,
-};
-
-struct gmt_block {
-	uint64_t address; /* 0 for a handle that is not mapped */
-	uint64_t bytes;
-	uint64_t born_ms;
-	uint64_t born_event; /* the clock, counting its own allocation */
-	uint64_t used_event; /* the clock when it was last named, or 0: see ledger/use.h */
-	struct gmt_site_record *site;
-	uint32_t context; /* whose destruction frees it, or 0 */
-	uint32_t period;  /* in which it was allocated */
-	uint32_t pass;	  /* its site's count of bursts at its birth */
-	uint32_t birth;	  /* its place among the recent changes, or 0: see ledger/recent.h */
-	uint16_t references;
-	bool is_page : 1;   /* joins up with its neighbours */
-	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */
-	bool from_capture : 1; /* made while a graph was being captured */
-	bool capture_failed : 1;
-	bool stream_is_dead : 1; /* it is a segment, and the only stream that could reuse it is gone
-				  */
-	bool is_private : 1;	 /* in a snapshot's copy: it is a segment of a private pool */
-	bool free_unseen : 1;	 /* a static runtime may swallow its last cudaFree */
-	bool static_owner : 1;	 /* and a static object points to it, so that is likely */
-	bool is_watched : 1;	 /* its address is looked for in what the GPU is given */
-	bool is_hidden : 1;	 /* it can also be used without that */
-	bool colour : 1;	 /* blocks.c's own */
 };
 
 struct gmt_live_block {

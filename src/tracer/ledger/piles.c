@@ -1,7 +1,8 @@
 #include "tracer/ledger/piles.h"
 
 #include "tracer/core/fork.h"
-#include "tracer/ledger/use.h"
+#include "tracer/ledger/block.h"
+#include "tracer/ledger/sites.h"
 
 enum {
 	/* Fewer blocks or passes than this are no pile. */

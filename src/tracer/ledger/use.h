@@ -12,15 +12,6 @@
 
 #include "tracer/ledger/blocks.h"
 
-/* Whether we would have seen it if anything had used the block after its used_event. If not,
- * used_event is only a lower bound. A copy of a block will do, and then needs no lock. */
-bool gmt_use_is_known(const struct gmt_block *block);
-
-enum gmt_idleness { GMT_IDLENESS_UNKNOWN, GMT_IDLENESS_BUSY, GMT_IDLENESS_IDLE };
-
-/* Whether it is older than this moment and has not been used since. It takes a copy too. */
-enum gmt_idleness gmt_use_idleness(const struct gmt_block *block, uint64_t since_event);
-
 /* For blocks.c: a record has got its address, or is about to go. */
 void gmt_use_watch(struct gmt_block *block);
 void gmt_use_forget(const struct gmt_block *block);
@@ -34,9 +25,6 @@ void gmt_use_hide(uint64_t address, uint64_t event);
 /* Another process or device can reach this memory. That goes for the whole of each segment that it
  * touches, and for the blocks yet to be carved from those. */
 void gmt_use_share(uint64_t address, uint64_t bytes);
-
-/* Work ran that may have used any block. UINT64_MAX means from now on. Needs no lock. */
-void gmt_use_miss(uint64_t event);
 
 /* What the driver has handed out lies in between. Needs no lock. */
 struct gmt_use_bounds {
