@@ -115,6 +115,16 @@ void *gmt_arena_append(struct gmt_arena *arena, void *items_pointer, size_t *cou
 	return memset(items + (*count)++ * size, 0, size);
 }
 
+void gmt_arena_reuse(struct gmt_arena *arena, char *room, size_t bytes)
+{
+	uintptr_t used = (uintptr_t)arena->next - (uintptr_t)room;
+	if (arena->next)
+		memset(room, 0, gmt_min(used, bytes));
+	gmt_arena_finish(arena);
+	arena->next = room;
+	arena->left = bytes;
+}
+
 void gmt_arena_finish(struct gmt_arena *arena)
 {
 	while (arena->chunks) {

@@ -41,4 +41,7 @@ void *gmt_arena_append(struct gmt_arena *arena, void *items_pointer, size_t *cou
 #define GMT_PUSH(arena, list, ...) \
 	(GMT_APPEND(arena, list) && ((list).items[(list).count - 1] = (__VA_ARGS__), true))
 
+/* Empties an arena, and starts it again in `room`. That is zeroed, or else the room that it had. */
+void gmt_arena_reuse(struct gmt_arena *arena, char *room, size_t bytes);
+
 void gmt_arena_finish(struct gmt_arena *arena);

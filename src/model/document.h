@@ -1,5 +1,5 @@
-/* A file's text parsed as JSON, which is the slow half of reading a snapshot. Different threads may
- * work on different documents. */
+/* A file's text parsed as JSON, however it is spelt. Different threads may work on different
+ * documents. */
 #pragma once
 
 #include <jansson.h>
@@ -7,25 +7,10 @@
 #include "base/arena.h"
 #include "base/log.h"
 
-/* Zeroed, it is empty. */
-struct gmt_document {
-	struct gmt_arena arena;
-	const char *path;
-	const json_t *root;	/* NULL if there is none, */
-	struct gmt_error error; /* for this reason */
+/* The file's text with a NUL after it, unpacked if it is gzipped. NULL if it cannot be read. */
+const char *gmt_document_read(struct gmt_arena *arena, const char *path, size_t *length,
+			      struct gmt_error *error);
 
-	/* Lists of numbers, which are kept out of the tree. */
-	GMT_LIST(struct gmt_numbers) lists;
-	json_t *number;
-};
-
-void gmt_document_parse(struct gmt_document *document, const char *path, const char *text,
-			size_t length);
-void gmt_document_load(struct gmt_document *document, const char *path);
-void gmt_document_finish(struct gmt_document *document);
-
-/* To be used in place of json_array_size() and json_array_get(). An item that is a number lasts
- * until the next is asked for, and `index` must be in range. */
-size_t gmt_document_count(const struct gmt_document *document, const json_t *array);
-const json_t *gmt_document_item(const struct gmt_document *document, const json_t *array,
-				size_t index);
+/* The tree is in the arena. NULL, with an error that names the path, if the text is not JSON. */
+const json_t *gmt_document_parse(struct gmt_arena *arena, const char *path, const char *text,
+				 size_t length, struct gmt_error *error);

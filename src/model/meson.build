@@ -9,4 +9,6 @@ offline_sources += files(
   'document.c',
   'readahead.c',
   'reader.c',
+  'scan.c',
+  'sharing.c',
 )

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "model/document.h"
+#include "model/scan.h"
 #include "model/schema.h"
 
 enum { MAX_HEADER_BYTES = 16 << 10 };
@@ -15,7 +16,6 @@ enum { MAX_HEADER_BYTES = 16 << 10 };
 struct snapshot_reader {
 	struct gmt_arena *arena;
 	struct gmt_snapshot *snapshot;
-	const struct gmt_document *document;
 	const json_t *root;
 	struct gmt_error cause;
 };
@@ -33,11 +33,10 @@ static size_t field_count(const struct gmt_record *record)
 	return count;
 }
 
-static size_t list_length(const struct snapshot_reader *reader, const struct gmt_field *field,
-			  const json_t *json)
+static size_t list_length(const struct gmt_field *field, const json_t *json)
 {
 	size_t width = field->type == GMT_FIELD_ROWS ? field_count(field->record) : 1;
-	return width ? gmt_document_count(reader->document, json) / width : 0;
+	return width ? json_array_size(json) / width : 0;
 }
 
 static struct gmt_any_list *list_at(struct gmt_snapshot *snapshot, size_t offset)
@@ -101,16 +100,14 @@ static bool read_item(struct snapshot_reader *reader, const struct gmt_field *li
 		      const json_t *array, size_t index, char *item)
 {
 	if (!list->record)
-		return read_number(reader, gmt_document_item(reader->document, array, index),
-				   UINT64_MAX, (uint64_t *)item);
+		return read_number(reader, json_array_get(array, index), UINT64_MAX,
+				   (uint64_t *)item);
 	if (list->type == GMT_FIELD_RECORDS)
-		return read_object(reader, list->record,
-				   gmt_document_item(reader->document, array, index), item);
+		return read_object(reader, list->record, json_array_get(array, index), item);
 
 	size_t at = index * field_count(list->record);
 	for (const struct gmt_field *field = list->record->fields; field->key; field++)
-		if (!read_field(reader, field, gmt_document_item(reader->document, array, at++),
-				item + field->offset))
+		if (!read_field(reader, field, json_array_get(array, at++), item + field->offset))
 			return within(reader, field->key, 0);
 	return true;
 }
@@ -120,9 +117,9 @@ static bool read_list(struct snapshot_reader *reader, const struct gmt_field *fi
 {
 	if (!json_is_array(json))
 		return gmt_fail(&reader->cause, " is not an array");
-	size_t count = list_length(reader, field, json);
+	size_t count = list_length(field, json);
 	if (field->type == GMT_FIELD_ROWS &&
-	    count * field_count(field->record) != gmt_document_count(reader->document, json))
+	    count * field_count(field->record) != json_array_size(json))
 		return gmt_fail(&reader->cause, " ends in the middle of a row");
 	if (count > field->max_count)
 		return gmt_fail(&reader->cause, " has more than the limit of %zu entries",
@@ -186,6 +183,17 @@ static bool read_object(struct snapshot_reader *reader, const struct gmt_record 
 	return true;
 }
 
+static bool check_stacks(struct snapshot_reader *reader)
+{
+	for (size_t i = 0; i < reader->snapshot->stacks.count; i++) {
+		uint32_t caller = reader->snapshot->stacks.items[i].caller;
+		if (caller != GMT_NONE && caller >= i)
+			return gmt_fail(&reader->cause,
+					".stacks[%zu].caller is not an earlier stack", i);
+	}
+	return true;
+}
+
 static bool check_history(struct snapshot_reader *reader)
 {
 	const struct gmt_snapshot *snapshot = reader->snapshot;
@@ -213,18 +221,10 @@ static bool read_body(struct snapshot_reader *reader)
 	/* Lengths first, so that an index can be checked before its list has been read. */
 	for (const struct gmt_field *field = gmt_schema_body.fields; field->key; field++)
 		if (field->record)
-			list_at(reader->snapshot, field->offset)->count = list_length(
-				reader, field, json_object_get(reader->root, field->key));
-	if (!read_object(reader, &gmt_schema_body, reader->root, (char *)reader->snapshot))
-		return false;
-
-	for (size_t i = 0; i < reader->snapshot->stacks.count; i++) {
-		uint32_t caller = reader->snapshot->stacks.items[i].caller;
-		if (caller != GMT_NONE && caller >= i)
-			return gmt_fail(&reader->cause,
-					".stacks[%zu].caller is not an earlier stack", i);
-	}
-	return check_history(reader);
+			list_at(reader->snapshot, field->offset)->count =
+				list_length(field, json_object_get(reader->root, field->key));
+	return read_object(reader, &gmt_schema_body, reader->root, (char *)reader->snapshot) &&
+	       check_stacks(reader) && check_history(reader);
 }
 
 static bool read_root(struct snapshot_reader *reader, const char *path, bool whole,
@@ -252,70 +252,93 @@ static bool read_root(struct snapshot_reader *reader, const char *path, bool who
 	return gmt_fail(error, "%s: damaged snapshot: %s", path, reader->cause.text + 1);
 }
 
-/* Finishes the document. */
-static bool read_document(struct gmt_arena *arena, struct gmt_document *document, bool whole,
-			  struct gmt_snapshot *snapshot, struct gmt_error *error)
+static bool read_any_spelling(struct gmt_arena *arena, const char *path, const char *text,
+			      size_t length, bool whole, struct gmt_snapshot *snapshot,
+			      struct gmt_error *error)
 {
+	struct gmt_arena scratch = { 0 };
 	struct snapshot_reader reader = {
-		.arena = arena, .snapshot = snapshot, .document = document, .root = document->root
+		.arena = arena,
+		.snapshot = snapshot,
+		.root = gmt_document_parse(&scratch, path, text, length, error),
 	};
-	bool valid = document->root ? read_root(&reader, document->path, whole, error)
-				    : gmt_fail(error, "%s", document->error.text);
-	gmt_document_finish(document);
+	bool valid = reader.root && read_root(&reader, path, whole, error);
+	gmt_arena_finish(&scratch);
 	return valid;
 }
 
-bool gmt_snapshot_take(struct gmt_arena *arena, struct gmt_document *document,
+/* `text` has a NUL after its `length` bytes. */
+static bool read_whole(struct gmt_arena *arena, const char *path, const char *text, size_t length,
 		       struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	return read_document(arena, document, true, snapshot, error);
+	struct snapshot_reader reader = { .snapshot = snapshot };
+	if (!gmt_snapshot_scan(arena, text, length, snapshot) || !check_stacks(&reader) ||
+	    !check_history(&reader))
+		return read_any_spelling(arena, path, text, length, true, snapshot, error);
+	snapshot->path = gmt_arena_copy(arena, path);
+	return true;
 }
 
 bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *text, size_t length,
 			struct gmt_snapshot *snapshot, struct gmt_error *error)
 {
-	struct gmt_document document = { 0 };
-	gmt_document_parse(&document, path, text, length);
-	return read_document(arena, &document, true, snapshot, error);
+	struct gmt_arena scratch = { 0 };
+	char *copy = gmt_arena_alloc(&scratch, length + 1, 1);
+	bool valid =
+		copy ? read_whole(arena, path, memcpy(copy, text, length), length, snapshot, error)
+		     : gmt_fail(error, "%s: does not fit in memory", path);
+	gmt_arena_finish(&scratch);
+	return valid;
 }
 
 bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error)
 {
-	struct gmt_document document = { 0 };
-	gmt_document_load(&document, path);
-	return read_document(arena, &document, true, snapshot, error);
+	size_t length = 0;
+	const char *text = gmt_document_read(arena, path, &length, error);
+	return text && read_whole(arena, path, text, length, snapshot, error);
 }
 
 bool gmt_run_record_load(struct gmt_arena *arena, const char *path, struct gmt_run_record *record,
 			 struct gmt_error *error)
 {
-	struct gmt_document document = { 0 };
-	gmt_document_load(&document, path);
-	struct snapshot_reader reader = { .arena = arena, .document = &document };
+	struct gmt_arena scratch = { 0 };
+	struct snapshot_reader reader = { .arena = arena };
+	size_t length = 0;
+	const char *text = gmt_document_read(&scratch, path, &length, error);
+	const json_t *root = text ? gmt_document_parse(&scratch, path, text, length, error) : NULL;
 	*record = (struct gmt_run_record){ 0 };
-	bool valid = document.root ? read_object(&reader, &gmt_schema_run_record, document.root,
-						 (char *)record) ||
-					     gmt_fail(error, "%s: damaged record of a run: %s",
-						      path, reader.cause.text + 1)
-				   : gmt_fail(error, "%s", document.error.text);
-	gmt_document_finish(&document);
+	bool valid = root && (read_object(&reader, &gmt_schema_run_record, root, (char *)record) ||
+			      gmt_fail(error, "%s: damaged record of a run: %s", path,
+				       reader.cause.text + 1));
+	gmt_arena_finish(&scratch);
 	return valid;
+}
+
+static bool read_first_line(struct gmt_arena *arena, const char *path, const char *text,
+			    struct gmt_snapshot *snapshot, struct gmt_error *error)
+{
+	char line[MAX_HEADER_BYTES];
+	const char *end = memmem(text, strnlen(text, sizeof(line)), ",\n", 2);
+	size_t length = end ? (size_t)(end - text) : 0;
+	memcpy(line, text, length);
+	line[length] = '}';
+	return end && read_any_spelling(arena, path, line, length + 1, false, snapshot, error);
 }
 
 bool gmt_snapshot_peek(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error)
 {
-	struct gmt_document document = { 0 };
-	char line[MAX_HEADER_BYTES];
-	gmt_file_read_start(path, line, sizeof(line));
-	char *end = strstr(line, ",\n");
-	if (end) {
-		*end = '}';
-		gmt_document_parse(&document, path, line, (size_t)(end + 1 - line));
-		if (read_document(arena, &document, false, snapshot, error))
-			return true;
-	}
-	gmt_document_load(&document, path);
-	return read_document(arena, &document, false, snapshot, error);
+	char start[MAX_HEADER_BYTES];
+	gmt_file_read_start(path, start, sizeof(start));
+	if (read_first_line(arena, path, start, snapshot, error))
+		return true;
+
+	struct gmt_arena scratch = { 0 };
+	size_t length = 0;
+	const char *text = gmt_document_read(&scratch, path, &length, error);
+	bool valid = text && (read_first_line(arena, path, text, snapshot, error) ||
+			      read_any_spelling(arena, path, text, length, false, snapshot, error));
+	gmt_arena_finish(&scratch);
+	return valid;
 }

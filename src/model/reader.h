@@ -9,16 +9,12 @@
 bool gmt_snapshot_parse(struct gmt_arena *arena, const char *path, const char *text, size_t length,
 			struct gmt_snapshot *snapshot, struct gmt_error *error);
 
+/* The file's text stays in the arena too. */
 bool gmt_snapshot_load(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,
 		       struct gmt_error *error);
 
 bool gmt_run_record_load(struct gmt_arena *arena, const char *path, struct gmt_run_record *record,
 			 struct gmt_error *error);
-
-/* The second half of that, for a document that has been loaded. It finishes the document. */
-struct gmt_document;
-bool gmt_snapshot_take(struct gmt_arena *arena, struct gmt_document *document,
-		       struct gmt_snapshot *snapshot, struct gmt_error *error);
 
 /* Fills in the process, time, sequence, trigger and ending only, from the first line if it can. */
 bool gmt_snapshot_peek(struct gmt_arena *arena, const char *path, struct gmt_snapshot *snapshot,

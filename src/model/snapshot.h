@@ -121,6 +121,7 @@ struct gmt_location {
 	const char *function;
 	const char *file;
 	uint32_t line;	    /* 0 if unknown */
+	uint32_t rank_note; /* blame.c's, so that it looks at the paths once; 0 at first */
 	const char *module; /* NULL unless it is native code */
 	uint64_t offset;
 };

@@ -1,15 +1,18 @@
 """What it costs to report on a large job, against one rank in the same run.
 
-    many_ranks.py [--build build] [--ranks 1024] [--heavy | SNAPSHOT]
+    many_ranks.py [--build build] [--against BUILD] [--ranks 1024] [--distinct] [--heavy | SNAPSHOT]
 
 Copies one snapshot for each rank, as if eight ran on each host, and runs the command on the
 folder. The default is that of a real training run with Transformers. --heavy makes one on the
-simulator with many more sites and stacks. The target for 1,024 ranks is 10 s and 1 GiB.
+simulator with many more sites and stacks. Lists that ranks have in common are kept once, so
+--distinct makes each of the large ones differ. --against takes turns with another build, which
+makes its own heavy snapshot. Each figure is the best of three.
 """
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -38,22 +41,39 @@ for step in range(20000):
 """
 
 
-def simulate(build, folder):
+def simulate(build, folder, traced_by=None, source=TRAINING):
+    folder.mkdir()
     simulator = build / "tests" / "simulator"
     script = folder / "train.py"
-    script.write_text(TRAINING)
+    script.write_text(source)
     env = os.environ | {
         "LD_LIBRARY_PATH": str(simulator),
         "LD_PRELOAD": str(simulator / "libsimkernel.so"),
         "PYTHONPATH": str(SITE_PACKAGES),
     }
-    run = [build / "src" / "gpumemtrace", "run", "--quiet", "--dir", folder / "sample", "--"]
+    run = [
+        (traced_by or build) / "src" / "gpumemtrace",
+        "run",
+        "--quiet",
+        "--dir",
+        folder / "sample",
+        "--",
+    ]
     subprocess.run([*run, sys.executable, script], env=env, check=True)
     return next((folder / "sample").glob("*exit.gmt.json"))
 
 
-def write_job(snapshot, folder, ranks):
-    """Only the first line differs, which is where a snapshot says whose it is."""
+def set_apart(body, rank):
+    """Changes the first entry of each large list, and adds to the stacks."""
+    for key in (b"sites", b"tensors", b"frames"):
+        first = rb'("%s":\[\n[^\n]*?"(?:allocations|bytes|offset|line)":)\d+' % key
+        body = re.sub(first, rb"\g<1>%d" % (rank + 1), body, count=1)
+    body = re.sub(rb'("(?:buffers|segments)":\[)\d+', rb"\g<1>%d" % (512 * rank), body)
+    return re.sub(rb'("stacks":\[[^]]*)', rb"\1,0,%d" % rank, body, count=1)
+
+
+def write_job(snapshot, folder, ranks, distinct=False):
+    """The first line is where a snapshot says whose it is."""
     first_line, body = snapshot.read_bytes().split(b",\n", 1)
     header = json.loads(first_line + b"}")
     folder.mkdir()
@@ -68,7 +88,8 @@ def write_job(snapshot, folder, ranks):
             "job": "SLURM_JOB_ID=1:0",
         }
         text = json.dumps(header, separators=(",", ":"))[:-1].encode()
-        (folder / f"rank{rank}.gmt.json").write_bytes(text + b",\n" + body)
+        own = set_apart(body, rank) if distinct else body
+        (folder / f"rank{rank}.gmt.json").write_bytes(text + b",\n" + own)
     return folder
 
 
@@ -100,27 +121,36 @@ def main():
     )
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--ranks", type=int, default=1024)
+    parser.add_argument("--against", type=Path)
+    parser.add_argument("--distinct", action="store_true")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
 
+    builds = [build, *([arguments.against.resolve()] if arguments.against else [])]
+
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        snapshot = simulate(build, folder) if arguments.heavy else arguments.snapshot
-        jobs = [
-            (ranks, write_job(snapshot, folder / label, ranks))
-            for label, ranks in (("one", 1), ("all", arguments.ranks))
-        ]
-        print(describe(snapshot))
-        print(f"{'':8}{'ranks':>6}{'wall s':>9}{'CPU s':>9}{'peak MiB':>10}   against one rank")
+        jobs = []
+        for number, each in enumerate(builds):
+            folder = Path(name) / str(number)
+            snapshot = simulate(build, folder, each) if arguments.heavy else arguments.snapshot
+            print(f"{each}: {describe(snapshot)}")
+            for ranks in (1, arguments.ranks):
+                job = Path(name) / f"{number}-{ranks}"
+                jobs.append((each, ranks, write_job(snapshot, job, ranks, arguments.distinct)))
+        print(f"{'':8}{'ranks':>6}{'wall s':>9}{'CPU s':>9}{'peak MiB':>10}")
         for subcommand in ("report", "check"):
-            single = None
-            for ranks, job in jobs:
-                wall, cpu, mib = measure(build / "src" / "gpumemtrace", subcommand, job, ranks)
+            turns = [
+                [measure(by / "src" / "gpumemtrace", subcommand, job, n) for by, n, job in jobs]
+                for _ in range(3)
+            ]
+            best = [[min(figures) for figures in zip(*tries)] for tries in zip(*turns)]
+            for index, ((_, ranks, _), (wall, cpu, mib)) in enumerate(zip(jobs, best)):
                 row = f"{subcommand:8}{ranks:6}{wall:9.2f}{cpu:9.2f}{mib:10.0f}"
-                if single:
-                    row += f"   {wall / single[0]:.0f}x the time, {mib / single[1]:.1f}x the memory"
+                if index % 2:
+                    unit, label = (best[0], "one rank") if index == 1 else (best[1], "this build")
+                    ratios = (f"{figure / base:.1f}x" for figure, base in zip(best[index], unit))
+                    row += f"   {', '.join(ratios)} of {label}"
                 print(row, flush=True)
-                single = wall, mib
 
 
 if __name__ == "__main__":

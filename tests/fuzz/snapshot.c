@@ -105,12 +105,35 @@ static void use(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 	       &diff);
 }
 
+/* A tab in front keeps a text from the reader's quick way, which must make no difference. */
+static void compare_with_general_way(struct gmt_arena *arena, const uint8_t *data, size_t size,
+				     const struct gmt_snapshot *snapshot)
+{
+	struct gmt_snapshot general;
+	struct gmt_error error;
+	char *tabbed = gmt_arena_alloc(arena, size + 1, 1);
+	tabbed[0] = '\t';
+	memcpy(tabbed + 1, data, size);
+	PROMISE(gmt_snapshot_parse(arena, "input", tabbed, size + 1, &general, &error));
+	start_output();
+	gmt_snapshot_write(&general, &out);
+	size_t length = finish_output();
+	const char *expected = memcpy(gmt_arena_alloc(arena, length, 1), output, length);
+	start_output();
+	gmt_snapshot_write(snapshot, &out);
+	PROMISE(finish_output() == length && memcmp(output, expected, length) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct gmt_arena arena = { 0 };
 	struct gmt_snapshot snapshot;
 	struct gmt_error error;
-	if (gmt_snapshot_parse(&arena, "input", (const char *)data, size, &snapshot, &error))
+	bool valid =
+		gmt_snapshot_parse(&arena, "input", (const char *)data, size, &snapshot, &error);
+	if (valid && data[0] == '{')
+		compare_with_general_way(&arena, data, size, &snapshot);
+	if (valid)
 		use(&arena, &snapshot);
 	else
 		PROMISE(gmt_starts_with(error.text, "input: "));

@@ -1,6 +1,9 @@
 /* What the reader makes of files that the writer did not write. */
 #include "analysis/findings/verdict.h"
 #include "model/reader.h"
+#include "model/scan.h"
+#include "model/sharing.h"
+#include "model/writer.h"
 #include "support/random.h"
 #include "support/text.h"
 
@@ -160,6 +163,58 @@ static bool is_safe_to_follow(void)
 	GMT_EACH(buffer, snapshot.buffers)
 		safe &= buffer->site < snapshot.sites.count;
 	return safe;
+}
+
+static const char *spelt_out(const struct gmt_snapshot *any)
+{
+	gmt_snapshot_write(any, capture_start());
+	return capture_end();
+}
+
+/* A tab in front keeps a text from the quick way. */
+Test(reader, quick_way_agrees_with_the_general_one)
+{
+	const char *text = replace(sample, "\"main\"", "\"a\\\"\\\\\\u001b\xF4\x8F\xBB\xBF\"");
+	uint64_t rounds = random_rounds(20000), scanned = 0;
+	text = strdup(replace(text, "[0,1,2,", "[7,7,7,"));
+	cr_assert(gmt_snapshot_scan(&arena, text, strlen(text), &snapshot));
+	for (uint64_t seed = 1; seed <= rounds; seed++) {
+		size_t length = strlen(text);
+		random_seed(seed);
+		const char *mutant = mutate(text, &length);
+		char *tabbed = gmt_arena_alloc(&arena, length + 1, 1);
+		tabbed[0] = '\t';
+		memcpy(tabbed + 1, mutant, length);
+		scanned += gmt_snapshot_scan(&arena, mutant, length, &snapshot);
+		const char *quick = parse_bytes(mutant, length) ? spelt_out(&snapshot) : "";
+		const char *general = parse_bytes(tabbed, length + 1) ? spelt_out(&snapshot) : "";
+		cr_assert_str_eq(quick, general, "seed %lu", seed);
+		gmt_arena_finish(&arena);
+	}
+	free((char *)text);
+	cr_expect(scanned > rounds / 100, "%lu were scanned", scanned);
+}
+
+Test(reader, snapshots_share_what_is_equal_and_outlive_their_arena)
+{
+	const char *texts[] = { sample, sample, replace(sample, "\"line\":31", "\"line\":32") };
+	struct gmt_snapshot shared[GMT_LENGTH(texts)];
+	struct gmt_sharing sharing = { .arena = &arena };
+	for (size_t i = 0; i < GMT_LENGTH(texts); i++) {
+		struct gmt_arena scratch = { 0 };
+		cr_assert(gmt_snapshot_parse(&scratch, "a.json", texts[i], strlen(texts[i]),
+					     &shared[i], &error));
+		gmt_sharing_take(&sharing, &shared[i]);
+		cr_assert(gmt_snapshot_locate(&scratch, &shared[i]));
+		gmt_sharing_take_frames(&sharing, &shared[i]);
+		gmt_arena_finish(&scratch);
+		cr_assert(parse(texts[i]) && gmt_snapshot_locate(&arena, &snapshot));
+		cr_expect_str_eq(spelt_out(&shared[i]), spelt_out(&snapshot));
+	}
+	gmt_sharing_finish(&sharing);
+	cr_expect_eq(shared[0].frames.items, shared[1].frames.items);
+	cr_expect_neq(shared[0].frames.items, shared[2].frames.items);
+	cr_expect_eq(shared[0].stacks.items, shared[2].stacks.items);
 }
 
 Test(reader, mutated_file_is_refused_by_name_or_can_be_judged)

@@ -33,7 +33,10 @@ static enum gmt_rank rank_by_path(const struct gmt_location *location)
 
 static enum gmt_rank rank_of(const struct gmt_trace *trace, size_t index)
 {
-	enum gmt_rank rank = rank_by_path(trace->items[index]);
+	struct gmt_location *location = (struct gmt_location *)trace->items[index];
+	if (!location->rank_note)
+		location->rank_note = 1 + rank_by_path(location);
+	enum gmt_rank rank = location->rank_note - 1;
 	for (size_t i = 0; rank && gmt_languages[i]; i++) {
 		const struct gmt_language_rules *language = gmt_languages[i];
 		if (language->executable &&

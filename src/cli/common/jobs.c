@@ -12,6 +12,7 @@
 #include "cli/common/symbolize.h"
 #include "model/readahead.h"
 #include "model/reader.h"
+#include "model/sharing.h"
 #include "model/writer.h"
 
 #define DEFAULT_PAGE "gpumemtrace-report.html"
@@ -86,29 +87,33 @@ static void store_names(struct gmt_arena *arena, struct gmt_snapshot *snapshot)
 }
 
 static bool add_snapshot(struct gmt_invocation *invocation, struct gmt_readahead *readahead,
-			 const char *path, bool is_baseline, struct gmt_job *job,
-			 struct gmt_error *error)
+			 struct gmt_sharing *sharing, const char *path, bool is_baseline,
+			 struct gmt_job *job, struct gmt_error *error)
 {
 	struct gmt_arena *arena = &invocation->arena;
 	struct gmt_snapshot *snapshot = gmt_arena_alloc(arena, 1, sizeof(*snapshot));
-	if (snapshot && !gmt_readahead_next(readahead, arena, snapshot, error))
-		return false;
-	if (snapshot && invocation->store_names && !is_baseline)
+	struct gmt_arena *scratch =
+		snapshot ? gmt_readahead_next(readahead, snapshot, error) : NULL;
+	if (!scratch)
+		return !snapshot && gmt_fail(error, "out of memory");
+	gmt_sharing_take(sharing, snapshot);
+	if (arena->failed)
+		return gmt_fail(error, "out of memory");
+	if (invocation->store_names && !is_baseline)
 		store_names(arena, snapshot);
 
 	bool shows_stacks = invocation->all || invocation->buffers || job->suppressions.count ||
 			    invocation->options.junit ||
 			    (invocation->format && strcmp(invocation->format, "text") != 0);
-	size_t note_count = snapshot ? snapshot->notes.count : 0;
-	if (snapshot)
-		gmt_symbolize(arena, snapshot,
-			      shows_stacks ? GMT_SYMBOLIZE_ALL_LINES : GMT_SYMBOLIZE_ALL);
-	if (snapshot && is_baseline && snapshot->notes.count > note_count && !job->members.count)
+	size_t note_count = snapshot->notes.count;
+	gmt_symbolize(arena, snapshot, shows_stacks ? GMT_SYMBOLIZE_ALL_LINES : GMT_SYMBOLIZE_ALL);
+	if (is_baseline && snapshot->notes.count > note_count && !job->members.count)
 		gmt_log("warning: the baseline's findings may not be recognized: %s. Next time, run "
 			"gpumemtrace report --store-names on the baseline before you rebuild.",
 			snapshot->notes.items[note_count].text);
-	return (snapshot && gmt_snapshot_locate(arena, snapshot) &&
-		gmt_job_add(arena, job, snapshot)) ||
+	bool is_located = gmt_snapshot_locate(scratch, snapshot);
+	gmt_sharing_take_frames(sharing, snapshot);
+	return (is_located && !arena->failed && gmt_job_add(arena, job, snapshot)) ||
 	       gmt_fail(error, "%s: out of memory", path ? path : "a snapshot");
 }
 
@@ -181,6 +186,7 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 		selection = select_baseline(invocation);
 	for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
 		struct gmt_inputs inputs;
+		struct gmt_sharing sharing = { .arena = &invocation->arena };
 		size_t done = 0;
 		job->members.count = 0;
 		if (own ? !gmt_own_run_select(&invocation->arena, own, job->baseline, &inputs,
@@ -195,10 +201,11 @@ static bool add_snapshots(struct gmt_invocation *invocation, const char *const *
 		if (!readahead)
 			return gmt_fail(error, "out of memory");
 		while (done < inputs.count &&
-		       add_snapshot(invocation, readahead, inputs.items[done].path, is_baseline,
-				    job, error))
+		       add_snapshot(invocation, readahead, &sharing, inputs.items[done].path,
+				    is_baseline, job, error))
 			done++;
 		gmt_readahead_stop(readahead);
+		gmt_sharing_finish(&sharing);
 		if (done == inputs.count || !inputs.items[done].path ||
 		    access(inputs.items[done].path, F_OK) == 0)
 			return done == inputs.count;

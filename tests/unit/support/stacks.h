@@ -20,5 +20,7 @@ static inline struct gmt_location script(const char *file, uint32_t line, const 
 static inline struct gmt_location native(const char *module, const char *function, const char *file,
 					 uint32_t line)
 {
-	return (struct gmt_location){ function, file, line, module, 0x1234 };
+	return (struct gmt_location){
+		.function = function, .file = file, .line = line, .module = module, .offset = 0x1234
+	};
 }
