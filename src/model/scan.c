@@ -11,6 +11,7 @@ enum { MAX_DIGITS = 18, MAX_WHOLE_SECONDS_DIGITS = 12, MAX_FIELDS = 96 };
 /* Each function returns where its value ends, or NULL. The NUL at the end stops them all. */
 struct scanner {
 	struct gmt_arena *arena;
+	const char *end;
 	/* How long each of the snapshot's lists must be for the indexes into it, by its offset. */
 	uint64_t needed[sizeof(struct gmt_snapshot) / sizeof(size_t)];
 };
@@ -120,10 +121,10 @@ static const char *scan_text(struct scanner *scanner, const char *at, const char
 	const char *end = *at == '"' ? strchr(++at, '"') : NULL;
 	if (!end)
 		return NULL;
-	const char *plain = at;
-	while (plain < end && (unsigned char)(*plain - ' ') < 0x60 && *plain != '\\')
-		plain++;
-	if (plain < end)
+	bool is_unusual = false;
+	for (const char *each = at; each < end; each++)
+		is_unusual |= ((unsigned char)(*each - ' ') >= 0x60) | (*each == '\\');
+	if (is_unusual)
 		return scan_unusual_text(scanner, at, value);
 	char *text = gmt_arena_alloc(scanner->arena, (size_t)(end - at) + 1, 1);
 	*value = text ? memcpy(text, at, (size_t)(end - at)) : NULL;
@@ -156,6 +157,18 @@ static const char *scan_records(struct scanner *scanner, const char *at,
 	}
 }
 
+/* Whether the next `length` bytes are as the last. It reads up to a word past them. */
+static inline bool repeats(const char *at, size_t length)
+{
+	uint64_t now;
+	uint64_t before;
+	if (length > sizeof(now) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+		return memcmp(at, at - length, length) == 0;
+	memcpy(&now, at, sizeof(now));
+	memcpy(&before, at - length, sizeof(before));
+	return (now ^ before) << 8 * (sizeof(now) - length) == 0;
+}
+
 static const char *scan_numbers(struct scanner *scanner, const char *at,
 				const struct gmt_field *field, struct gmt_any_list *list)
 {
@@ -167,7 +180,8 @@ static const char *scan_numbers(struct scanner *scanner, const char *at,
 		if (count == gmt_min(field->max_count, GMT_LENGTH(few)))
 			return NULL;
 		/* A history mostly repeats itself. */
-		if (count && strncmp(at, at - previous_length, previous_length) == 0) {
+		if (count && (size_t)(scanner->end - at) >= sizeof(uint64_t) + previous_length &&
+		    repeats(at, previous_length)) {
 			few[count] = few[count - 1];
 			at += previous_length - 1;
 		} else if (!(at = scan_number(skip_blanks(at), &few[count])) ||
@@ -315,7 +329,7 @@ static const char *scan_root(struct scanner *scanner, const char *at, struct roo
 bool gmt_snapshot_scan(struct gmt_arena *arena, const char *text, size_t length,
 		       struct gmt_snapshot *snapshot)
 {
-	struct scanner scanner = { .arena = arena };
+	struct scanner scanner = { .arena = arena, .end = text + length };
 	struct root root = { 0 };
 	const char *end = scan_root(&scanner, text, &root);
 	if (!end || skip_blanks(end) != text + length || root.version != GMT_SNAPSHOT_VERSION)

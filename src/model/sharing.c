@@ -80,26 +80,40 @@ static void *share(struct gmt_sharing *sharing, const void *data, size_t bytes, 
 	}
 }
 
-static void take_members(struct gmt_sharing *sharing, const struct gmt_record *record, char *base,
-			 size_t count, bool takes_lists);
+/* `before` is what is in their place in the latest snapshot. */
+static void take_members(struct gmt_sharing *sharing, const struct gmt_record *record,
+			 struct gmt_any_list now, struct gmt_any_list before, bool takes_lists);
 
 static void take_list(struct gmt_sharing *sharing, const struct gmt_field *field,
-		      struct gmt_any_list *list, bool takes_lists)
+		      struct gmt_any_list *list, struct gmt_any_list before, bool takes_lists)
 {
 	size_t size = field->record ? field->record->size : sizeof(uint64_t);
-	if (!list->count) {
-		list->items = NULL;
-		return;
-	}
-	if (field->type == GMT_FIELD_RECORDS)
-		take_members(sharing, field->record, list->items, list->count, takes_lists);
-	if (takes_lists)
+	if (field->type == GMT_FIELD_RECORDS && list->count)
+		take_members(sharing, field->record, *list, before, takes_lists);
+	if (!takes_lists || !list->count) {
+		list->items = list->count ? list->items : NULL;
+	} else if (field->type == GMT_FIELD_RECORDS) {
+		/* The analysis writes in records, such as a site's role, so each has its own. */
+		char *copy = gmt_arena_alloc(sharing->arena, list->count, size);
+		list->items = copy ? memcpy(copy, list->items, list->count * size) : NULL;
+	} else if (before.count == list->count &&
+		   memcmp(before.items, list->items, list->count * size) == 0) {
+		list->items = before.items;
+	} else {
 		list->items = share(sharing, list->items, list->count * size, 1);
+	}
 }
 
-/* Field by field, for `count` records in a row, since most fields are plain numbers. */
-static void take_members(struct gmt_sharing *sharing, const struct gmt_record *record, char *base,
-			 size_t count, bool takes_lists)
+static void take_text(struct gmt_sharing *sharing, const char **text, const char *before)
+{
+	if (*text)
+		*text = gmt_same_text(*text, before) ? before
+						     : share(sharing, *text, strlen(*text) + 1, 1);
+}
+
+/* Field by field, since most fields are plain numbers. */
+static void take_members(struct gmt_sharing *sharing, const struct gmt_record *record,
+			 struct gmt_any_list now, struct gmt_any_list before, bool takes_lists)
 {
 	for (const struct gmt_field *field = record->fields; field->key; field++) {
 		bool is_list = field->type == GMT_FIELD_NUMBERS ||
@@ -108,42 +122,60 @@ static void take_members(struct gmt_sharing *sharing, const struct gmt_record *r
 				 field->offset == offsetof(struct gmt_snapshot, frames);
 		if (!is_list && field->type != GMT_FIELD_TEXT && field->type != GMT_FIELD_RECORD)
 			continue;
-		for (size_t i = 0; i < count; i++) {
-			void *value = base + i * record->size + field->offset;
-			const char **text = value;
+		for (size_t i = 0; i < now.count; i++) {
+			size_t offset = i * record->size + field->offset;
+			void *value = now.items + offset;
+			void *old = i < before.count ? before.items + offset : NULL;
 			if (is_list)
-				take_list(sharing, field, value, takes_lists && !is_frames);
+				take_list(sharing, field, value,
+					  old ? *(struct gmt_any_list *)old
+					      : (struct gmt_any_list){ 0 },
+					  takes_lists && !is_frames);
 			else if (field->type == GMT_FIELD_RECORD)
-				take_members(sharing, field->record, value, 1, takes_lists);
-			else if (*text)
-				*text = share(sharing, *text, strlen(*text) + 1, 1);
+				take_members(
+					sharing, field->record, (struct gmt_any_list){ value, 1 },
+					(struct gmt_any_list){ old, old != NULL }, takes_lists);
+			else
+				take_text(sharing, value, old ? *(const char **)old : NULL);
 		}
 	}
 }
 
 void gmt_sharing_take(struct gmt_sharing *sharing, struct gmt_snapshot *snapshot)
 {
-	take_members(sharing, &gmt_schema_header, (char *)snapshot, 1, true);
-	take_members(sharing, &gmt_schema_body, (char *)snapshot, 1, true);
+	struct gmt_any_list now = { (char *)snapshot, 1 };
+	struct gmt_any_list before = { (char *)&sharing->latest, 1 };
+	take_members(sharing, &gmt_schema_header, now, before, true);
+	take_members(sharing, &gmt_schema_body, now, before, true);
 	snapshot->path = gmt_arena_copy(sharing->arena, snapshot->path);
+}
+
+/* The analysis makes notes in locations, so it gets a second copy and the first is compared. */
+static void take_locations(struct gmt_sharing *sharing, struct gmt_frame *frame,
+			   const struct gmt_frame *before)
+{
+	size_t count = frame->locations.count;
+	size_t bytes = count * sizeof(*frame->locations.items);
+	struct gmt_location *copies = count && before && before->locations.count == count
+					      ? before->locations.items - count
+					      : NULL;
+	if (count && !(copies && memcmp(copies, frame->locations.items, bytes) == 0))
+		copies = share(sharing, frame->locations.items, bytes, 2);
+	frame->locations.items = copies ? copies + count : NULL;
 }
 
 void gmt_sharing_take_frames(struct gmt_sharing *sharing, struct gmt_snapshot *snapshot)
 {
-	/* The analysis makes notes in locations, so it gets a second copy and the first is
-	 * compared.
-	 */
-	GMT_EACH(frame, snapshot->frames) {
-		size_t count = frame->locations.count;
-		struct gmt_location *copies =
-			count ? share(sharing, frame->locations.items, count * sizeof(*copies), 2)
-			      : NULL;
-		frame->locations.items = copies ? copies + count : NULL;
-	}
+	const struct gmt_snapshot *latest = &sharing->latest;
+	for (size_t i = 0; i < snapshot->frames.count; i++)
+		take_locations(sharing, &snapshot->frames.items[i],
+			       i < latest->frames.count ? &latest->frames.items[i] : NULL);
 	if (snapshot->frames.count)
 		snapshot->frames.items =
 			share(sharing, snapshot->frames.items,
 			      snapshot->frames.count * sizeof(*snapshot->frames.items), 1);
+	if (!sharing->arena->failed)
+		sharing->latest = *snapshot;
 }
 
 void gmt_sharing_finish(struct gmt_sharing *sharing)

@@ -90,9 +90,11 @@ struct gmt_rise gmt_rise_find(const struct gmt_curve *curve)
 	struct gmt_rise slowing = { 0 };
 	/* A level's first floor is from before anything was allocated. */
 	for (size_t first = curve->floors ? 1 : 0; first < curve->count; first++) {
+		if (!steps_at(curve, first))
+			continue;
 		struct gmt_rise rise = rise_from(curve, first);
-		if (!steps_at(curve, first) || rise.steps < FEWEST_STEPS ||
-		    !is_spread_out(curve, &rise) || !stands_out(curve, &rise))
+		if (rise.steps < FEWEST_STEPS || !is_spread_out(curve, &rise) ||
+		    !stands_out(curve, &rise))
 			continue;
 		if (!loses_pace(curve, &rise)) {
 			rise.is_slowing = rise.is_only_slower_than_base =
