@@ -172,6 +172,11 @@ def test_leak(lab, name):
     lab.command("check", run.folder, status=FAILING)
 
 
+def test_leak_that_ran_out_keeps_the_holder_that_the_failure_saw(lab):
+    run = run_of(lab, LEAKS["cleared whenever memory runs out"])
+    assert "__main__.kept" in only(run.process.findings(kind="growing"))["held_by"]
+
+
 @pytest.mark.parametrize("name", HEALTHY)
 def test_healthy(lab, name):
     run = run_of(lab, HEALTHY[name])

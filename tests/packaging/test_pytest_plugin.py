@@ -121,7 +121,7 @@ def test_the_one_leaking_test_is_named(checkout, require, workers):
     assert text.startswith(f"{run.where('made')} in remember left 3.0 MiB in 1 tensor\n")
     assert "HISTORY.append(tensor(3))" in text
     assert "held by  test_it.HISTORY[0]" in text
-    assert "keep .item()" in text
+    assert "keep .cpu()" in text
     assert text.count(" left ") == 1
     assert f"test_it.py::test_leaks: 3.0 MiB from {run.where('made')}" in run.stdout
     assert "LEAKED test_it.py::test_leaks" in run.stdout

@@ -4,6 +4,7 @@
 
 /* One line that leaks once for each of its callers has a site for each. */
 enum { MANY_CALLERS = 16 };
+enum { MOST_LAYERS = 256 };
 
 /* What these gather is read as it grows, and belongs to one call that has not finished. */
 static const char *const gatherers[] = {
@@ -113,6 +114,14 @@ static bool is_gathered(const struct gmt_snapshot *snapshot, const struct gmt_si
 	return site->seen.kv_cache_bytes > site->seen.bytes / 2;
 }
 
+/* In a model that is written as plain functions, each layer looks like a pass. */
+static bool may_be_one_forward_pass(const struct gmt_snapshot *snapshot,
+				    const struct gmt_site *site, const struct gmt_growth *growth)
+{
+	return site->role == GMT_ROLE_ACTIVATIONS && !site->tag.in_operation &&
+	       growth->passes <= MOST_LAYERS && (growth->is_gone || has_run_out(snapshot, site));
+}
+
 static double ms_at(const struct gmt_snapshot *snapshot, uint64_t event)
 {
 	size_t window = window_of(snapshot, event);
@@ -179,8 +188,9 @@ static bool account_for(struct gmt_search *search, const struct gmt_site *site,
 	if (growth.trend == GMT_TREND_LEVEL || !growth.bytes ||
 	    (growth.ran_out && growth.bytes < peak_bytes / 4))
 		return false;
-	if (is_gathered(snapshot, site, &growth) || replaces_others(snapshot, site, &growth) ||
-	    gmt_gc_lag_claims(search, site, &growth))
+	if (is_gathered(snapshot, site, &growth) ||
+	    may_be_one_forward_pass(snapshot, site, &growth) ||
+	    replaces_others(snapshot, site, &growth) || gmt_gc_lag_claims(search, site, &growth))
 		return true;
 	if (!growth.is_gone && has_limit_that_fits(snapshot, site)) {
 		add(search, &gmt_symptom_cache, site, &growth);

@@ -130,7 +130,7 @@ const char *gmt_growing_fix(struct gmt_arena *arena, const struct gmt_snapshot *
 		limit = "limit the list's length, as deque(maxlen=N) does";
 	else if (gmt_same_text(site->held_as, "dict"))
 		limit = "remove entries that are no longer needed";
-	else if (!site->held_as && snapshot->trigger != GMT_TRIGGER_OUT_OF_MEMORY)
+	else if (!site->held_as && !snapshot->failures.count)
 		limit = "limit how many are kept; gpumemtrace dump names the holder during a run";
 	return copy ? gmt_arena_printf(arena, "keep %s of it instead, or %s", copy, limit) : limit;
 }

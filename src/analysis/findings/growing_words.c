@@ -111,6 +111,9 @@ static void explain_leak(struct gmt_search *search, const struct gmt_evidence *e
 	finding->summary = summarize(search, evidence);
 	finding->fix = gmt_growing_fix(search->arena, snapshot, site, &evidence->growth);
 	give_evidence(search, evidence, finding);
+	/* The census at a failure saw it while it was still there. */
+	if (!site->held_as && snapshot->failures.count)
+		finding->held_by = site->seen.holder;
 	if (evidence->bytes_per_second <= 0)
 		return;
 	finding->reserve_per_second = evidence->reserve_per_second;

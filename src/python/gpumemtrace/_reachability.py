@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from ._holders.objects import class_vars, is_a, module_vars
-from ._holders.search import LIBRARY_COST, Search
+from ._holders.paths import LIBRARY_COST
+from ._holders.search import Search
 from ._library import Block
 
 

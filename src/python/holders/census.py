@@ -16,8 +16,8 @@ from .models import (
     outermost,
 )
 from .objects import attempt, class_name, class_vars, is_a, loaded
-from .paths import Group, Step, printable_path
-from .search import LIBRARY_COST, YOUNG_OBJECTS, Search, search
+from .paths import LIBRARY_COST, Group, Step, printable_path
+from .search import YOUNG_OBJECTS, Search, search
 from .step import describe_step, thread_variables
 
 TYPE_CHECKING = False

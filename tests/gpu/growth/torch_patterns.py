@@ -4,6 +4,7 @@ What a case returns is still held at exit.
 """
 
 import collections
+import contextlib
 import random
 
 import torch
@@ -152,6 +153,15 @@ def cleared_when_memory_runs_out(_):
             kept.append(ones(1024))
         except torch.OutOfMemoryError:
             kept.clear()
+
+
+@healthy
+def plain_functions_that_run_out_of_memory():
+    torch.cuda.set_per_process_memory_fraction(2**28 / torch.cuda.mem_get_info()[1])
+    values = ones(1024).requires_grad_()
+    with contextlib.suppress(torch.OutOfMemoryError):
+        for _ in range(100):
+            values = values.tanh()
 
 
 @leaks(evidence="still being read")
