@@ -207,6 +207,7 @@ static const struct gmt_field share_fields[] = {
 	{ FIELD(share, site, INDEX), INTO(sites), .required = true },
 	{ FIELD(share, bytes, U64) },
 	{ FIELD(share, count, U64) },
+	{ FIELD(share, idle_bytes, U64) },
 	{ FIELD_AS("pinning_bytes", share, stranded_bytes, U64) },
 	{ 0 },
 };

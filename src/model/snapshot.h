@@ -367,6 +367,7 @@ struct gmt_share {
 	uint32_t site;
 	uint64_t bytes;
 	uint64_t count;
+	uint64_t idle_bytes;
 	uint64_t stranded_bytes;
 };
 

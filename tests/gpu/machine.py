@@ -67,7 +67,8 @@ class Machine(Lab):
         """Skips the test if the program needs something that is not here."""
         if source.suffix != ".py":
             return [self.compile(source)]
-        require(*(name for name in imported_by(source) if not (PROGRAMS / f"{name}.py").exists()))
+        beside = {path.stem for path in source.parent.glob("*.py")}
+        require(*(name for name in imported_by(source) if name not in beside))
         return [sys.executable, source]
 
     def program(self, source, *arguments, **options):

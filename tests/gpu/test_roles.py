@@ -46,8 +46,9 @@ def test_libtorch_without_python(gpu):
 def test_a_flax_model_that_is_gone(gpu):
     run = gpu.program(PROGRAMS / "flax_training.py", "linen", "local")
     peak = roles(run.process, "peak_bytes")
-    assert peak["weights"] >= 0.98 * run.facts["weights"], run.stderr
-    assert peak["optimizer"] == pytest.approx(2 * peak["weights"], rel=0.02), run.stderr
+    # A step holds the old state and the new, and the program the first weights as well.
+    assert peak["weights"] == pytest.approx(3 * run.facts["weights"], rel=0.02), run.stderr
+    assert peak["optimizer"] == pytest.approx(4 * run.facts["weights"], rel=0.02), run.stderr
 
 
 @pytest.mark.parametrize("api", ["linen", "nnx"])
@@ -63,7 +64,8 @@ def test_flax_and_optax(gpu, api):
 def test_each_workspace_goes_with_the_setting_that_is_named(gpu):
     def peak_rows(*arguments, **env):
         run = gpu.program(PROGRAMS / "workspaces.py", *arguments, env=env)
-        return gpu.command("report", "--all", run.folder).stdout.partition("\npeak ")[2]
+        report = gpu.command("report", "--all", run.folder, env={"COLUMNS": 500}).stdout
+        return report.partition("\npeak ")[2]
 
     rows = peak_rows("benchmark")
     assert "set by torch.backends.cudnn.benchmark" in rows

@@ -24,6 +24,7 @@ struct adviser {
 	const struct gmt_failure *failure;
 	struct gmt_dialect words;
 	struct gmt_advice_list list;
+	bool keeps_growing; /* more room would only put the failure off */
 };
 
 static bool stack_has(const struct gmt_snapshot *snapshot, uint32_t stack, const char *file,
@@ -199,7 +200,7 @@ static void advise_on_own_tensors(struct adviser *adviser)
 			    gmt_blame(snapshot, failure->stack).key)
 				next_bytes = failure->request_bytes;
 		} else if (snapshot->launches >= LEAST_LAUNCHES) {
-			add_to_pile(&idle, site, gmt_min(bytes, site->idle_bytes));
+			add_to_pile(&idle, site, gmt_min(bytes, share->idle_bytes));
 		}
 	}
 	const char *collect = gmt_language_of(snapshot, failure->stack)->collect_now;
@@ -207,6 +208,7 @@ static void advise_on_own_tensors(struct adviser *adviser)
 		add_saving(adviser, "collect-garbage", garbage.bytes,
 			   gmt_arena_printf(adviser->arena, "%s, to free %s,", collect,
 					    name_pile(adviser, &garbage)));
+	adviser->keeps_growing = gathered.bytes > failure->live_bytes / 4;
 	if (gathered.bytes)
 		advise_on_results(adviser, &gathered, gathered.bytes + next_bytes);
 	if (idle.bytes)
@@ -397,21 +399,24 @@ static int best_first(const void *a, const void *b)
 
 struct gmt_advice_list gmt_advise(struct gmt_arena *arena, const struct gmt_budget *budget)
 {
-	struct adviser adviser = { arena, budget, budget->failure, choose_words(budget), { 0 } };
+	struct adviser adviser = { arena, budget, budget->failure, .words = choose_words(budget) };
 	/* Where checkpointing is one switch, it is less trouble than another batch size. */
 	bool has_switch = budget->failure->step.model_base && adviser.words.checkpointing &&
 			  !strchr(adviser.words.checkpointing, ' ');
 	advise_on_others(&adviser);
 	advise_no_grad(&adviser);
 	advise_on_own_tensors(&adviser);
-	advise_on_holes(&adviser);
+	adviser.keeps_growing |= budget->graphs_pile_up;
+	if (!adviser.keeps_growing)
+		advise_on_holes(&adviser);
 	if (has_switch)
 		advise_checkpointing(&adviser);
 	advise_on_batch(&adviser);
 	if (!has_switch)
 		advise_checkpointing(&adviser);
 	advise_on_model(&adviser);
-	advise_on_limit(&adviser);
+	if (!adviser.keeps_growing)
+		advise_on_limit(&adviser);
 	GMT_SORT(adviser.list, best_first);
 	adviser.list.count = gmt_min(adviser.list.count, MAX_ADVICE);
 	while (adviser.list.count > 1 && adviser.list.items[0].is_enough &&

@@ -242,7 +242,7 @@ static const char *shared_holder(struct gmt_arena *arena, const struct gmt_row *
 const char *gmt_row_holder(struct gmt_arena *arena, const struct gmt_row *row)
 {
 	const struct gmt_site *site = row->site;
-	const char *holder = site->held_by ? site->held_by : shared_holder(arena, row);
+	const char *holder = site->seen.holder ? shared_holder(arena, row) : site->held_by;
 	if (row->role == GMT_ROLE_WORKSPACE && site->workspace)
 		return gmt_arena_printf(arena, "set by %s", site->workspace->setting);
 	if (row->role >= GMT_ROLE_ACTIVATIONS && !gmt_site_piles_up(site))

@@ -14,6 +14,7 @@ from .models import (
     optimizer_class,
     optimizer_state,
     outermost,
+    shown_path,
 )
 from .objects import attempt, class_name, class_vars, is_a, loaded
 from .paths import LIBRARY_COST, Group, Step, printable_path
@@ -122,7 +123,7 @@ class Census(Search):
 
     def name_model(self, model: Any) -> None:
         for path, module in named_parts(model):
-            self.paths[id(module)] = class_name(type(module)), merged_path(path)
+            self.paths[id(module)] = class_name(type(module)), merged_path(shown_path(model, path))
             for kind in ("_parameters", "_buffers"):
                 for name, tensor in named_members(module, kind):
                     if id(tensor) in self.names:

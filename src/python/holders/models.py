@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .arrays import instance_vars
-from .objects import attempt, is_a, loaded, pairs
+from .objects import attempt, class_name, is_a, loaded, pairs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,6 +46,11 @@ def named_parts(root: Any) -> Iterator[tuple[str, Any]]:
 def outermost(modules: list[Any]) -> list[Any]:
     children = {id(child) for one in modules for _, child in named_members(one, "_modules")}
     return [module for module in modules if id(module) not in children]
+
+
+def shown_path(root: Any, path: str) -> str:
+    """A number alone would say nothing, so it follows the model's class."""
+    return f"{class_name(type(root))}.{path}" if path[:1].isdecimal() else path
 
 
 def merged_path(path: str) -> str:

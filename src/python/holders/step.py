@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from .frames import other_threads, stack
-from .models import named_members, named_parts, own_field
+from .models import named_members, named_parts, own_field, shown_path
 from .objects import attempt, class_name, class_vars, is_a, mro, pairs
 from .paths import printable_path
 
@@ -143,7 +143,7 @@ def describe_step(
         sum([attempt(state_bytes, torch, optimizer) or 0 for optimizer in optimizers]),
         int(own_field(model, "training") is False),
         int(bool(optimizers)),
-        printable_path(paths.get(id(innermost), "")),
+        printable_path(shown_path(model, paths.get(id(innermost), ""))),
         printable_path(class_name(type(innermost))) if named else "",
         base_package(model),
     ]

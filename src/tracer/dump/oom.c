@@ -141,7 +141,9 @@ static void record_sites(struct gmt_failure_record *record, const struct gmt_dum
 		    gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
 			GMT_PUSH(dump->arena, live,
 				 (struct gmt_site_share){
-					 { .bytes = site->bytes, .count = site->count },
+					 { .bytes = site->bytes,
+					   .count = site->count,
+					   .idle_bytes = site->idle_bytes },
 					 dump->sites[site - dump->snapshot.sites.items] });
 	}
 	GMT_SORT(live, most_bytes_first);

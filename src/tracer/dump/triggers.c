@@ -19,11 +19,13 @@
 /* Launchers follow SIGTERM with SIGKILL after 10 to 30 s. */
 enum { EXIT_WAIT_MS = 60000, HURRIED_WAIT_MS = 5000 };
 
-/* A search for the largest batch fails on purpose, over and over. */
-enum { FIRST_QUIET_MS = 60000, MAX_QUIET_MS = 3600000 };
+/* A search for the largest batch fails on purpose, over and over. Meanwhile nothing is printed, but
+ * a few failures at new stacks still have their state recorded, since one may be the last. */
+enum { FIRST_QUIET_MS = 60000, MAX_QUIET_MS = 3600000, MAX_QUIET_STATES = 8 };
 
 static uint64_t quiet_until_ms;
 static uint64_t quiet_ms;
+static uint64_t quiet_states;
 
 void gmt_trigger_signal(void)
 {
@@ -87,7 +89,8 @@ void gmt_trigger_out_of_memory(struct gmt_failure_record *record)
 		quiet_until_ms = gmt_clock_ms() + quiet_ms;
 		record->facts.was_printed = true;
 	}
-	bool wants_state = is_due || !record->facts.has_state;
+	quiet_states = is_due ? 0 : quiet_states + !record->facts.has_state;
+	bool wants_state = is_due || (!record->facts.has_state && quiet_states <= MAX_QUIET_STATES);
 	record->wants_state |= wants_state;
 	record->waiting_thread = wants_state && allows_census ? (uint64_t)pthread_self() : 0;
 	gmt_unlock();
@@ -112,5 +115,5 @@ void gmt_trigger_retried_failure(struct gmt_failure_record *record)
 
 GMT_AFTER_FORK(reset)
 {
-	quiet_until_ms = quiet_ms = 0;
+	quiet_until_ms = quiet_ms = quiet_states = 0;
 }

@@ -23,7 +23,7 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python);
  * errno. */
 void gmt_trigger_before_free(void);
 
-/* Waits while the state at the failure is recorded, unless another was a moment ago. `record` may
+/* Waits while the state at the failure is recorded, unless there have just been many. `record` may
  * be NULL. */
 void gmt_trigger_out_of_memory(struct gmt_failure_record *record);
 
