@@ -4,7 +4,7 @@
 #include "base/utf8.h"
 #include "model/schema.h"
 
-enum { MAX_DIGITS = 18, MAX_WHOLE_SECONDS_DIGITS = 12, MAX_FIELDS = 96 };
+enum { MAX_DIGITS = 19, MAX_WHOLE_SECONDS_DIGITS = 12, MAX_FIELDS = 96 };
 
 #define NULL_NUMBER UINT64_MAX
 
@@ -44,7 +44,8 @@ static inline const char *scan_number(const char *at, uint64_t *number)
 	*number = at > start ? value : NULL_NUMBER;
 	if (at == start)
 		return skip(at, "null");
-	return at - start <= MAX_DIGITS && (*start != '0' || at == start + 1) ? at : NULL;
+	bool fits = at - start <= MAX_DIGITS && value <= INT64_MAX;
+	return fits && (*start != '0' || at == start + 1) ? at : NULL;
 }
 
 /* For a field of any type that is absent, and for a whole number. */
@@ -169,23 +170,30 @@ static inline bool repeats(const char *at, size_t length)
 	return (now ^ before) << 8 * (sizeof(now) - length) == 0;
 }
 
+/* The most entries of this width that there may be. A number and its comma take two bytes. */
+static size_t room_for(const char *at, const char *end, size_t width, const struct gmt_field *field)
+{
+	return end && width ? gmt_min((size_t)(end - at + 1) / 2 / width, field->max_count) : 0;
+}
+
 static const char *scan_numbers(struct scanner *scanner, const char *at,
 				const struct gmt_field *field, struct gmt_any_list *list)
 {
-	uint64_t few[GMT_MAX_WINDOWS];
+	size_t room = room_for(at, strchr(at, ']'), 1, field);
+	uint64_t *items = room ? gmt_arena_alloc(scanner->arena, room, sizeof(*items)) : NULL;
 	size_t count = 0;
 	size_t previous_length = 0;
 	for (;; at++) {
 		const char *start = at;
-		if (count == gmt_min(field->max_count, GMT_LENGTH(few)))
+		if (!items || count == room)
 			return NULL;
 		/* A history mostly repeats itself. */
 		if (count && (size_t)(scanner->end - at) >= sizeof(uint64_t) + previous_length &&
 		    repeats(at, previous_length)) {
-			few[count] = few[count - 1];
+			items[count] = items[count - 1];
 			at += previous_length - 1;
-		} else if (!(at = scan_number(skip_blanks(at), &few[count])) ||
-			   few[count] == NULL_NUMBER) {
+		} else if (!(at = scan_number(skip_blanks(at), &items[count])) ||
+			   items[count] == NULL_NUMBER) {
 			return NULL;
 		}
 		previous_length = (size_t)(at - start) + 1;
@@ -194,8 +202,8 @@ static const char *scan_numbers(struct scanner *scanner, const char *at,
 			break;
 	}
 	list->count = count;
-	list->items = *at == ']' ? gmt_arena_alloc(scanner->arena, count, sizeof(*few)) : NULL;
-	return list->items && memcpy(list->items, few, count * sizeof(*few)) ? at + 1 : NULL;
+	list->items = (char *)items;
+	return *at == ']' ? at + 1 : NULL;
 }
 
 static const char *scan_rows(struct scanner *scanner, const char *at, const struct gmt_field *field,
@@ -206,9 +214,7 @@ static const char *scan_rows(struct scanner *scanner, const char *at, const stru
 	size_t width = 0;
 	while (record->fields[width].key)
 		width++;
-	/* A number and its comma take two bytes at least. */
-	size_t room =
-		end && width ? gmt_min((size_t)(end - at + 1) / 2 / width, field->max_count) : 0;
+	size_t room = room_for(at, end, width, field);
 	char *row = room ? gmt_arena_alloc(scanner->arena, room, record->size) : NULL;
 	list->items = row;
 	for (size_t count = 1; row && count <= room; count++, row += record->size) {

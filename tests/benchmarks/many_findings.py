@@ -5,7 +5,7 @@
 Traces one leaking line on the simulator, and copies its site to 3,000 and to 30,000 lines, either
 all in one function or each in its own. They are checked alone, and against a baseline in which
 one line is missing. The sizes take turns, and each figure is the least
-processor time of nine. --against adds one try of another build.
+processor time of five. --against adds one try of another build.
 """
 
 import argparse
@@ -84,7 +84,7 @@ def main():
                 commands = [[*(["--baseline", old] * has_baseline), now] for now, old in pairs]
                 label = "one function" if one_function else "many functions"
                 label += ", with a baseline" * has_baseline
-                builds = [(build, label, 9), (arguments.against, "  the other build", 1)]
+                builds = [(build, label, 5), (arguments.against, "  the other build", 1)]
                 for each, title, tries in filter(all, builds):
                     turns = [
                         [cpu_seconds(each, args)[0] for args in commands] for _ in range(tries)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "model/reader.h"
+#include "model/scan.h"
 #include "model/schema.h"
 #include "model/writer.h"
 #include "support/random.h"
@@ -137,6 +138,8 @@ static struct gmt_snapshot round_trip(const struct gmt_snapshot *snapshot)
 	struct gmt_error error = { "" };
 	gmt_snapshot_write(snapshot, capture_start());
 	const char *text = capture_end();
+	cr_assert(gmt_snapshot_scan(&arena, text, strlen(text), &copy),
+		  "the reader's quick way does not take what the writer writes");
 	cr_assert(gmt_snapshot_parse(&arena, "copy", text, strlen(text), &copy, &error), "%s",
 		  error.text);
 	return copy;

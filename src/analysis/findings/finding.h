@@ -58,6 +58,9 @@ struct gmt_search {
 	struct gmt_verdict *verdict;
 	struct gmt_map evidence_by_key;
 	struct gmt_evidence *evidence;
+	/* Sites whose memory others may be replacing, once they have been looked for. */
+	GMT_LIST(const struct gmt_site *) draining;
+	bool has_draining;
 };
 
 /* A labelled line under a finding. A list has its name on the first line, and "" on the others. */

@@ -78,15 +78,33 @@ static size_t window_of(const struct gmt_snapshot *snapshot, uint64_t event)
 	return gmt_min(event / snapshot->window_events, snapshot->window_ms.count - 1);
 }
 
+/* Those whose floors have fallen twice or more since they last allocated. */
+static void list_draining_sites(struct gmt_search *search)
+{
+	GMT_EACH(site, search->snapshot->sites) {
+		size_t falls = 0;
+		for (size_t i = gmt_max(window_of(search->snapshot, site->last_event), 1);
+		     i < site->floors.count; i++)
+			falls += site->floors.items[i] < site->floors.items[i - 1];
+		if (falls >= 2)
+			GMT_PUSH(search->arena, search->draining, site);
+	}
+	search->has_draining = true;
+}
+
 /* A buffer that was filled on one line and is refilled from another only moves between them. */
-static bool replaces_others(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
+static bool replaces_others(struct gmt_search *search, const struct gmt_site *site,
 			    const struct gmt_growth *growth)
 {
+	const struct gmt_snapshot *snapshot = search->snapshot;
+	if (!search->has_draining)
+		list_draining_sites(search);
 	size_t first = window_of(snapshot, growth->first_event) + 1;
 	size_t last = window_of(snapshot, growth->last_event);
 	size_t middle = (first + last) / 2;
 	uint64_t fallen = 0;
-	GMT_EACH(other, snapshot->sites) {
+	GMT_EACH(each, search->draining) {
+		const struct gmt_site *other = *each;
 		const uint64_t *floors = other->floors.items;
 		if (last < first + 2 || other == site || other->device != site->device ||
 		    other->kind != site->kind || !other->floors.count)
@@ -190,7 +208,7 @@ static bool account_for(struct gmt_search *search, const struct gmt_site *site,
 		return false;
 	if (is_gathered(snapshot, site, &growth) ||
 	    may_be_one_forward_pass(snapshot, site, &growth) ||
-	    replaces_others(snapshot, site, &growth) || gmt_gc_lag_claims(search, site, &growth))
+	    replaces_others(search, site, &growth) || gmt_gc_lag_claims(search, site, &growth))
 		return true;
 	if (!growth.is_gone && has_limit_that_fits(snapshot, site)) {
 		add(search, &gmt_symptom_cache, site, &growth);
