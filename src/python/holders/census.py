@@ -11,6 +11,7 @@ from .models import (
     module_class,
     named_members,
     named_parts,
+    optimized,
     optimizer_class,
     optimizer_state,
     outermost,
@@ -68,8 +69,9 @@ class Census(Search):
         self.names: dict[int, str] = {}
 
     def add_root(self, cost: float, text: str, kind: str, namespace: Any) -> None:
-        # What the traceback of a failure holds is its result, and not its cause.
-        if text != "sys" or cost == LIBRARY_COST:
+        if cost == LIBRARY_COST:
+            self.seen[id(namespace)] = namespace
+        elif text != "sys":  # What the traceback of a failure holds is not its cause.
             super().add_root(cost, text, kind, namespace)
 
     def expand(self, obj: Any, cost: float, parent: int) -> bool:
@@ -134,6 +136,10 @@ class Census(Search):
                         self.name(self.torch.gradient(tensor), model, f"{text}.grad", "gradients")
 
     def name_state(self, optimizer: Any) -> None:
+        for parameter in optimized(optimizer):  # They need not be in any module.
+            block = self.arrays.get(id(parameter), (-1,))[0]
+            if block in self.found and not self.found[block].role:
+                self.found[block].role = "weights"
         for parameter, name, part in optimizer_state(optimizer):
             known = self.names.get(id(parameter), ".<Parameter>")[1:]
             self.name(part, optimizer, f".state[{known}][{name!r}]", "optimizer")
@@ -154,7 +160,8 @@ class Census(Search):
             common.append(texts[0])
         return printable_path("".join(common).removesuffix("["))
 
-    def site_lines(self, block_at: dict[int, int]) -> Iterator[list[object]]:
+    def site_lines(self, block_at: dict[int, int], is_whole: bool) -> Iterator[list[object]]:
+        """A walk that ran out of time has not shown that a site has no holder."""
         sites: dict[int, list[int]] = {}
         for site, address, size in self.rows:
             if size and address in block_at:
@@ -166,7 +173,9 @@ class Census(Search):
             roles = [sum([self.sizes[b] for b in seen if seen[b].role == role]) for role in ROLES]
             shown = sum([one.shown for one in seen.values()])
             total = sum([self.sizes[block] for block in blocks])
-            yield ["site", site, self.holder(blocks), total, *roles, shown]
+            holder = self.holder(blocks)
+            if holder or is_whole:
+                yield ["site", site, holder, total, *roles, shown]
 
     def tensor_lines(self, block_at: dict[int, int]) -> Iterator[list[object]]:
         for index, (_, address, size) in enumerate(self.rows[:LISTED_TENSORS]):
@@ -180,7 +189,8 @@ class Census(Search):
     def run(self) -> str:
         frames = attempt(thread_variables, self.failing, self.locals) or []
         self.add_roots()
-        self.walk(self.after(0.2), LIBRARY_COST)
+        self.walk(self.after(0.4), LIBRARY_COST)
+        is_whole = not (self.open and self.queue) or self.queue[0][0] >= LIBRARY_COST
         models = outermost(self.modules)
         for model in models:
             attempt(self.name_model, model)
@@ -190,10 +200,10 @@ class Census(Search):
         if self.failing:
             self.claimed = set(self.found)
             self.open = list(self.groups.values())
-            attempt(self.find_garbage, self.after(0.5), YOUNG_OBJECTS)
+            attempt(self.find_garbage, self.after(0.7), YOUNG_OBJECTS)
 
         block_at = {address: block for block, address in enumerate(self.addresses)}
-        lines = [*self.site_lines(block_at), *self.tensor_lines(block_at)]
+        lines = [*self.site_lines(block_at, is_whole), *self.tensor_lines(block_at)]
         if self.failing:
             if self.ordinal != NO_SITE:
                 lines += attempt(list, pool_limits(self.ordinal)) or ()

@@ -58,6 +58,12 @@ def merged_path(path: str) -> str:
     return ".".join(["*" if part.isdecimal() else part for part in path.split(".")])
 
 
+def optimized(optimizer: Any) -> list[Any]:
+    groups = own_field(optimizer, "param_groups")
+    lists = [dict.get(group, "params") for group in groups] if type(groups) is list else []
+    return [one for parameters in lists if type(parameters) is list for one in parameters]
+
+
 def optimizer_state(optimizer: Any) -> Iterator[tuple[Any, str, Any]]:
     """Each parameter, the name of a part of its state, and that part."""
     state = own_field(optimizer, "state")

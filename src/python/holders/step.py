@@ -70,11 +70,14 @@ def layer_stacks(model: Any) -> list[list[Any]]:
 def state_bytes(torch: Torch, optimizer: Any) -> int:
     name = class_name(type(optimizer))
     total = 0
-    for group in own_field(optimizer, "param_groups") or ():
+    groups = own_field(optimizer, "param_groups")
+    for group in groups if type(groups) is list else ():
         momentum = dict.get(group, "momentum")
         copies = sum([count for starts, count in STATE_COPIES if name.startswith(starts)])
         copies += type(momentum) is float and momentum > 0 and name != "Muon"
-        trained = [one for one in dict.get(group, "params") if torch.get(one, "requires_grad")]
+        trained = [
+            one for one in dict.get(group, "params") or () if torch.get(one, "requires_grad")
+        ]
         total += copies * sum(map(torch.size, trained))
     return total
 

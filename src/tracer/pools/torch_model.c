@@ -47,7 +47,6 @@ struct module_search {
 	const void *module;
 	bool in_layer;	   /* the latest forward() that we passed is a single layer's */
 	bool in_container; /* or a Sequential's */
-	bool wants_parent;
 };
 
 /* A single layer says less than the module that uses it, and two on one line share a stack. */
@@ -56,9 +55,11 @@ static bool visit_call(const struct gmt_python_call *call, void *data)
 	struct module_search *search = data;
 	if (strcmp(call->function, "forward") == 0) {
 		search->in_container = gmt_ends_with(call->file, "/torch/nn/modules/container.py");
-		search->in_layer = (gmt_contains(call->file, "/torch/nn/modules/") &&
-				    !gmt_ends_with(call->file, "/transformer.py")) ||
-				   gmt_ends_with(call->file, "/activations.py");
+		search->in_layer =
+			(gmt_contains(call->file, "/torch/nn/modules/") &&
+			 !gmt_ends_with(call->file, "/transformer.py")) ||
+			GMT_ANY_OF(gmt_ends_with, call->file, "/transformers/activations.py",
+				   "/transformers/pytorch_utils.py", "/peft/tuners/lora/layer.py");
 	}
 	if (!call->receiver)
 		return true;
@@ -71,9 +72,9 @@ static bool visit_call(const struct gmt_python_call *call, void *data)
 		return true;
 	if (!search->module || !search->in_container)
 		search->module = call->receiver;
-	search->wants_parent = !search->wants_parent && search->in_layer;
+	bool wants_parent = search->in_layer && !search->in_container;
 	search->in_layer = search->in_container = false;
-	return search->wants_parent;
+	return wants_parent;
 }
 
 void gmt_torch_describe(struct gmt_tag *tag)
