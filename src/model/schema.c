@@ -182,6 +182,7 @@ static const struct gmt_field pile_fields[] = {
 	{ FIELD(pile, use_is_known, BOOL) },
 	{ FIELD(pile, read, U64) },
 	{ FIELD(pile, rereads, U64) },
+	{ FIELD(pile, reused_early, U64) },
 	{ FIELD(pile, loop_first_event, U64) },
 	{ FIELD(pile, longest_life, U64) },
 	{ FIELD(pile, copies, U64) },

@@ -303,8 +303,9 @@ struct gmt_pile {
 	bool ran_out;			     /* it was dropped after a request had failed */
 
 	bool use_is_known;
-	uint64_t read;	  /* blocks that were named after they had been filled */
-	uint64_t rereads; /* times that an old block is known to have been named while it grew */
+	uint64_t read;	       /* blocks that were named after they had been filled */
+	uint64_t rereads;      /* passes in which its oldest block was named */
+	uint64_t reused_early; /* of the reused, those last named while it still grew */
 
 	uint64_t loop_first_event; /* the first allocation of the loop that made it */
 	uint64_t longest_life;	   /* of the site's freed blocks, up to its latest allocation */

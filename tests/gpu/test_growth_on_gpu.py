@@ -1,5 +1,7 @@
 """The verdict on each case under growth/, and that following a leak's fix ends it."""
 
+import sys
+
 import pytest
 from machine import HERE, require
 
@@ -23,7 +25,7 @@ def faults_of(process, expected):
 @pytest.mark.parametrize("name", PACKAGES)
 def test_cases(gpu, name):
     require(*PACKAGES[name])
-    run = gpu.program(HERE / "growth" / name, env={"GPUMEMTRACE_QUIET": 1})
+    run = gpu.run(sys.executable, HERE / "growth" / name, env={"GPUMEMTRACE_QUIET": 1})
     cases = dict(run.facts)
     crashes = cases.pop("crashes")
     by_pid = {str(process["pid"]): process for process in run.processes}

@@ -69,6 +69,20 @@ CASES = {
 }
 
 
+def test_plan_cache(run):
+    run("""
+        import struct, types, scenario
+        ask = lambda: scenario.find.__globals__["plan_cache"](struct.pack("=I", 3), 1.0)
+        assert ask() == ""
+        torch = sys.modules["torch"] = types.ModuleType("torch")
+        torch._cufft_get_plan_cache_size = {3: 30}.get
+        for most, pattern in ((100, "plans"), (4096, "default"), (30, "")):
+            torch._cufft_get_plan_cache_max_size = {3: most}.get
+            setting = f"cufft_plan_cache.max_size = {most}"
+            assert ask() == (pattern and f"{pattern}\\t\\t{setting}\\t{most}\\t30"), ask()
+    """)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_limit(run, case):
     run(CASES[case], store="")

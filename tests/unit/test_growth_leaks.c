@@ -417,8 +417,10 @@ static void under_a_sawtooth(void)
 	uint64_t tooth = random_scale(4, 100);
 	program.step_events = random_scale(4, 300);
 	for (uint64_t teeth = random_scale(8, 4000 / tooth); teeth; teeth--) {
-		site_allocate(program.unit_bytes);
+		uint64_t survivor = site_allocate(program.unit_bytes);
 		leak_at_each_step(tooth);
+		site_use_all();
+		site_use(survivor);
 		if (teeth > 1 || random_one_in(2))
 			site_drop_all();
 	}
@@ -458,12 +460,33 @@ static void cleared_after_running_out(void)
 		gmt_piles_note_failure();
 		site_drop_all();
 	}
+	leak_at_each_step(random_between(0, steps - 1));
+	if (random_one_in(2))
+		site_drop_all();
 	program_maybe_epilogue(500);
 }
 
 Test(leak, cleared_whenever_memory_runs_out)
 {
 	expect_always_growing(cleared_after_running_out);
+}
+
+/* A word that is left in a kernel's arguments points into one small block in twenty. */
+static void named_by_mistake(void)
+{
+	program.sees_use = true;
+	program.step_events = random_scale(10, 300);
+	for (uint64_t step = 1, steps = random_scale(200, 1000); step <= steps; step++) {
+		leak_at_each_step(1);
+		if (step % 20 == 0)
+			site_use(site_kept(random_between(step / 2, step - 1)));
+	}
+	program_maybe_epilogue(500);
+}
+
+Test(leak, with_a_few_blocks_named_by_mistake)
+{
+	expect_always_growing(named_by_mistake);
 }
 
 static void stacked(void)

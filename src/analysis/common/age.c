@@ -27,14 +27,20 @@ static struct gmt_cohort sum_all(const struct gmt_pile *pile)
 	return sum(pile, 0, pile->cohorts.count);
 }
 
-/* Programs look at the first or the latest few of anything. Where a pile is one cohort, the latest
- * cannot be left out. */
+/* Programs look at the first or the latest few of anything, and a stale word in a kernel's
+ * arguments can name one small block in twenty. Less will do for work that began on a complete
+ * pile. */
 static enum gmt_use use_of(const struct gmt_candidate *candidate, struct gmt_cohort blocks)
 {
 	const struct gmt_pile *pile = candidate->pile;
-	uint64_t few = gmt_min(2, blocks.count / 4);
-	if (blocks.reused > gmt_max(few, blocks.count / (pile->cohorts.count > 1 ? 32 : 8)))
-		return pile->rereads >= GMT_FEWEST_PASSES ? GMT_USE_MEANWHILE : GMT_USE_AFTERWARDS;
+	struct gmt_cohort all = sum_all(pile);
+	double late_share = 1 - (double)pile->reused_early / (double)gmt_max(all.reused, 1);
+	bool is_begun = pile->cohorts.count > 1 &&
+			(double)blocks.reused * late_share > (double)blocks.count / 32;
+	if (blocks.reused > gmt_min(2, blocks.count / 4) &&
+	    (is_begun || blocks.reused > blocks.count / 8))
+		return pile->rereads >= GMT_FEWEST_PASSES || late_share < 0.5 ? GMT_USE_MEANWHILE
+									      : GMT_USE_AFTERWARDS;
 	/* A library reads its memory in its own ways, and the host reads pinned memory. */
 	bool is_data = gmt_kind_category(candidate->series->site->kind) == GMT_CATEGORY_LIVE;
 	return pile->use_is_known && is_data ? GMT_USE_NEVER : GMT_USE_UNKNOWN;

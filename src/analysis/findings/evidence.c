@@ -5,10 +5,23 @@ uint64_t gmt_evidence_key(const struct gmt_search *search, const struct gmt_site
 	return gmt_hash_word(gmt_blame(search->snapshot, site->stack).key, site->device);
 }
 
+static uint64_t symptom_key(const struct gmt_search *search, const struct gmt_symptom *symptom,
+			    const struct gmt_site *site)
+{
+	return gmt_hash_word(gmt_evidence_key(search, site), (uintptr_t)symptom);
+}
+
+const struct gmt_evidence *gmt_evidence_get(const struct gmt_search *search,
+					    const struct gmt_symptom *symptom,
+					    const struct gmt_site *site)
+{
+	return gmt_map_get(&search->evidence_by_key, symptom_key(search, symptom, site));
+}
+
 struct gmt_evidence *gmt_evidence_add(struct gmt_search *search, const struct gmt_symptom *symptom,
 				      const struct gmt_site *site, uint64_t bytes, uint64_t count)
 {
-	uint64_t key = gmt_hash_word(gmt_evidence_key(search, site), (uintptr_t)symptom);
+	uint64_t key = symptom_key(search, symptom, site);
 	struct gmt_evidence *evidence =
 		gmt_map_record(search->arena, &search->evidence_by_key, key, sizeof(*evidence));
 	uint32_t *index = evidence ? GMT_APPEND(search->arena, evidence->sites) : NULL;

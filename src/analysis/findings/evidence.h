@@ -35,6 +35,11 @@ struct gmt_evidence {
 /* Equal for the sites of one line on one GPU. */
 uint64_t gmt_evidence_key(const struct gmt_search *search, const struct gmt_site *site);
 
+/* What the site's line has of this symptom, or NULL. */
+const struct gmt_evidence *gmt_evidence_get(const struct gmt_search *search,
+					    const struct gmt_symptom *symptom,
+					    const struct gmt_site *site);
+
 /* NULL if memory ran out. */
 struct gmt_evidence *gmt_evidence_add(struct gmt_search *search, const struct gmt_symptom *symptom,
 				      const struct gmt_site *site, uint64_t bytes, uint64_t count);

@@ -49,6 +49,8 @@ uint64_t gmt_growing_room_bytes(const struct gmt_snapshot *snapshot, const struc
 	if (site->pool == GMT_NONE)
 		return room;
 	const struct gmt_pool *pool = &snapshot->pools.items[site->pool];
+	if (pool->limit_bytes && pool->limit_bytes <= pool->reserved_bytes + room)
+		room = gmt_excess(pool->limit_bytes, pool->reserved_bytes);
 	return room +
 	       (pool->kind == GMT_POOL_ARENA ? gmt_pool_reserve(pool) : pool->releasable_bytes);
 }
@@ -66,7 +68,8 @@ static bool has_run_out(const struct gmt_snapshot *snapshot, const struct gmt_si
 static bool has_limit_that_fits(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
 	uint64_t full = gmt_growing_full_bytes(snapshot, site);
-	if (!full || has_run_out(snapshot, site))
+	/* A library's default was not chosen with this GPU in mind. */
+	if (!full || has_run_out(snapshot, site) || gmt_same_text(site->held_as, "default"))
 		return false;
 	double filled = (double)site->held_entries / (double)gmt_max(site->limit_entries, 1);
 	return !snapshot->devices.items[site->device].capacity_bytes ||
@@ -157,12 +160,18 @@ static uint64_t stranded_by(const struct gmt_snapshot *snapshot, const struct gm
 			    const struct gmt_growth *growth)
 {
 	const struct gmt_device *device = &snapshot->devices.items[site->device];
-	if (!device->total_highs.count || site->stranded_bytes < growth->bytes / 4)
+	if (!device->total_highs.count || growth->is_gone)
 		return 0;
+	/* The line may have healthy blocks too, and those mostly come early. */
+	double share = (double)growth->bytes / (double)site->bytes;
+	uint64_t middle = growth->first_event / 2 + growth->last_event / 2;
 	uint64_t rise =
-		gmt_excess(device->total_highs.items[window_of(snapshot, growth->last_event)],
-			   device->total_highs.items[window_of(snapshot, growth->first_event)]);
-	return gmt_min(site->stranded_bytes, gmt_excess(rise, growth->bytes));
+		2 * gmt_excess(device->total_highs.items[window_of(snapshot, growth->last_event)],
+			       device->total_highs.items[window_of(snapshot, middle)]);
+	uint64_t bytes =
+		gmt_min((uint64_t)(share * (double)gmt_min(site->stranded_bytes, INT64_MAX)),
+			gmt_excess(rise, growth->bytes));
+	return bytes >= growth->bytes / 2 ? bytes : 0;
 }
 
 static void add(struct gmt_search *search, const struct gmt_symptom *symptom,
@@ -216,9 +225,9 @@ static bool account_for(struct gmt_search *search, const struct gmt_site *site,
 	}
 	/* What is read as it grows is as likely a cache, until its holder has been looked at. */
 	if (growth.trend == GMT_TREND_GROWING && growth.use == GMT_USE_MEANWHILE &&
-	    !growth.is_gone && gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE &&
-	    !site->held_as && gmt_same_text(snapshot->process.language, "python") &&
-	    !has_run_out(snapshot, site))
+	    growth.bytes >= gmt_symptom_doubt.least_bytes && !growth.is_gone &&
+	    gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE && !site->held_as &&
+	    gmt_same_text(snapshot->process.language, "python") && !has_run_out(snapshot, site))
 		growth.trend = GMT_TREND_READ;
 	add(search, growth.trend == GMT_TREND_GROWING ? &gmt_symptom_leak : &gmt_symptom_doubt,
 	    site, &growth);
@@ -276,6 +285,22 @@ static void judge_line(struct gmt_search *search, const struct line *line)
 	}
 }
 
+/* A line whose growth is mostly understood needs no doubt beside that. */
+static void drop_doubts(struct gmt_search *search)
+{
+	for (struct gmt_evidence *doubt = search->evidence; doubt; doubt = doubt->next) {
+		if (doubt->symptom != &gmt_symptom_doubt)
+			continue;
+		const struct gmt_evidence *leak =
+			gmt_evidence_get(search, &gmt_symptom_leak, doubt->site);
+		const struct gmt_evidence *cache =
+			gmt_evidence_get(search, &gmt_symptom_cache, doubt->site);
+		if ((leak && leak->bytes >= doubt->bytes) ||
+		    (cache && cache->bytes >= doubt->bytes))
+			doubt->bytes = 0;
+	}
+}
+
 static void find(struct gmt_search *search)
 {
 	const struct gmt_snapshot *snapshot = search->snapshot;
@@ -307,6 +332,7 @@ static void find(struct gmt_search *search)
 	}
 	for (; lines; lines = lines->next)
 		judge_line(search, lines);
+	drop_doubts(search);
 }
 
 const struct gmt_finding_kind gmt_finding_growing = {

@@ -14,6 +14,7 @@ same name, and each takes from another only by `from .module import name`.
 """
 
 from .census import census
+from .limits import plan_cache
 from .search import find
 
-__all__ = ["census", "find"]
+__all__ = ["census", "find", "plan_cache"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 
 from .objects import attempt, c_field, class_name, class_vars, is_a, loaded, pairs
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # How the name of an attribute ends, without underscores, if it limits a container beside it.
 CAPACITY_NAMES = ("capacity", "maxsize", "maxlen", "maxentries", "maxitems")
+DEFAULT_PLANS = 4096
 
 
 def own_limit(container: Any) -> Limit | None:
@@ -23,6 +25,20 @@ def own_limit(container: Any) -> Limit | None:
         return (f"lru_cache(maxsize={most})", most, length) if type(most) is int else None
     most = c_field(deque, "maxlen")(container) if is_a(container, deque) else None
     return None if most is None else (f"deque(maxlen={most})", most, deque.__len__(container))
+
+
+def plan_cache(ordinal: bytes, _seconds: float) -> str:
+    """PATTERN, an empty PATH, SETTING, CAPACITY and LENGTH of PyTorch's cache of cuFFT plans.
+
+    `ordinal` is the GPU's, as a native uint32. Both functions only read a number.
+    """
+    index = int.from_bytes(ordinal, sys.byteorder)
+    most = attempt(loaded("torch", "_cufft_get_plan_cache_max_size"), index)
+    length = attempt(loaded("torch", "_cufft_get_plan_cache_size"), index)
+    if type(most) is not int or type(length) is not int or length >= most:
+        return ""
+    pattern = "default" if most == DEFAULT_PLANS else "plans"
+    return f"{pattern}\t\tcufft_plan_cache.max_size = {most}\t{most}\t{length}"
 
 
 def owners_limit(container: Any, owner: Any) -> Limit | None:

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/findings/growing.h"
 #include "tracer/lang/python_search.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/segments.h"
@@ -67,25 +68,49 @@ static const char *ask(struct gmt_arena *arena, const struct gmt_snapshot *snaps
 			    : NULL;
 }
 
-/* GROUP, PATTERN and PATH, and for a holder with a limit SETTING, CAPACITY and LENGTH. */
-static void note_answer(struct gmt_snapshot *snapshot, const struct groups *groups, char *line)
+/* PATTERN and PATH, and for a holder with a limit SETTING, CAPACITY and LENGTH. */
+static void note_answer(struct gmt_snapshot *snapshot, const struct gmt_finding *finding,
+			char *line)
 {
-	const char *fields[6] = { 0 };
+	const char *fields[5] = { 0 };
 	for (size_t i = 0; line && i < GMT_LENGTH(fields); i++)
 		fields[i] = strsep(&line, "\t");
-	size_t group = strtoul(fields[0], NULL, 10);
-	if (!fields[2] || group >= groups->count)
+	if (!fields[1])
 		return;
-	GMT_EACH(index, groups->findings[group]->sites) {
+	GMT_EACH(index, finding->sites) {
 		struct gmt_site *site = &snapshot->sites.items[*index];
-		site->held_as = fields[1];
-		site->held_by = fields[2];
-		if (fields[5]) {
-			site->limited_by = fields[3];
-			site->limit_entries = strtoull(fields[4], NULL, 10);
-			site->held_entries = strtoull(fields[5], NULL, 10);
+		site->held_as = fields[0];
+		site->held_by = *fields[1] ? fields[1] : NULL;
+		if (fields[4]) {
+			site->limited_by = fields[2];
+			site->limit_entries = strtoull(fields[3], NULL, 10);
+			site->held_entries = strtoull(fields[4], NULL, 10);
 		}
 	}
+}
+
+static void note_answers(struct gmt_snapshot *snapshot, const struct groups *groups, char *text)
+{
+	while (text && *text) {
+		char *line = strsep(&text, "\n");
+		size_t group = strtoul(strsep(&line, "\t"), NULL, 10);
+		if (group < groups->count)
+			note_answer(snapshot, groups->findings[group], line);
+	}
+}
+
+static void ask_plan_cache(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
+			   const struct gmt_finding *finding, uint32_t seconds)
+{
+	if (finding->site == GMT_NONE)
+		return;
+	const struct gmt_site *site = &snapshot->sites.items[finding->site];
+	const uint32_t *ordinal = &snapshot->devices.items[site->device].ordinal;
+	if (gmt_starts_with(site->tag.label, "cuFFT") &&
+	    gmt_growing_is_under(snapshot, site, "libtorch"))
+		note_answer(snapshot, finding,
+			    (char *)gmt_python_search(arena, gmt_holders_source, "plan_cache",
+						      ordinal, sizeof(*ordinal), seconds));
 }
 
 /* PyTorch keeps a tensor that was exported, out of Python's sight, until its receiver lets go. */
@@ -116,15 +141,16 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 		      const struct gmt_verdict *verdict, uint32_t seconds)
 {
 	struct groups groups = { 0 };
-	GMT_EACH(finding, verdict->findings)
+	GMT_EACH(finding, verdict->findings) {
 		add_group(&groups, snapshot, finding);
+		ask_plan_cache(arena, snapshot, finding, seconds);
+	}
 	GMT_EACH(doubt, verdict->doubts)
 		add_group(&groups, snapshot, doubt);
 	char *answer = (char *)ask(arena, snapshot, &groups, seconds);
 	if (!answer)
 		return;
-	while (answer && *answer)
-		note_answer(snapshot, &groups, strsep(&answer, "\n"));
+	note_answers(snapshot, &groups, answer);
 	for (size_t i = 0; i < groups.count; i++)
 		if (groups.asked[i] && !snapshot->sites.items[groups.findings[i]->site].held_as)
 			note_no_answer(snapshot, groups.findings[i], groups.middle_address[i]);

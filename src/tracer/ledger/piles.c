@@ -59,7 +59,9 @@ static void end_clearing(struct gmt_clearings *clearings)
 	struct gmt_clearing *ended = &clearings->current;
 	ended->blocks.passes =
 		gmt_min(ended->blocks.count, (uint64_t)(ended->last_pass - ended->first_pass) + 1);
-	if (ended->blocks.passes < FEWEST)
+	/* A leak that was cleared after a failure begins again, and that is no usual pile. */
+	if (ended->blocks.passes < FEWEST || (clearings->largest.ran_out && !ended->ran_out &&
+					      ended->blocks.reused < ended->blocks.count / 2))
 		return;
 	bool is_largest = outranks(ended, &clearings->largest);
 	clearings->other_passes = gmt_max(clearings->other_passes,
@@ -223,6 +225,9 @@ static void make_room(struct gmt_arena *arena, struct tally *tally, const struct
 					 : gmt_min(pile->last_event - pile->first_event + 1,
 						   GMT_MAX_WINDOWS);
 	tally->own_events = own_events(site, tally->site_event, pile->first_event);
+	/* Its fellows were in use for this long too, and were then freed. */
+	if (pile->longest_life <= (pile->last_event - pile->first_event) / 4)
+		tally->own_events += pile->longest_life;
 	tally->bits = gmt_min(passes, BITS_PER_BLOCK * site->count);
 	tally->passes_per_bit = (passes - 1) / tally->bits + 1;
 	tally->seen = gmt_arena_alloc(arena, tally->bits / 64 + 1, sizeof(uint64_t));
@@ -245,7 +250,7 @@ static void count_block(struct tally *tally, const struct gmt_block *block,
 	cohort->passes += !(tally->seen[bit / 64] >> bit % 64 & 1);
 	if (is_reused(block, site, tally->own_events)) {
 		cohort->reused++;
-		pile->rereads += block->used_event < site->last_event;
+		pile->reused_early += block->used_event < site->last_event;
 	}
 	tally->seen[bit / 64] |= UINT64_C(1) << bit % 64;
 	pile->read += block->used_event > block->born_event + FILLING_EVENTS;

@@ -1,7 +1,7 @@
 """What PyTorch's libraries keep for themselves, and the settings that stop it."""
 
 import torch
-from cases import leaks, main
+from cases import healthy, leaks, main
 from torch.multiprocessing.reductions import reduce_tensor
 
 
@@ -25,6 +25,14 @@ def fft_plans(fix):
     signal = torch.randn(1 << 18, device="cuda")
     for length in range(100_001, 100_061, 2):
         torch.fft.fft(signal[:length], n=1 << 17 if fix == "pad to a few lengths" else None)
+
+
+@healthy
+def fft_plans_still_filling_a_chosen_limit():
+    torch.backends.cuda.cufft_plan_cache.max_size = 100
+    signal = torch.randn(1 << 18, device="cuda")
+    for length in range(100_001, 100_061, 2):
+        torch.fft.fft(signal[:length])
 
 
 @leaks("reuse them", "destroy each", summary="CUDA graphs")
