@@ -199,7 +199,7 @@ struct gmt_reserve {
 	uint32_t hold; /* enum gmt_hold */
 	uint64_t bytes;
 	uint64_t steps; /* allocations that added to it */
-	/* The clock at the oldest segment and at the newest, and their sizes. */
+	/* The clock at the oldest segment and at the newest, and what each was taken for. */
 	uint64_t first_event;
 	uint64_t last_event;
 	uint64_t first_bytes;

@@ -140,4 +140,16 @@ def test_cupy_free_lists_of_destroyed_streams(lab):
     """)
     assert parts(run.exact(), "cupy") == {"releasable": 480, "dead_stream": 440}
     assert "destroyed" in only(run.process.findings(at="made", kind="reserve-creep"))["summary"]
-    assert "can reuse" not in " ".join(run.stderr.split())
+    assert "reuse" not in run.stderr
+
+
+def test_rising_requests_are_told_though_their_segments_are_of_one_size(lab):
+    run = lab.python("""
+        import simcupy
+        pool, cu = simcupy.Pool(), simcupy.driver
+        simcupy.take = lambda size, take=simcupy.take: take(20 * MIB)
+        for size in range(100, 130):
+            pool.malloc(size << 16)
+            simtorch.zeros(1).item()
+    """)
+    assert "getting larger" in only(run.process.findings(kind="reserve-creep"))["summary"]

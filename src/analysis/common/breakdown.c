@@ -22,6 +22,9 @@ static struct gmt_breakdown add_up(const struct gmt_snapshot *snapshot, uint32_t
 			only == GMT_NONE || only == pool->device ? gmt_pool_reserve(pool) : 0;
 		sum.reserve_bytes += bytes;
 		sum.opaque_bytes += pool->kind == GMT_POOL_OPAQUE ? bytes : 0;
+		sum.withheld_bytes += gmt_min(bytes, pool->graph_bytes + pool->private_bytes +
+							     pool->failed_capture_bytes +
+							     pool->dead_stream_bytes);
 	}
 	sum.unexplained_bytes =
 		(int64_t)(sum.total_bytes - sum.live_bytes - sum.reserve_bytes - sum.context_bytes);

@@ -11,6 +11,7 @@ struct gmt_breakdown {
 	int64_t unexplained_bytes;
 
 	uint64_t opaque_bytes;
+	uint64_t withheld_bytes; /* reserve that ordinary allocations cannot reuse */
 	uint64_t uncharged_bytes;
 };
 

@@ -100,6 +100,19 @@ static const char *explain_reserve(struct gmt_arena *arena, const struct totals 
 		return gmt_arena_printf(arena,
 					" %s is no longer used, and %s will free it in a batch.",
 					size.text, pool->name);
+	uint64_t half = gmt_pool_reserve(pool) / 2;
+	const char *keeper = pool->graph_bytes > half		 ? "CUDA graphs keep"
+			     : pool->private_bytes > half	 ? "private pools keep"
+			     : pool->failed_capture_bytes > half ? "a failed graph capture keeps"
+								 : NULL;
+	if (keeper)
+		return gmt_arena_printf(arena,
+					" %s is empty, but %s most of it from being released.",
+					size.text, keeper);
+	if (pool->dead_stream_bytes > half)
+		return gmt_arena_printf(arena,
+					" %s is empty, and mostly kept for streams that are gone.",
+					size.text);
 	return gmt_arena_printf(
 		arena,
 		" %s is empty: an allocator keeps it to reuse, which is quicker than asking CUDA again.",

@@ -237,7 +237,9 @@ static void write_device(const struct gmt_rendering *rendering, const struct gmt
 		write_rows(&table, GMT_CATEGORY_LIVE, false, MAX_ROWS);
 	write_heading(
 		&table, GMT_STYLE_RESERVE, "  pool reserve", gmt_size(table.sum.reserve_bytes).text,
-		table.sum.opaque_bytes ? "set aside by allocators" : "empty, and kept for reuse");
+		table.sum.opaque_bytes || table.sum.withheld_bytes > table.sum.reserve_bytes / 2
+			? "set aside by allocators"
+			: "empty, and kept for reuse");
 	write_pools(&table);
 	write_heading(&table, GMT_STYLE_CONTEXT, "  context overhead",
 		      gmt_size(table.sum.context_bytes).text, "what CUDA and its libraries need");

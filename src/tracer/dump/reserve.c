@@ -106,14 +106,12 @@ static void list_empty(struct survey *survey, const struct gmt_block *segment, e
 	reserve->steps += !reserve->bytes || segment->born_event != tally->latest_event;
 	reserve->bytes += segment->bytes;
 	tally->latest_event = segment->born_event;
-	if (segment->born_event < reserve->first_event) {
-		reserve->first_event = segment->born_event;
-		reserve->first_bytes = segment->bytes;
-	}
-	if (segment->born_event >= reserve->last_event) {
-		reserve->last_event = segment->born_event;
-		reserve->last_bytes = segment->bytes;
-	}
+	reserve->first_event = gmt_min(reserve->first_event, segment->born_event);
+	reserve->last_event = gmt_max(reserve->last_event, segment->born_event);
+	if (segment->request_bytes && segment->born_event == reserve->first_event)
+		reserve->first_bytes = segment->request_bytes;
+	if (segment->request_bytes && segment->born_event == reserve->last_event)
+		reserve->last_bytes = segment->request_bytes;
 }
 
 /* The figure that the segment's free space counts in, or NULL if it lies between live blocks. */

@@ -8,7 +8,10 @@ struct gmt_block {
 	uint64_t bytes;
 	uint64_t born_ms;
 	uint64_t born_event; /* the clock, counting its own allocation */
-	uint64_t used_event; /* the clock when it was last named, or 0: see ledger/use.h */
+	union {
+		uint64_t used_event; /* the clock when it was last named, or 0: see ledger/use.h */
+		uint64_t request_bytes; /* of the block that a segment was taken for, or 0 */
+	};
 	struct gmt_site_record *site;
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */

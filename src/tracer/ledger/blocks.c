@@ -118,8 +118,6 @@ static void take_if_inside(const struct gmt_live_block *live, void *data)
 static void leave_segment(const struct gmt_block *block)
 {
 	struct gmt_segment segment;
-	if (block->site->key.backs && !block->from_capture)
-		block->site->key.backs->capture_is_stuck = false;
 	if (!block->site->key.backs || !block->address ||
 	    !gmt_segments_remove(block->address, &segment) || !segment.carved_count)
 		return;
@@ -150,6 +148,11 @@ static void release(struct gmt_block *block)
 	if (block->is_carved)
 		gmt_segments_count(block->address, -1);
 	gmt_use_forget(block);
+	struct gmt_pool_record *backed = block->site->key.backs;
+	if (backed && backed->new_segment == block)
+		backed->new_segment = NULL;
+	if (backed && !block->from_capture)
+		backed->capture_is_stuck = false;
 	leave_segment(block);
 	gmt_site_free(block->site, block->bytes);
 	gmt_recent_freed(block->site, block->bytes, block->birth);
@@ -176,12 +179,25 @@ static void settle(struct gmt_block *record)
 		gmt_segments_count(record->address, 1);
 }
 
+/* Allocators round a segment's size up, so it does not show that requests are rising. */
+static void note_request(struct gmt_block *record)
+{
+	const struct gmt_site_key *key = &record->site->key;
+	if (key->backs && key->backs->kind == GMT_POOL_CACHE) {
+		key->backs->new_segment = record;
+	} else if (key->pool && key->pool->new_segment) {
+		key->pool->new_segment->request_bytes = record->bytes;
+		key->pool->new_segment = NULL;
+	}
+}
+
 static void settle_new(struct gmt_block *record)
 {
 	record->born_ms = gmt_sites_now_ms();
 	record->period = period;
 	record->references = 1;
 	settle(record);
+	note_request(record);
 	gmt_site_allocate(record->site, record->bytes);
 	record->born_event = record->site->facts.last_event;
 	record->birth = gmt_recent_born(record->site, record->bytes);

@@ -34,7 +34,8 @@ struct gmt_pool_record {
 	uint64_t reserved_bytes;
 	uint64_t used_bytes;
 	uint64_t limit_bytes;
-	_Atomic uint64_t chunk_bytes; /* the steps in which the driver grows it */
+	_Atomic uint64_t chunk_bytes;  /* the steps in which the driver grows it */
+	struct gmt_block *new_segment; /* until the next block is carved */
 	bool is_destroyed;
 	bool seen_inside; /* a block has been carved from it */
 	/* It grew in a capture that failed, and has released nothing since. An allocator that takes
