@@ -89,8 +89,14 @@ def test_emptying_the_cache_without_python(gpu):
             ("XLA_PYTHON_CLIENT_PREALLOCATE", "true", "false"),
             "XLA_PYTHON_CLIENT_PREALLOCATE=false would save up to {}",
         ),
+        (
+            "numba",
+            "import numpy; from numba import cuda; cuda.device_array(400 << 20, numpy.uint8)",
+            ("NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT", "10", "0"),
+            "would give {} back to other programs. NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT=0",
+        ),
     ],
-    ids=["lazy-loading", "jax"],
+    ids=["lazy-loading", "jax", "numba"],
 )
 def test_settings(gpu, package, code, setting, words):
     require(package)
