@@ -1,17 +1,17 @@
-"""What tracing costs a PyTorch program on a real GPU, as ratios within one run.
+"""What tracing costs a program on a real GPU, beside PyTorch's recorder and MemTracker.
 
     overhead.py --build build
-    overhead.py --build build --loads small --copies 30
+    overhead.py --build build --loads small generate --seconds 60
 
-Keeps several processes for each variant, and has them take turns at each load in a random order. A
-variant's figure is the mean of its processes' medians, give or take two standard errors.
-
-Two bare processes differ by more than the effects measured here. So one more traced process sends
-its tensors to the hook and past it by turns. That leaves out the hooks on the driver, which
-launches.c times in the same way.
+Each framework has one process, and only one works at a time. It takes pairs of short turns, one
+bare and one under a tool, in a random order (switch.py). A figure is the mean of the middle 60% of
+the pairs, give or take two standard errors. That leaves out checkpoints, which pauses.py times.
+All threads are kept to four cores, or to one, where the library's own thread takes the program's
+time. launches.c times a launch in the same way.
 """
 
 import argparse
+import json
 import math
 import os
 import random
@@ -20,136 +20,187 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-VARIANTS = ("bare", "traced", "recorder")
-# The unit of a call, and the parts of the time for the variants and for the switched process.
-LOADS = {"tensor": ("us", 8, 2), "small": ("ms", 50, 15), "large": ("ms", 20, 5)}
+import loads
+from preloading import environment
+from switch import Switch
+
+SPARE, ONE = 4, 1
+# The process, and the parts of the time for the library with a spare core, for the library on one
+# core, and for each other tool.
+LOADS = {
+    "tensor": ("torch", 3, 3, 1),
+    "small": ("torch", 14, 14, 2),
+    "large": ("torch", 7, 0, 2),
+    "generate": ("torch", 9, 9, 2),
+    "graph": ("torch", 3, 2, 0.5),
+    "cupy_array": ("cupy", 1.5, 1.5, 0),
+    "stream_ordered": ("cupy", 1.5, 1.5, 0),
+    "jax_array": ("jax", 4, 3, 0),
+}
+CORES = sorted(os.sched_getaffinity(0))
+TRIMMED = 0.2
 
 
-def start(variant, loads, build, folder):
-    library = build / "src/libgpumemtrace.so"
-    preloads = {"traced": library, "switched": f"{build}/tests/benchmarks/libswitch.so {library}"}
-    env = {"OMP_NUM_THREADS": "1", "GPUMEMTRACE_DIR": folder}
-    return subprocess.Popen(
-        [sys.executable, Path(__file__).with_name("torch_worker.py"), variant, *loads],
-        env=os.environ | env | {"LD_PRELOAD": str(preloads.get(variant, ""))},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        bufsize=1,
+def keep_to(count):
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), CORES[-count:])
+
+
+def time_turn(load, call, warm_calls):
+    for _ in range(warm_calls):
+        call()
+    load.wait()
+    start = time.perf_counter()
+    for _ in range(load.calls):
+        call()
+    load.wait()
+    os.sched_yield()  # to the library's thread, if it is waiting for this core
+    return (time.perf_counter() - start) / load.calls
+
+
+@contextmanager
+def under(tool, load, switch):
+    with nullcontext() if tool == "traced" else switch.off():
+        is_ours = tool in ("bare", "traced")
+        with nullcontext(load.call) if is_ours else getattr(loads, tool)(load) as call:
+            yield call
+
+
+def take_pairs(load, tool, seconds, switch):
+    """The first pair is only to warm up. The recorder's ring is filled before it is timed."""
+    pairs, deadline = [], math.inf
+    while len(pairs) < 4 or time.monotonic() < deadline:
+        taken = {}
+        for name in random.sample(["bare", tool], 2):
+            with under(name, load, switch) as call:
+                warm_calls = load.calls if name == "recorder" else min(load.calls - 1, 1)
+                taken[name] = time_turn(load, call, warm_calls)
+        pairs.append((taken["bare"], taken[tool]))
+        deadline = min(deadline, time.monotonic() + seconds)
+    return pairs[1:]
+
+
+def work(names):
+    """Answers each line of the standard input with its pairs."""
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    made = {}
+    for name in names:
+        try:
+            made[name] = load = getattr(loads, name)()
+            time_turn(load, load.call, 1)
+        except Exception as error:  # The other loads are still worth having.
+            print(f"{name} cannot be run: {error!r}", file=sys.stderr)
+    switch = Switch()
+    if "cupy.cuda.memory_hook" in sys.modules:
+        switch.cover_cupy(sys.modules["cupy.cuda.memory_hook"])
+    print("ready", file=answers)
+    for name, tool, cores, seconds in map(json.loads, sys.stdin):
+        keep_to(cores)
+        try:
+            answer = take_pairs(made[name], tool, seconds, switch)
+        except Exception as error:
+            answer = repr(error)
+        print(json.dumps(answer), file=answers)
+
+
+def trimmed_mean(values):
+    """With two standard errors, by Tukey and McLaughlin's rule."""
+    ranked, cut = sorted(values), int(len(values) * TRIMMED)
+    kept = ranked[cut : len(ranked) - cut]
+    spread = statistics.stdev([kept[0]] * cut + kept + [kept[-1]] * cut)
+    return statistics.mean(kept), 2 * spread * math.sqrt(len(ranked)) / len(kept)
+
+
+def plan(names):
+    """The other tools come last, since they may leave something behind."""
+    rows = []
+    for name in names:
+        _, spare, one, other = LOADS[name]
+        rows += [(name, "traced", SPARE, spare), (name, "traced", ONE, one)]
+        rows += [(name, "recorder", SPARE, other), (name, "memtracker", SPARE, other)]
+        rows += [(name, "recorder", ONE, other)] * (name == "tensor")
+    order = ["traced", "recorder", "memtracker"]
+    return sorted((row for row in rows if row[3]), key=lambda row: order.index(row[1]))
+
+
+def print_row(worker, name, tool, cores, seconds):
+    """Returns the seconds that the tool adds to a call."""
+    with suppress(BrokenPipeError):
+        os.write(worker.stdin.fileno(), f"{json.dumps([name, tool, cores, seconds])}\n".encode())
+    pairs = json.loads(worker.stdout.readline() or '"its process has ended"')
+    head = f"{name:15}{tool:11}{'one core' if cores == ONE else 'spare core':11}"
+    if isinstance(pairs, str):
+        print(head, "failed:", pairs[:200], flush=True)
+        return None
+    bare = statistics.median(bare for bare, _ in pairs)
+    ratio, error = trimmed_mean([other / bare for bare, other in pairs])
+    added = (ratio - 1) * bare
+    print(
+        f"{head}{ratio:7.4f}x ± {error:.4f}  adds {added * 1e6:9.3f} to {bare * 1e6:9.2f} us"
+        f"  ({len(pairs)} pairs)",
+        flush=True,
     )
+    return added
 
 
-def ask(workers, load):
-    for worker in workers:
-        print(load, file=worker.stdin)
-    return [float(worker.stdout.readline()) for worker in workers]
+def print_shares(added):
+    comparisons = [("tensor", "recorder")]
+    comparisons += [(name, "traced") for name in LOADS if LOADS[name][0] != "torch"]
+    for name, tool in comparisons:
+        for cores in (SPARE, ONE):
+            ours, base = added.get((name, "traced", cores)), added.get(("tensor", tool, cores))
+            if ours and base:
+                against = "the recorder's" if tool == "recorder" else "a tensor's"
+                print(f"{name}'s added cost over {against}, {cores} cores: {ours / base:.3f}")
 
 
-def warm_up(workers, loads):
-    for load in loads:
-        at_once = 3 if load == "large" else len(workers)
-        for first in range(0, len(workers), at_once):
-            ask(workers[first : first + at_once], load)
-    ask(workers, "settle")
-
-
-def take_turns(workers, load, seconds):
-    """Each worker's answers, from as many rounds as start within the time."""
-    answers = {worker: [] for worker in workers}
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        for worker in random.sample(workers, len(workers)):
-            answers[worker] += ask([worker], load)
-    return answers
-
-
-def finish(worker):
-    """Returns its resident MiB, and the seconds that it took to exit."""
-    pages = int(Path(f"/proc/{worker.pid}/statm").read_text().split()[1])
-    begun = time.perf_counter()
-    worker.stdin.close()
-    worker.wait()
-    return pages * os.sysconf("SC_PAGESIZE") / 2**20, time.perf_counter() - begun
-
-
-def print_launches(build):
-    library = build / "src/libgpumemtrace.so"
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"LD_PRELOAD": str(library), "GPUMEMTRACE_DIR": folder, "GPUMEMTRACE_QUIET": "1"}
-        output = subprocess.check_output(build / "tests/benchmarks/launches", env=os.environ | env)
-    bare, added = map(float, output.split())
-    print(f"the hook adds {added:.1f} ns to a launch of {bare:.0f} ns ({1 + added / bare:.4f}x)")
-
-
-def mean_and_error(values):
-    return statistics.mean(values), 2 * statistics.stdev(values) / math.sqrt(len(values))
-
-
-def median_and_error(values):
-    """Half the width of the median's 95% interval, which is found by rank."""
-    ranked, reach = sorted(values), math.isqrt(len(values))
-    middle = len(ranked) // 2
-    low, high = ranked[max(middle - reach, 0)], ranked[min(middle + reach, len(ranked) - 1)]
-    return statistics.median(ranked), (high - low) / 2
-
-
-def print_load(load, groups, switched, part_s):
-    unit, parts, switched_parts = LOADS[load]
-    workers = [worker for group in groups.values() for worker in group]
-    answers = take_turns(workers, load, part_s * parts)
-    print(f"{load}, {len(answers[workers[0]])} turns for each process")
-    figures = {
-        variant: mean_and_error([statistics.median(answers[worker]) for worker in group])
-        for variant, group in groups.items()
-    }
-    bare, bare_error = figures["bare"]
-    for variant, (mean, error) in figures.items():
-        line = f"  {variant:10}{mean * {'us': 1e6, 'ms': 1e3}[unit]:8.2f} {unit}"
-        if variant != "bare":
-            line += f"  {mean / bare:.3f}x ± {math.hypot(error, bare_error) / bare:.3f}"
-        print(line)
-    ratios = take_turns([switched], load, part_s * switched_parts)[switched]
-    ratio, error = median_and_error(ratios)
-    print(f"  {'switched':23}{ratio:.3f}x ± {error:.3f}, from {len(ratios)} pairs")
-
-
-def print_endings(groups):
-    for variant, group in groups.items():
-        resident, taken = map(statistics.median, zip(*map(finish, group[:3])))
-        print(f"{variant}: {resident:.0f} MiB resident, and {taken:.2f} s to exit")
+def print_launches(build, env):
+    for cores in (SPARE, ONE):
+        keep_to(cores)
+        done = subprocess.run(build / "tests/benchmarks/launches", env=env, stdout=subprocess.PIPE)
+        if done.returncode == 0:
+            bare, added = map(float, done.stdout.split())
+            print(f"launch, {cores} cores: {1 + added / bare:.4f}x, {added:.1f} on {bare:.0f} ns")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
-    parser.add_argument("--copies", type=int, default=12, help="bare processes, and traced ones")
     parser.add_argument("--seconds", type=int, default=120, help="for all the turns together")
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
+    parser.add_argument("--work", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.copies < 2:
-        parser.error("--copies must be at least 2")
+    if options.work:
+        work(options.loads)
+        return
 
-    build, loads = options.build.resolve(), options.loads
-    part_s = options.seconds / sum(sum(LOADS[load][1:]) for load in loads)
-    print_launches(build)
+    build, rows = options.build.resolve(), plan(options.loads)
+    part_s = options.seconds / sum(row[3] for row in rows)
     with tempfile.TemporaryDirectory() as folder:
-        counts = dict(zip(VARIANTS, (options.copies, options.copies, 3)))
-        groups = {v: [start(v, loads, build, folder) for _ in range(n)] for v, n in counts.items()}
-        switched = start("switched", loads, build, folder)
-        workers = [switched, *(worker for group in groups.values() for worker in group)]
-        warm_up(workers, loads)
-        for load in loads:
-            print_load(load, groups, switched, part_s)
-        print_endings(groups)
-        for worker in workers:
+        env, workers, added = environment(build, folder), {}, {}
+        for process in {LOADS[name][0] for name in options.loads}:
+            names = [name for name in options.loads if LOADS[name][0] == process]
+            argv = [sys.executable, __file__, "--work", "--loads", *names]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            workers[process] = subprocess.Popen(argv, env=env, **pipes)
+        for worker in workers.values():
+            worker.stdout.readline()
+        print_launches(build, env)
+        for name, tool, cores, parts in rows:
+            worker = workers[LOADS[name][0]]
+            added[name, tool, cores] = print_row(worker, name, tool, cores, parts * part_s)
+        print_shares(added)
+        for worker in workers.values():
             worker.stdin.close()
-        for worker in workers:
+        for worker in workers.values():
             worker.wait()
-        if len(list(Path(folder).glob("*exit.gmt.json"))) != options.copies + 1:
-            sys.exit("a traced worker wrote no snapshot, so those figures do not count")
+            if not any(Path(folder).glob(f"*-{worker.pid}-*exit.gmt.json")):
+                sys.exit("a process wrote no snapshot, so its figures do not count")
 
 
 if __name__ == "__main__":
