@@ -110,3 +110,12 @@ def test_fix(lab, fixes):
         assert fix in printed
         mended = run(fix)
         assert (mended["verdict"], mended.findings(kind="growing")) == ("no-leak", [])
+
+
+def test_native_fix(lab):
+    def run(scenario):
+        return lab.native("runtime_user-shared", scenario).process
+
+    printed = only(run("keep-each").findings(kind="growing", fails=True))["fix"]
+    assert printed == "free each buffer after its last use, or allocate one and reuse it"
+    assert run("free-each")["verdict"] == run("reuse-one")["verdict"] == "no-leak"

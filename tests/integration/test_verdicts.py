@@ -133,6 +133,11 @@ HEALTHY = {
             for weight in weights: use(weight)
         kept = [weight * 1 for weight in weights]
     """,
+    "made at once and thinned out": """
+        kept = [made() for _ in range(40)]
+        del kept[::2]
+        work(5)
+    """,
     "a cache over fixed keys": """
         masks = {}
         for step in range(400):

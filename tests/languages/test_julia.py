@@ -167,6 +167,26 @@ def test_what_survives_collections_is_a_leak(julia, pool):
     assert f"LEAK {run.where('kept')} in main keeps 4.0 MiB more on every pass" in said(run)
 
 
+@pytest.mark.parametrize(
+    "fix",
+    [
+        "i > 3 && popfirst!(results)",
+        "results[end] = Array(results[end])",
+        "CUDA.unsafe_free!(results[end])",
+    ],
+)
+def test_following_the_fix_ends_the_leak(julia, fix):
+    run = julia.run(f"""
+        const results = []
+        for i in 1:30
+            push!(results, CUDA.zeros(4MIB))
+            {fix}
+            GC.gc()
+        end
+        """)
+    assert run.process["verdict"] == "no-leak"
+
+
 def test_unsafe_free_and_then_the_finalizer_is_one_free(julia):
     run = julia.run(
         """

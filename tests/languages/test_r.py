@@ -162,6 +162,13 @@ def test_what_survives_gc_is_a_leak(r, collect, after):
     assert "x$item()" in leak["fix"]
 
 
+@pytest.mark.parametrize(
+    "body", ["results[[i %% 3 + 1]] <- x + x", "results[[i]] <- (x + x)$item()"]
+)
+def test_following_the_fix_ends_the_leak(r, body):
+    assert loop(r, body, "gc()").process["verdict"] == "no-leak"
+
+
 def test_a_full_collection_is_recognised_by_its_finalizers_too(r):
     """As when libR calls its own functions directly. Here the collection is not a full one."""
     pretend = "(function(full) gc(full = FALSE))"

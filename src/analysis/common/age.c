@@ -175,7 +175,8 @@ static bool find_by_floors(struct gmt_candidate *candidate, size_t windows, bool
 		.is_replaced = is_replaced,
 		.is_gone = is_gone,
 	};
-	return !follows_a_fall(&curve, rise.first, gain) &&
+	bool is_whole = !is_gone || !pile || blocks.bytes >= gain / 4 * 3;
+	return is_whole && !follows_a_fall(&curve, rise.first, gain) &&
 	       gmt_age_lasts_until(candidate, gmt_age_loop_end(candidate->series));
 }
 

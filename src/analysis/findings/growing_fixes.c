@@ -23,13 +23,13 @@ static const struct library {
 	{ "cuFFT", "libtorch", GMT_NONE, "the cuFFT plans that PyTorch caches for every new shape",
 	  "set torch.backends.cuda.cufft_plan_cache.max_size = 8, or pad to a few lengths" },
 	{ "cuFFT", NULL, GMT_NONE, "cuFFT plans", "reuse a few plans, or destroy each after use" },
-	{ "cuGraph", NULL, GMT_NONE, "CUDA graphs",
-	  "capture a few graphs and reuse them, or destroy each after its last replay" },
 	{ NULL, "/jax/", GMT_NONE,
 	  "the executables that XLA compiles for every new shape or static argument, and their "
 	  "constants",
 	  "pass what changes as an ordinary argument of one shape, not in static_argnums or a "
 	  "closure; or call jax.clear_caches() now and then" },
+	{ "cuGraph", NULL, GMT_NONE, "CUDA graphs",
+	  "capture a few graphs and reuse them, or destroy each after its last replay" },
 	{ NULL, "/triton/", GMT_KIND_MODULE,
 	  "the kernels that Triton compiles for every new value of a tl.constexpr", LOAD_ONCE },
 	{ NULL, "/cupy/", GMT_KIND_MODULE, "the kernels that CuPy compiles for every new source",

@@ -49,8 +49,8 @@ const struct gmt_language_rules gmt_language_julia = {
 	.frees_late = true,
 	.classify = classify,
 	.short_path = short_path,
-	.fixes.growth = "keep Array(x) or a number instead, or limit how many are kept; "
-			"CUDA.unsafe_free!(x) frees it at once",
+	.fixes.growth = "keep Array(x) instead, limit how many are kept, or call "
+			"CUDA.unsafe_free!(x) after its last use",
 	.fixes.garbage =
 		"write into one array with .=, or call CUDA.unsafe_free!(x) after its last use",
 	.fixes.uncollected =

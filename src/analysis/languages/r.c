@@ -25,7 +25,7 @@ const struct gmt_language_rules gmt_language_r = {
 	.executable = "/exec/R",
 	.frees_late = true,
 	.classify = classify,
-	.fixes.growth = "keep x$item() or x$detach()$cpu() instead, or limit how many are kept",
+	.fixes.growth = "limit how many are kept, or keep x$item() of a number instead",
 	.fixes.garbage = "update in place, as x$add_() does, or call gc() every few steps",
 	.fixes.uncollected =
 		"call gc() before the end to find out, and every few steps to keep garbage down",

@@ -144,6 +144,42 @@ static void rise_and_fall(void)
 	CHECK(cudaFree(base));
 }
 
+enum habit { KEEPS_EACH, FREES_EACH, REUSES_ONE };
+
+static void serve(enum habit habit)
+{
+	enum { REQUESTS = 40 };
+	void *buffers[REQUESTS] = { 0 };
+	for (size_t i = 0; i < REQUESTS; i++) {
+		void *scratch;
+		if (habit != REUSES_ONE || !i)
+			CHECK(cudaMalloc(&buffers[i], MIB));
+		CHECK(cudaMalloc(&scratch, MIB));
+		CHECK(cudaFree(scratch));
+		if (habit == FREES_EACH) {
+			CHECK(cudaFree(buffers[i]));
+			buffers[i] = NULL;
+		}
+	}
+	for (size_t i = 0; i < REQUESTS; i++)
+		CHECK(cudaFree(buffers[i]));
+}
+
+static void keep_each(void)
+{
+	serve(KEEPS_EACH);
+}
+
+static void free_each(void)
+{
+	serve(FREES_EACH);
+}
+
+static void reuse_one(void)
+{
+	serve(REUSES_ONE);
+}
+
 static void ask_too_much(void)
 {
 	void *buffer;
@@ -164,6 +200,9 @@ int main(int argc, char **argv)
 		{ "free-by-wrong-call", free_by_wrong_call },
 		{ "use-threads", use_threads },
 		{ "rise-and-fall", rise_and_fall },
+		{ "keep-each", keep_each },
+		{ "free-each", free_each },
+		{ "reuse-one", reuse_one },
 		{ "ask-too-much", ask_too_much },
 	};
 	return run_scenario(scenarios, LENGTH(scenarios), argc, argv);

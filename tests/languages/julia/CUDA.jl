@@ -131,6 +131,7 @@ function zeros(bytes)
     array
 end
 
+Base.Array(array::CuArray) = Base.zeros(UInt8, 16)
 Base.:+(first::CuArray, ::CuArray) = zeros(first.bytes)
 
 function cublas_handle()

@@ -3,7 +3,8 @@
 
 as_tensor <- function(pointer) {
   backward <- function(bytes) as_tensor(.Call("run_backward", bytes))
-  structure(list(pointer = pointer, backward = backward), class = "torch_tensor")
+  methods <- list(backward = backward, item = function() 0)
+  structure(c(list(pointer = pointer), methods), class = "torch_tensor")
 }
 
 cpp_empty <- function(bytes, at_exit) .Call("make_tensor", bytes, at_exit)
