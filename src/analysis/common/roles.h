@@ -27,6 +27,15 @@ struct gmt_roles gmt_roles_of_failure(const struct gmt_snapshot *snapshot,
 enum gmt_role gmt_role_of_tensor(const struct gmt_snapshot *snapshot,
 				 const struct gmt_tensor *tensor);
 
+/* A site's blocks are shared out among its roles as its bytes are. */
+static inline uint64_t gmt_roles_count(uint64_t role_bytes, uint64_t bytes, uint64_t count)
+{
+	if (role_bytes >= bytes)
+		return count;
+	double share = (double)role_bytes / (double)bytes;
+	return role_bytes ? gmt_max(1, (uint64_t)(share * (double)count + 0.5)) : 0;
+}
+
 /* The one with the most bytes. */
 enum gmt_role gmt_roles_largest(const struct gmt_roles *roles);
 

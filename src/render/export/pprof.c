@@ -1,5 +1,6 @@
 /* pprof's profile.proto, gzipped. Its few messages hold only numbers, text and each other, which
  * takes less code to write here than a protobuf library would take to bundle. */
+#include "analysis/common/rows.h"
 #include "render/common/calls.h"
 #include "render/common/gzip.h"
 #include "render/common/holdings.h"
@@ -102,6 +103,10 @@ static void write_sample(struct profile *profile, const struct gmt_member *membe
 	put_number(&sample, VALUE, holding->bytes);
 	put_label(profile, &sample, "category", gmt_holding_category(holding));
 	put_label(profile, &sample, "what", holding->what);
+	if (holding->category == GMT_CATEGORY_LIVE) {
+		put_label(profile, &sample, "role", gmt_role_names[holding->role]);
+		put_label(profile, &sample, "module", gmt_site_module(holding->site));
+	}
 	put_label(profile, &sample, "process", member->name);
 	put_label(profile, &sample, "device",
 		  gmt_device_label(calls->arena, &snapshot->devices.items[holding->device]));

@@ -63,6 +63,24 @@ static void write_memory(const struct scope *scope)
 		     sum.unexplained_bytes > 0 ? (uint64_t)sum.unexplained_bytes : 0);
 }
 
+/* Every role has a series from the start, so that a stacked graph has no gaps. */
+static void write_roles(const struct scope *scope, bool at_peak)
+{
+	struct gmt_roles roles = gmt_roles_of_device(scope->member->snapshot, scope->device, at_peak);
+	for (const enum gmt_role *role = gmt_role_order; role < gmt_role_order + GMT_ROLE_COUNT; role++)
+		write_sample(scope, "role", gmt_role_names[*role], roles.bytes[*role]);
+}
+
+static void write_roles_now(const struct scope *scope)
+{
+	write_roles(scope, false);
+}
+
+static void write_roles_at_peak(const struct scope *scope)
+{
+	write_roles(scope, true);
+}
+
 static void write_peak(const struct scope *scope)
 {
 	write_sample(scope, NULL, NULL,
@@ -109,11 +127,35 @@ static void write_tally(const struct scope *scope, const struct line_tally *tall
 		write_sample(scope, "line", tally->lines[i], tally->bytes[i]);
 }
 
+static int largest_first(const void *a, const void *b)
+{
+	return gmt_order(((const struct gmt_row *)b)->bytes, ((const struct gmt_row *)a)->bytes);
+}
+
+/* A line has a row for each role, and ranks by their sum. */
+static void merge_roles(const struct scope *scope, struct gmt_rows *rows)
+{
+	struct gmt_map firsts = { 0 };
+	size_t kept = 0;
+	GMT_EACH(row, *rows) {
+		void **first = gmt_map_slot(scope->arena, &firsts, row->place.key);
+		if (first && *first) {
+			((struct gmt_row *)*first)->bytes += row->bytes;
+		} else if (first) {
+			rows->items[kept] = *row;
+			*first = &rows->items[kept++];
+		}
+	}
+	rows->count = kept;
+	GMT_SORT(*rows, largest_first);
+}
+
 static void write_lines(const struct scope *scope)
 {
 	struct line_tally tally = { 0 };
 	struct gmt_rows rows = gmt_breakdown_rows(scope->arena, scope->member->snapshot,
 						  scope->device, GMT_CATEGORY_LIVE, false);
+	merge_roles(scope, &rows);
 	GMT_EACH(row, rows)
 		add_line(scope, &tally, row->place, row->bytes);
 	write_tally(scope, &tally);
@@ -157,6 +199,9 @@ static const struct metric {
 	{ "gpumemtrace_memory_bytes", "The process's figure in nvidia-smi, by category.", true,
 	  write_memory },
 	{ "gpumemtrace_peak_bytes", "The highest that the figure has been.", true, write_peak },
+	{ "gpumemtrace_role_bytes", "Live memory, by role.", true, write_roles_now },
+	{ "gpumemtrace_peak_role_bytes", "Live memory at its highest, by role.", true,
+	  write_roles_at_peak },
 	{ "gpumemtrace_fragmented_bytes", "The pool reserve that lies between live blocks.", true,
 	  write_fragmented },
 	{ "gpumemtrace_line_bytes", "Live memory of the ten lines that hold the most.", true,

@@ -1,6 +1,7 @@
 /* The parts of the HTML report's data. page/data.js reads what these write. */
 #pragma once
 
+#include "analysis/common/roles.h"
 #include "base/json.h"
 #include "render/common/calls.h"
 #include "render/common/render.h"
@@ -20,6 +21,12 @@ void gmt_html_sum(struct gmt_page *page, const struct gmt_breakdown *sum);
 /* Each of these writes members of an object that is open. A view is one process, or a diff. */
 void gmt_html_process(struct gmt_page *page, const struct gmt_member *member);
 void gmt_html_changes(struct gmt_page *page, const struct gmt_diff *diff);
+
+/* Parts of a process's view. The first two write nothing for a GPU that has none. */
+void gmt_html_failure(struct gmt_page *page, const struct gmt_snapshot *snapshot, uint32_t device);
+void gmt_html_episode(struct gmt_page *page, const struct gmt_snapshot *snapshot, uint32_t device);
+void gmt_html_tensors(struct gmt_page *page, const struct gmt_snapshot *snapshot);
+void gmt_html_roles(struct gmt_page *page, const char *key, const struct gmt_roles *roles);
 
 /* `first_view` is the number of the view of the job's first member. */
 void gmt_html_verdict(struct gmt_page *page, const struct gmt_job *job, size_t first_view);

@@ -34,7 +34,11 @@ static void write_details(struct gmt_page *page, const struct gmt_job *job,
 				     ? gmt_arena_printf(page->arena, "%s: %s",
 							gmt_size(detail->bytes).text, detail->text)
 				     : detail->text);
-	write_detail(page, "fix", merged->finding->fix);
+	write_detail(page, "fix", merged->finding->advice.count ? NULL : merged->finding->fix);
+	gmt_json_close(&page->json, ']');
+	gmt_json_open(&page->json, "advice", '[');
+	GMT_EACH(advice, merged->finding->advice)
+		gmt_html_text(page, NULL, advice->text);
 	gmt_json_close(&page->json, ']');
 }
 
@@ -49,6 +53,7 @@ static void write_finding(struct gmt_page *page, const struct gmt_job *job,
 	gmt_json_open(json, NULL, '{');
 	gmt_json_text(json, "tag", gmt_words_tag(finding));
 	gmt_json_text(json, "tone", tone_of(finding));
+	gmt_json_bool(json, "isFailure", finding->failure);
 	gmt_html_text(page, "sentence", gmt_words_sentence(page->arena, merged));
 	gmt_json_number(json, "view", first_view + (size_t)(merged->member - job->members.items));
 	gmt_json_optional(json, "device", finding->device);

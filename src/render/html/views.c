@@ -25,8 +25,14 @@ static void write_floors(struct gmt_json *json, const struct gmt_site *site)
 	gmt_json_text(json, NULL, text);
 }
 
+static const char *holder_of(const struct gmt_site *site)
+{
+	return site->held_by ? site->held_by : site->seen.holder;
+}
+
+/* A site's history goes with its first holding, and its others end with that one's number. */
 static void write_holding(struct gmt_page *page, const struct gmt_snapshot *snapshot,
-			  const struct gmt_holding *holding)
+			  const struct gmt_holding *holding, bool has_history)
 {
 	struct gmt_json *json = &page->json;
 	struct gmt_calls *calls = &page->calls;
@@ -45,11 +51,18 @@ static void write_holding(struct gmt_page *page, const struct gmt_snapshot *snap
 	gmt_json_number(json, NULL, holding->peak_bytes);
 	gmt_json_number(json, NULL, holding->peak_count);
 	gmt_json_number(json, NULL, site ? site->allocations : 0);
-	gmt_json_number(json, NULL, site ? site->stranded_bytes : 0);
+	gmt_json_number(json, NULL, site && has_history ? site->stranded_bytes : 0);
 	gmt_json_number(json, NULL, gmt_calls_text(calls, finding ? gmt_words_tag(finding) : NULL));
 	gmt_json_number(json, NULL, finding && finding->fails && finding->kind->is_leak);
-	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? site->held_by : NULL));
-	write_floors(json, site);
+	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? holder_of(site) : NULL));
+	write_floors(json, has_history ? site : NULL);
+	gmt_json_number(json, NULL, holding->role);
+	gmt_json_number(json, NULL, holding->failure_bytes);
+	gmt_json_number(json, NULL, holding->failure_count);
+	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? site->tag.module_path : NULL));
+	gmt_json_number(json, NULL, gmt_calls_text(calls, site ? site->tag.module_class : NULL));
+	if (site && !has_history)
+		gmt_json_number(json, NULL, (uint64_t)(site - snapshot->sites.items));
 	gmt_json_close(json, ']');
 }
 
@@ -110,12 +123,18 @@ static void write_timeline(struct gmt_page *page, const struct gmt_snapshot *sna
 {
 	struct gmt_json *json = &page->json;
 	struct gmt_timeline timeline;
+	struct gmt_roles roles[GMT_MAX_WINDOWS];
 	gmt_timeline_read(snapshot, device, &timeline);
+	gmt_timeline_roles(page->arena, snapshot, device, roles);
 	gmt_json_open(json, "timeline", '{');
 	gmt_json_bool(json, "isFloor", timeline.is_floor);
 	gmt_html_numbers(page, "live", timeline.live_bytes, timeline.windows);
 	gmt_html_numbers(page, "reserve", timeline.reserve_bytes, timeline.windows);
 	gmt_html_numbers(page, "context", timeline.context_bytes, timeline.windows);
+	gmt_json_open(json, "roles", '[');
+	for (size_t i = 0; i < timeline.windows; i++)
+		gmt_html_roles(page, NULL, &roles[i]);
+	gmt_json_close(json, ']');
 	gmt_json_open(json, "failures", '[');
 	GMT_EACH(failure, snapshot->failures) {
 		uint32_t window = gmt_timeline_window(snapshot, failure);
@@ -148,6 +167,8 @@ static void write_devices(struct gmt_page *page, const struct gmt_snapshot *snap
 		gmt_html_text(page, "peakPlace",
 			      gmt_blame_stack_text(page->arena, snapshot, device->peak_stack));
 		write_timeline(page, snapshot, i);
+		gmt_html_failure(page, snapshot, i);
+		gmt_html_episode(page, snapshot, i);
 		gmt_json_close(json, '}');
 	}
 	gmt_json_close(json, ']');
@@ -192,9 +213,11 @@ void gmt_html_process(struct gmt_page *page, const struct gmt_member *member)
 	write_devices(page, snapshot);
 	write_pools(page, snapshot);
 	write_remarks(page, snapshot);
+	gmt_html_tensors(page, snapshot);
 	gmt_json_open(json, "sites", '[');
 	GMT_EACH(holding, holdings)
-		write_holding(page, snapshot, holding);
+		write_holding(page, snapshot, holding,
+			      (size_t)(holding - holdings.items) < snapshot->sites.count);
 	gmt_json_close(json, ']');
 }
 
@@ -218,7 +241,7 @@ void gmt_html_changes(struct gmt_page *page, const struct gmt_diff *diff)
 		holding.count = change->count[GMT_DIFF_AFTER];
 		holding.peak_bytes = change->bytes[GMT_DIFF_BEFORE];
 		holding.peak_count = change->count[GMT_DIFF_BEFORE];
-		write_holding(page, change->snapshot, &holding);
+		write_holding(page, change->snapshot, &holding, true);
 	}
 	gmt_json_close(json, ']');
 	gmt_json_open(json, "windows", '[');

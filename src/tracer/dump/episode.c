@@ -19,19 +19,29 @@ static bool is_forward(const struct gmt_change *change)
 	       (tag->module_class || tag->records_graph);
 }
 
+/* What lies between the backward pass before and our forward pass is the end of the step before,
+ * unless most of the rise is there. */
+static bool rises_later(const struct gmt_changes *changes, uint64_t first, uint64_t forward)
+{
+	return 2 * live_before(gmt_change_at(changes, forward)) <=
+	       live_before(gmt_change_at(changes, first)) +
+		       gmt_change_at(changes, changes->climax - 1)->live_bytes;
+}
+
 /* A step of training has one forward pass and then one backward pass. */
 static void cut_to_passes(struct gmt_changes *changes)
 {
 	bool has_forward = false, has_backward = false;
-	uint64_t at = changes->climax;
+	uint64_t at = changes->climax, forward = 0;
 	for (; at > changes->first; at--) {
 		const struct gmt_change *change = gmt_change_at(changes, at - 1);
 		if (has_forward && change->in_backward)
 			break;
+		forward = is_forward(change) ? at - 1 : forward;
 		has_forward |= is_forward(change);
 		has_backward |= change->in_backward;
 	}
-	changes->first = at;
+	changes->first = at > changes->first && rises_later(changes, at, forward) ? forward : at;
 	for (at = changes->climax; at < changes->end; at++) {
 		const struct gmt_change *change = gmt_change_at(changes, at);
 		if (has_backward && is_forward(change))

@@ -1,7 +1,30 @@
 // Small charts of one history.
 
 import { hint, html, svg } from "./dom.js";
-import { size } from "./words.js";
+import { KIB, size } from "./words.js";
+
+export const MARGIN = { left: 62, top: 24, bottom: 20 };
+
+// Lines across a chart, with their sizes at the left.
+export function gridLines(highest, y, width) {
+	let step = KIB;
+	while (step * 5 < highest) step *= 2;
+	const parts = [];
+	for (let bytes = 0; bytes <= highest; bytes += step)
+		parts.push(
+			svg("line", { x1: MARGIN.left, x2: width, y1: y(bytes), y2: y(bytes) }),
+			svg("text", { x: MARGIN.left - 6, y: y(bytes) + 4, "text-anchor": "end" }, size(bytes)),
+		);
+	return parts;
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+// The first of the texts that is no wider than this at 12 px, or nothing.
+export function fitting(texts, width) {
+	ruler.font = '12px -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif';
+	return texts.find((text) => text && ruler.measureText(text).width <= width);
+}
 
 // The outline of the area between two lists of heights, with a step for each window.
 export function band(lows, highs, x, y) {

@@ -15,6 +15,21 @@ export const CATEGORIES = [
 	leaking: { tint: "leak", name: `${category.name}, leaking` },
 }));
 
+// In the order of enum gmt_role.
+export const ROLES = [
+	{ tint: "live", name: "other", level: 4 },
+	{ tint: "weights", name: "weights", level: 0 },
+	{ tint: "gradients", name: "gradients", level: 3 },
+	{ tint: "optimizer", name: "optimizer state", level: 1 },
+	{ tint: "kv-cache", name: "key-value cache", level: 5 },
+	{ tint: "activations", name: "activations", level: 6 },
+	{ tint: "workspace", name: "workspaces", level: 2 },
+	{ tint: "temporaries", name: "temporaries", level: 7 },
+].map((role, id) => ({ ...role, id }));
+
+// From the bottom of a picture up: what lasts longest comes first.
+export const STACKED_ROLES = ROLES.toSorted((a, b) => a.level - b.level);
+
 // What all views share, once loadReport() has finished.
 export const report = {};
 
@@ -53,7 +68,7 @@ export async function loadReport() {
 	}));
 }
 
-function readSite(row, windows) {
+function readSite(row, index, windows) {
 	const { texts } = report;
 	return {
 		category: CATEGORIES[row[0]],
@@ -74,6 +89,13 @@ function readSite(row, windows) {
 		isLeak: row[13] === 1,
 		heldBy: texts[row[14]],
 		steps: row[15],
+		role: ROLES[row[16]],
+		failureBytes: row[17],
+		failureCount: row[18],
+		modulePath: texts[row[19]],
+		moduleClass: texts[row[20]],
+		// A site of the snapshot that has several roles is several here.
+		origin: row[21] ?? index,
 		windows,
 		isMatch: true,
 	};
@@ -84,8 +106,19 @@ export async function loadView(index) {
 	view.index = index;
 	view.isDiff = "before" in view;
 	view.sites = view.sites.map((row, i) =>
-		readSite(row, view.isDiff ? view.windows[i] : view.windowMs.length),
+		readSite(row, i, view.isDiff ? view.windows[i] : view.windowMs.length),
 	);
+	view.hasRoles = view.sites.some((site) => site.role.id !== 0);
+	for (const site of view.sites)
+		site.group = view.hasRoles && site.category.tint === "live" ? site.role : site.category;
+	view.tensors = (view.tensors ?? []).map(([site, role, bytes, name, dtype, shape]) => ({
+		site: view.sites[site],
+		role: ROLES[role],
+		bytes,
+		name: report.texts[name],
+		dtype: report.texts[dtype],
+		shape,
+	}));
 	return view;
 }
 
@@ -130,8 +163,30 @@ export function contents(sites, countOf) {
 	return first.isCounted ? counted(total(sites, countOf), first.what) : first.what;
 }
 
+// The same with their role: "weights in 200 tensors".
+export function contentsByRole(sites, countOf) {
+	const [{ role, isCounted }] = sites;
+	return (role.id !== 0 && isCounted ? `${role.name} in ` : "") + contents(sites, countOf);
+}
+
+// "model.layers.*.mlp (LlamaMLP)", or what is known of that.
+export function moduleOf({ modulePath, moduleClass }) {
+	return modulePath ? `${modulePath} (${moduleClass})` : moduleClass;
+}
+
 export function tintOf(sites) {
-	return sites.every((site) => site.isLeak) ? "leak" : sites[0].category.tint;
+	return sites.every((site) => site.isLeak) ? "leak" : sites[0].group.tint;
+}
+
+export function groupBy(items, keyOf) {
+	const groups = new Map();
+	for (const item of items) {
+		const key = keyOf(item);
+		const group = groups.get(key);
+		if (group) group.push(item);
+		else groups.set(key, [item]);
+	}
+	return [...groups];
 }
 
 // Marks the places and sites that have the text, in any case. An empty query matches all sites.
@@ -144,5 +199,8 @@ export function search(sites, query) {
 	for (let call = 0; call < calls.length; call++)
 		calls[call] = report.places[report.callPlaces[call]].isMatch || calls[callerOf(call)] === 1;
 	for (const site of sites)
-		site.isMatch = !wanted || calls[site.call] === 1 || has(site.what) || has(site.heldBy);
+		site.isMatch =
+			!wanted ||
+			calls[site.call] === 1 ||
+			[site.what, site.heldBy, site.modulePath, site.moduleClass, site.group.name].some(has);
 }

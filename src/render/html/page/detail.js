@@ -2,7 +2,7 @@
 
 import { historyChart } from "./charts.js";
 import { stackList } from "./code.js";
-import { contents, floorsOf, tintOf, total } from "./data.js";
+import { contents, floorsOf, moduleOf, tintOf, total } from "./data.js";
 import { definitions, fill, hint, html } from "./dom.js";
 import { counted, signedSize, size } from "./words.js";
 
@@ -29,6 +29,14 @@ function selectionFigures(sites, isDiff) {
 	return definitions([
 		["now", sites.some((site) => site.bytes || site.allocations) && now],
 		["at the peak", sites.some((site) => site.otherBytes) && other],
+		[
+			"at the failure",
+			sites.some((site) => site.failureBytes) &&
+				figure(
+					(site) => site.failureBytes,
+					(site) => site.failureCount,
+				),
+		],
 		["strands", stranded > 0 && `${size(stranded)} of free space in its segments`],
 	]);
 }
@@ -42,11 +50,12 @@ function siteDetail(site, scene, isAlone) {
 				"holds",
 				!(isAlone && site.isCounted) && `${size(amount)}: ${contents([site], scene.countOf)}`,
 			],
-			["counts as", site.category.name],
+			["counts as", site.category.name + (site.group === site.role ? `: ${site.role.name}` : "")],
+			["module", moduleOf(site)],
 			["made", site.isCounted && !scene.view.isDiff && counted(site.allocations, "allocations")],
 			["held by", site.heldBy],
 		]),
-		site.allocations > 0 && historyChart(floorsOf([site]), tint),
+		site.allocations > 0 && historyChart(floorsOf([scene.view.sites[site.origin]]), tint),
 		scene.view.isDiff && hint("The history and the stack are those of the line's largest site."),
 		stackList(site.call, site.place, tint),
 	];

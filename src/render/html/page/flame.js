@@ -1,24 +1,25 @@
-// The flame graph: the whole figure at the top, then its categories, then stacks from the
-// outermost frame in. A node is split only when it is drawn, so the cost follows what is visible.
+// The flame graph: the whole figure at the top, then its roles and categories, then stacks from
+// either end. A node is split only when it is drawn, so the cost follows what is visible.
 
-import { callerOf, contents, fullName, report, tintOf, total } from "./data.js";
+import { fitting } from "./charts.js";
+import { callerOf, contents, fullName, groupBy, report, tintOf, total } from "./data.js";
 import { explained, fill, hideTooltip, hint, html, moveWithKeys } from "./dom.js";
 import { percent, size } from "./words.js";
 
-const ROW_PX = 25;
+const ROW_PX = 35;
 const NARROWEST_PX = 5;
 const LABELLED_PX = 28;
 // What does not fit is split among at most this many nodes, which can be zoomed into.
 const LEFTOVER_NODES = 8;
 
-// The numbers of the places that are shown, outermost first.
+// The numbers of the places that are shown, from the top down.
 function pathOf(site, scene) {
 	const path = [];
 	for (let call = site.call; call >= 0; call = callerOf(call)) {
 		const id = report.callPlaces[call];
 		if (scene.shows(report.places[id])) path.push(id);
 	}
-	return path.reverse();
+	return scene.isInverted ? path : path.reverse();
 }
 
 // An entry is a site with its weight and path. A node's entries share the first `step` places.
@@ -27,29 +28,21 @@ function makeNode(parent, entries, fields) {
 	return { parent, entries, bytes, step: parent?.step, group: parent?.group, ...fields };
 }
 
-function groupBy(entries, keyOf) {
-	const groups = new Map();
-	for (const entry of entries) {
-		const key = keyOf(entry);
-		const group = groups.get(key);
-		if (group) group.push(entry);
-		else groups.set(key, [entry]);
-	}
-	return [...groups];
-}
-
 function split(node, scene) {
 	if (node.isLeaf) return [];
 	if (!node.parent)
 		return groupBy(node.entries, (entry) => scene.groupOf(entry.site)).map(([group, entries]) =>
 			makeNode(node, entries, { label: group.name, group, step: 0 }),
 		);
-	const keyOf = (entry) => entry.path[node.step] ?? -1 - entry.site.whatId;
+	const keyOf = (entry) =>
+		entry.path[node.step] ?? `${entry.site.whatId} ${entry.site.moduleClass}`;
 	return groupBy(node.entries, keyOf).map(([key, entries]) => {
 		const place = report.places[key];
 		if (place) return makeNode(node, entries, { label: place.label, place, step: node.step + 1 });
 		const sites = entries.map((entry) => entry.site);
-		return makeNode(node, entries, { label: contents(sites, scene.countOf), isLeaf: true });
+		const { moduleClass } = sites[0];
+		const label = (moduleClass && `${moduleClass}: `) + contents(sites, scene.countOf);
+		return makeNode(node, entries, { label, isLeaf: true });
 	});
 }
 
@@ -93,6 +86,19 @@ function frameButton(node, scene, root, zoom) {
 		click: () => zoom(node),
 		...explained(describe),
 	});
+}
+
+// A narrow cell loses a label's folders, then its file or its function, before anything is cut.
+function shortLabel({ label, place }, width) {
+	const line = place?.file && `${place.file.split("/").at(-1)}:${place.line}`;
+	const name = place?.name
+		.replace(/[(<](?<=..).*/, "")
+		.split("::")
+		.at(-1);
+	const shorter = place
+		? [line && `${line} in ${name}`, ...(place.isOwn ? [line, !name.startsWith("<") && name] : [name, line])]
+		: [label.replace(/: .*/, "")];
+	return fitting([label, ...shorter], width - 10) ?? shorter.findLast(Boolean) ?? label;
 }
 
 function neighbourOf(cells, cell, key) {
@@ -141,7 +147,11 @@ export function createFlame(container, scene) {
 			cell.button = frameButton(node, scene, root, zoom);
 			cell.button.style.cssText = `left:${cell.left}px;width:${Math.max(cell.width, 2)}px;top:${cell.row * ROW_PX}px`;
 			if (cell.width >= LABELLED_PX)
-				cell.button.textContent = `${node.label} \u00b7 ${size(node.bytes)}`;
+				fill(
+					cell.button,
+					html("span", {}, shortLabel(node, cell.width)),
+					html("small", {}, fitting([size(node.bytes)], cell.width - 4)),
+				);
 		}
 		const rows = cells.reduce((deepest, cell) => Math.max(deepest, cell.row), 0) + 1;
 		container.style.height = `${rows * ROW_PX}px`;

@@ -1,7 +1,7 @@
 // The table of the user's lines, each with the sites that it causes.
 
 import { sparkline } from "./charts.js";
-import { contents, floorsOf, report, total } from "./data.js";
+import { contentsByRole, floorsOf, ROLES, report, total } from "./data.js";
 import { fill, hint, html, swatch } from "./dom.js";
 import { counted, signedSize, size } from "./words.js";
 
@@ -15,7 +15,8 @@ export function groupLines(scene) {
 		const place = (site.place?.id ?? -1) + 1;
 		const key = scene.view.isDiff
 			? site
-			: 2 * (site.whatId * (report.places.length + 1) + place) + site.isLeak;
+			: 2 * (ROLES.length * (site.whatId * (report.places.length + 1) + place) + site.role.id) +
+				site.isLeak;
 		const line = lines.get(key);
 		if (line) {
 			line.sites.push(site);
@@ -31,18 +32,19 @@ export function titleOf({ sites }) {
 	return sites[0].place?.label ?? sites[0].what;
 }
 
-function figuresOf(sites, isDiff) {
+function figuresOf(sites, { view, isAtFailure }) {
 	const now = total(sites, (site) => site.bytes);
-	const other = total(sites, (site) => site.otherBytes);
-	if (isDiff) return [signedSize(now - other), size(other), size(now)];
+	const other = total(sites, (site) => (isAtFailure ? site.failureBytes : site.otherBytes));
+	if (view.isDiff) return [signedSize(now - other), size(other), size(now)];
 	// Reserves are known for each pool now, and for all together at the peak.
-	const isPartial = ["reserve", "unexplained"].includes(sites[0].category.tint);
+	const isPartial =
+		["reserve", "unexplained"].includes(sites[0].category.tint) || sites[0].call < 0;
 	return [now, other].map((bytes) => (bytes || !isPartial ? size(bytes) : ""));
 }
 
 function lineRow(line, scene) {
 	const { sites } = line;
-	const tint = line.isLeak ? "leak" : sites[0].category.tint;
+	const tint = line.isLeak ? "leak" : sites[0].group.tint;
 	const tag = sites.find((site) => site.tag)?.tag;
 	const floors = floorsOf(sites);
 	const click = ({ currentTarget }) => {
@@ -58,37 +60,41 @@ function lineRow(line, scene) {
 			tag && html("span", { class: `tag ${line.isLeak ? "bad" : "quiet"}` }, tag),
 			html("button", { class: "link" }, sites[0].place?.label ?? "(no stack)"),
 		),
-		html("td", {}, swatch(tint), contents(sites, scene.countOf)),
-		figuresOf(sites, scene.view.isDiff).map((text) => html("td", { class: "number" }, text)),
+		html("td", {}, swatch(tint), contentsByRole(sites, scene.countOf)),
+		figuresOf(sites, scene).map((text) => html("td", { class: "number" }, text)),
 		html("td", {}, floors.some(Boolean) && sparkline(floors, tint)),
 	);
 }
 
-export function drawLines(container, allLines, scene) {
-	const lines = allLines.filter((line) => line.sites.some((site) => site.isMatch));
-	const figures = scene.view.isDiff ? ["Change", "Before", "After"] : ["Now", "At the peak"];
+// A table that shows more of its items on request. A heading that starts with # is of numbers.
+export function growingTable(headings, items, plural, drawRow) {
 	const body = html("tbody");
 	const more = html("button", { class: "plain", click: () => addRows(MORE_ROWS, true) });
 	function addRows(count, takesFocus) {
 		const shown = body.children.length;
-		body.append(...lines.slice(shown, shown + count).map((line) => lineRow(line, scene)));
-		const left = lines.length - body.children.length;
-		more.textContent = `Show more (${counted(left, "lines")} left)`;
+		body.append(...items.slice(shown, shown + count).map(drawRow));
+		const left = items.length - body.children.length;
+		more.textContent = `Show more (${counted(left, plural)} left)`;
 		more.hidden = left === 0;
 		if (takesFocus) body.children[shown].querySelector("button").focus();
 	}
 	addRows(FIRST_ROWS, false);
-	const head = html(
-		"tr",
-		{},
-		["Line", "Holds"].map((name) => html("th", {}, name)),
-		figures.map((name) => html("th", { class: "number" }, name)),
-		html("th", {}, "History"),
-	);
-	const table = html("table", {}, html("thead", {}, head), body);
+	const heading = (name) =>
+		html("th", name[0] === "#" ? { class: "number" } : {}, name.replace("#", ""));
+	const table = html("table", {}, html("thead", {}, html("tr", {}, headings.map(heading))), body);
+	return items.length > 0 ? [table, html("p", {}, more)] : hint("There is nothing to list.");
+}
+
+export function drawLines(container, allLines, scene) {
+	const lines = allLines.filter((line) => line.sites.some((site) => site.isMatch));
+	const figures = scene.view.isDiff
+		? ["#Change", "#Before", "#After"]
+		: ["#Now", scene.isAtFailure ? "#At failure" : "#At the peak"];
 	fill(
 		container,
 		html("h2", {}, "By line"),
-		lines.length > 0 ? [table, html("p", {}, more)] : hint("No line to list."),
+		growingTable(["Line", "Holds", ...figures, "History"], lines, "lines", (line) =>
+			lineRow(line, scene),
+		),
 	);
 }

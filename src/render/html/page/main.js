@@ -1,20 +1,34 @@
 // The page's state and its controls.
 
-import { loadReport, loadView, report, search, total } from "./data.js";
+import { loadReport, loadView, ROLES, report, search, total } from "./data.js";
 import { drawSites, drawStack } from "./detail.js";
 import { byId, fill, hideTooltip, hint, html, swatch } from "./dom.js";
 import { createFlame } from "./flame.js";
 import { drawLines, groupLines, titleOf } from "./lines.js";
+import { drawModules } from "./modules.js";
 import { drawPools } from "./segments.js";
-import { overview, splitLegend, timelineCaption, timelineChart, totalsOf } from "./timeline.js";
+import { stepPicture } from "./step.js";
+import { drawTensors } from "./tensors.js";
+import {
+	overview,
+	roleLegend,
+	splitLegend,
+	timelineCaption,
+	timelineChart,
+	totalsOf,
+} from "./timeline.js";
 import { diffVerdict, jobVerdict, processList } from "./verdict.js";
 import { counted, percent, signedSize, size } from "./words.js";
 
 const GREW = { tint: "grew", name: "grew" };
 const SHRANK = { tint: "shrank", name: "shrank" };
+// The functions of packages that only pass a call on: decorators, and the hooks around a module.
+const WRAPPER =
+	/wrap|decorat|_call_impl$|^(__call__|inner|_?fn|new_f\w*|_?apply|<lambda>|reraise\w*)$/;
 const FRAME_FILTERS = {
 	own: (place) => place.isOwn,
-	packages: (place) => place.isOwn || (place.file !== "" && place.module === ""),
+	packages: (place) =>
+		place.isOwn || (place.file !== "" && place.module === "" && !WRAPPER.test(place.name)),
 	all: () => true,
 };
 const SEARCH_DELAY_MS = 120;
@@ -39,21 +53,45 @@ function select(sites, title) {
 	drawSites(byId("detail"), sites, title, state.scene);
 }
 
+// How to measure a site at each moment, and what to call that.
+function momentOf(name, view, gpu) {
+	if (name === "failure")
+		return {
+			weigh: (site) => site.failureBytes,
+			countOf: (site) => site.failureCount,
+			isAtFailure: true,
+			when: "at the failure",
+			title: `What was held when ${gpu.failure.place} was refused`,
+		};
+	if (name === "peak")
+		return {
+			weigh: (site) => site.otherBytes,
+			countOf: (site) => site.otherCount,
+			when: "at the peak",
+			title: `When live memory peaked, at ${gpu?.peakPlace}`,
+			...(gpu?.timeline.isFloor && { rootLabel: `${gpu.label}, without the reserve` }),
+		};
+	return {
+		weigh: (site) => site.bytes,
+		countOf: (site) => site.count,
+		when: view.moment,
+		title: "Where every byte is",
+	};
+}
+
 // The sites that count at the chosen moment, and how to measure and group them.
 function makeScene() {
 	const { view, device } = state;
 	const gpu = view.devices?.[device];
-	const isAtPeak = !view.isDiff && chosen("moment") === "peak";
 	const scene = {
 		view,
 		device,
 		select,
 		shows: FRAME_FILTERS[chosen("frames")],
-		weigh: isAtPeak ? (site) => site.otherBytes : (site) => site.bytes,
-		countOf: isAtPeak ? (site) => site.otherCount : (site) => site.count,
-		groupOf: (site) => (site.isLeak ? site.category.leaking : site.category),
-		rootLabel: isAtPeak && gpu?.timeline.isFloor ? `${gpu.label}, without the reserve` : gpu?.label,
-		title: isAtPeak ? `When live memory peaked, at ${gpu?.peakPlace}` : "Where every byte is",
+		isInverted: chosen("order") === "inverted",
+		groupOf: (site) => (site.isLeak ? site.category.leaking : site.group),
+		rootLabel: gpu?.label,
+		...momentOf(view.isDiff ? "now" : chosen("moment"), view, gpu),
 	};
 	if (view.isDiff)
 		Object.assign(scene, {
@@ -74,16 +112,18 @@ function diffOverview({ before, after }, width) {
 	const change = Object.fromEntries(
 		Object.keys(after).map((key) => [key, after[key] - before[key]]),
 	);
-	if (!gpus.every(Boolean)) return splitLegend(change, signedSize);
+	const hasRoles = state.sides.some((view) => view.hasRoles);
+	const key = splitLegend(change, signedSize, [], hasRoles);
+	if (!gpus.every(Boolean)) return key;
 	const scale = Math.max(...gpus.flatMap(totalsOf));
 	const chart = (view, i) => [
 		html("h3", {}, `${nameOfView(report.views[view.index])}, ${gpus[i].label}`),
 		timelineChart(view, devices[i], { width, height: 130, scale }),
 	];
 	const hasLeak = state.sides.some((view) => view.sites.some((site) => site.isLeak));
-	const key = splitLegend(change, signedSize);
 	if (hasLeak) key.append(html("span", {}, swatch("leak"), "leaking"));
-	return [key, state.sides.map(chart), timelineCaption(gpus[1])];
+	const roles = roleLegend(...state.sides.map((view, i) => [view, devices[i]]));
+	return [key, state.sides.map(chart), roles, timelineCaption(gpus[1])];
 }
 
 // What depends on the window's width.
@@ -91,6 +131,7 @@ function drawCharts() {
 	const { view, device, scene } = state;
 	const width = innerWidthOf(byId("overview"));
 	fill(byId("overview"), view.isDiff ? diffOverview(view, width) : overview(view, device, width));
+	if (!byId("step").hidden) fill(byId("step"), stepPicture(scene, innerWidthOf(byId("step"))));
 	drawPools(byId("pools"), scene, innerWidthOf(byId("lines")));
 }
 
@@ -106,6 +147,7 @@ function applySearch() {
 		query.trim() && `Found in ${counted(found.length, "sites")}: ${size(bytes)}, ${share}`,
 	);
 	drawLines(byId("lines"), state.lines, scene);
+	drawTensors(byId("tensors"), scene);
 	drawCharts();
 }
 
@@ -115,6 +157,7 @@ function drawScene() {
 	state.lines = groupLines(scene);
 	hideTooltip();
 	byId("flame-title").textContent = scene.title;
+	drawModules(byId("modules"), scene);
 	applySearch();
 	state.flame = createFlame(byId("flame"), scene);
 	const first =
@@ -149,6 +192,43 @@ function hasLeakGone(view) {
 	return total(leaks, (site) => site.bytes) < total(leaks, (site) => site.otherBytes) / 2;
 }
 
+function isOfFailure(gpu) {
+	return Boolean(gpu?.failure && report.findings[0]?.isFailure);
+}
+
+function firstMoment(view, gpu) {
+	if (isOfFailure(gpu)) return "failure";
+	if (view.sites.some((site) => site.isLeak)) return hasLeakGone(view) ? "peak" : "now";
+	return gpu?.peakLive > 1.5 * gpu?.live ? "peak" : "now";
+}
+
+// Whether what filled the GPU came before the failing step, and is no part of a model.
+function hasPiledUp({ episode, failure }) {
+	const piled = ROLES.filter((role) => ["live", "activations", "kv-cache"].includes(role.tint));
+	return total(piled, (role) => episode.steady[role.id]) > failure.live / 2;
+}
+
+// What answers the verdict comes first: the failing step, the stacks of a leak, or else the peak.
+function arrange(view, gpu) {
+	const hasLeak = view.sites.some((site) => site.isLeak);
+	let order = ["overview", "step", "modules", "graph", "lines"];
+	if (hasLeak) order = ["overview", "graph", "lines", "step", "modules"];
+	if (isOfFailure(gpu) && gpu.episode?.isOfFailure && !hasPiledUp(gpu))
+		order = ["step", "modules", "graph", "lines", "overview"];
+	const [first, ...others] = order.map(byId);
+	byId("verdict").after(first);
+	byId("tensors").before(...others);
+	byId("step").hidden = !gpu?.episode;
+}
+
+function offerMoments(view, gpu, isFirst) {
+	const input = (name) => document.querySelector(`input[value="${name}"]`);
+	byId("moment").hidden = view.isDiff;
+	input("failure").parentElement.hidden = !gpu?.failure;
+	if (isFirst || (chosen("moment") === "failure" && !gpu?.failure))
+		input(firstMoment(view, gpu)).checked = true;
+}
+
 async function showView(index, device) {
 	byId("view").selectedIndex = index;
 	const view = state.view?.index === index ? state.view : await loadView(index);
@@ -162,14 +242,14 @@ async function showView(index, device) {
 		gpus.map((gpu) => `${gpu.label} \u00b7 ${size(gpu.total)}`),
 		state.device,
 	);
-	byId("moment").hidden = view.isDiff;
+	offerMoments(view, gpus[state.device], isFirst);
+	arrange(view, gpus[state.device]);
 	byId("footer").textContent = footerOf(view);
 	// The findings are those of a diff's later side.
 	const isEarlier = report.views[index].side === "before";
 	const verdict =
-		view.isDiff || isEarlier ? diffVerdict(state.diff) : jobVerdict(view, showFinding);
+		view.isDiff || isEarlier ? diffVerdict(state.diff) : jobVerdict(view, state.device, showFinding);
 	fill(byId("verdict"), verdict, !state.diff && processList(index, showView));
-	if (isFirst && hasLeakGone(view)) document.querySelector('input[value="peak"]').checked = true;
 	drawScene();
 	document.body.dataset.view = index;
 }
@@ -177,7 +257,8 @@ async function showView(index, device) {
 async function showFinding(finding) {
 	await showView(finding.view, finding.device ?? undefined);
 	const place = report.places[finding.place];
-	const sites = finding.sites.map((index) => state.view.sites[index]);
+	const origins = new Set(finding.sites);
+	const sites = state.view.sites.filter((site) => origins.has(site.origin));
 	if (sites.length > 0) select(sites, place?.label ?? "(no stack)");
 	else drawStack(byId("detail"), finding.call, place);
 	byId("detail").focus();
@@ -212,6 +293,7 @@ function connectControls() {
 	byId("device").onchange = ({ target }) => showView(state.view.index, target.selectedIndex);
 	byId("moment").onchange = drawScene;
 	byId("frames").onchange = drawScene;
+	byId("order").onchange = drawScene;
 	byId("search").oninput = () => {
 		clearTimeout(timer);
 		timer = setTimeout(() => {

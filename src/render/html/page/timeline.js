@@ -1,27 +1,41 @@
 // A GPU's figure, and how its parts went over the run.
 
-import { band } from "./charts.js";
-import { floorsOf, total } from "./data.js";
+import { band, gridLines, MARGIN } from "./charts.js";
+import { floorsOf, STACKED_ROLES, total } from "./data.js";
 import { explained, hint, html, legend, showTooltip, svg } from "./dom.js";
-import { elapsed, KIB, size } from "./words.js";
+import { elapsed, size } from "./words.js";
 
-const MARGIN = { left: 62, top: 24, bottom: 20 };
-
-// From the bottom up. What leaks is drawn as a part of its category.
+// From the bottom up. What leaks is taken out of its role or category, and drawn on top of them.
 function layersOf(view, device) {
 	const { timeline } = view.devices[device];
 	const leaks = view.sites.filter((site) => site.isLeak && site.device === device);
-	const split = (tint, name) => {
-		const floors = floorsOf(leaks.filter((site) => site.category.tint === tint));
-		const leaked = timeline[tint].map((bytes, i) => Math.min(bytes, floors[i] ?? 0));
+	const split = (parts, name) => {
+		const leaked = timeline.live.map(() => 0);
+		for (const part of parts) {
+			const floors = floorsOf(leaks.filter((site) => site.group.tint === part.tint));
+			part.values = part.values.map((bytes, i) => {
+				const taken = Math.min(bytes, floors[i] ?? 0);
+				leaked[i] += taken;
+				return bytes - taken;
+			});
+		}
+		return [...parts, { tint: "leak", name: `${name}, leaking`, values: leaked }];
+	};
+	const whole = (tint, name) => split([{ tint, name, values: timeline[tint] }], name);
+	const byRole = () => {
+		const roles = STACKED_ROLES.map((role) => ({
+			...role,
+			values: timeline.roles.map((bytes) => bytes[role.id]),
+		}));
+		const rest = timeline.live.map((live, i) => live - total(roles, (role) => role.values[i]));
 		return [
-			{ tint, name, values: timeline[tint].map((bytes, i) => bytes - leaked[i]) },
-			{ tint: "leak", name: `${name}, leaking`, values: leaked },
+			...split(roles, "live"),
+			{ tint: "unlisted", name: "live, role not kept", values: rest },
 		];
 	};
 	return [
-		...split("context", "context overhead"),
-		...split("live", "live"),
+		...whole("context", "context overhead"),
+		...(view.hasRoles ? byRole() : whole("live", "live")),
 		{ tint: "reserve", name: "pool reserve", values: timeline.reserve },
 	].filter((layer) => layer.values.some(Boolean));
 }
@@ -30,20 +44,9 @@ export function totalsOf({ timeline }) {
 	return timeline.live.map((live, i) => live + timeline.reserve[i] + timeline.context[i]);
 }
 
-function gridStep(highest) {
-	let step = KIB;
-	while (step * 5 < highest) step *= 2;
-	return step;
-}
-
 function drawAxes(view, highest, x, y, width) {
 	const windows = view.windowMs.length;
-	const parts = [];
-	for (let bytes = 0; bytes <= highest; bytes += gridStep(highest))
-		parts.push(
-			svg("line", { x1: x(0), x2: width, y1: y(bytes), y2: y(bytes) }),
-			svg("text", { x: x(0) - 6, y: y(bytes) + 4, "text-anchor": "end" }, size(bytes)),
-		);
+	const parts = gridLines(highest, y, width);
 	for (const i of new Set([0, 1, 2, 3, 4].map((part) => Math.round((part * windows) / 4)))) {
 		const anchor = { 0: "start", [windows]: "end" }[i] ?? "middle";
 		const time = elapsed(view.windowMs[i] ?? view.lastMs);
@@ -93,7 +96,9 @@ function readout(view, layers, cursor, x, width) {
 		cursor.setAttribute("x", x(current));
 		cursor.setAttribute("width", x(1) - x(0));
 		const sum = total(layers, (layer) => layer.values[current]);
-		const rows = layers.map((layer) => `${layer.name}: ${size(layer.values[current])}`);
+		const rows = layers
+			.filter((layer) => layer.values[current])
+			.map((layer) => `${layer.name}: ${size(layer.values[current])}`);
 		return [`from ${elapsed(view.windowMs[current])}: ${size(sum)}`, ...rows.reverse()].join("\n");
 	};
 	const leave = () => cursor.setAttribute("width", 0);
@@ -145,15 +150,15 @@ export function timelineChart(view, device, { width, height, scale = 0 }) {
 export function timelineCaption({ timeline }) {
 	const what = timeline.isFloor
 		? "What was held throughout each stretch of the run; this snapshot has no record of the reserve."
-		: "The most that was held in each stretch of the run.";
+		: "The most that was held in each stretch of the run, and what it was then.";
 	return hint(`${what} Stretches have equal numbers of allocations, launches and waits.`);
 }
 
 // The leaking sites are taken out of their categories, as in the chart.
-export function splitLegend(sum, format, leaks = []) {
+export function splitLegend(sum, format, leaks, hasRoles) {
 	const leaked = (tint) => total(leaks, (site) => (site.category.tint === tint ? site.bytes : 0));
 	const part = (tint, name) => [
-		tint,
+		tint === "live" && hasRoles ? "roles" : tint,
 		leaked(tint) ? `other ${name}` : name,
 		format(sum[tint] - leaked(tint)),
 	];
@@ -164,6 +169,21 @@ export function splitLegend(sum, format, leaks = []) {
 		part("context", "context overhead"),
 		sum.unexplained !== 0 && part("unexplained", "unexplained"),
 	]);
+}
+
+// The colours of live memory that can be seen in these GPUs' charts.
+export function roleLegend(...gpus) {
+	const seen = gpus.flatMap(([view, device]) => {
+		const least = Math.max(...totalsOf(view.devices[device])) / 200;
+		return layersOf(view, device).filter(
+			(layer) =>
+				view.hasRoles &&
+				("level" in layer || layer.tint === "unlisted") &&
+				Math.max(...layer.values) > least,
+		);
+	});
+	const names = new Map(seen.map((layer) => [layer.tint, layer.name]));
+	return names.size > 0 && legend([...names]);
 }
 
 export function overview(view, device, width) {
@@ -182,8 +202,9 @@ export function overview(view, device, width) {
 			),
 			hint([gpu.label, gpu.name].filter(Boolean).join(", ")),
 		),
-		splitLegend(gpu, size, leaks),
+		splitLegend(gpu, size, leaks, view.hasRoles),
 		timelineChart(view, device, { width, height: 280 }),
+		roleLegend([view, device]),
 		timelineCaption(gpu),
 	];
 }

@@ -2,8 +2,8 @@
 
 import { historyChart } from "./charts.js";
 import { sourceLines } from "./code.js";
-import { contents, report } from "./data.js";
-import { definitions, hint, html } from "./dom.js";
+import { contentsByRole, groupBy, report, total } from "./data.js";
+import { definitions, hint, html, swatch } from "./dom.js";
 import { counted, percent, signedSize, size } from "./words.js";
 
 const LISTED_FINDINGS = 3;
@@ -25,6 +25,17 @@ function findingCard(finding, show, isOpen) {
 	const button = html("button", { class: "plain", click: () => show(finding) }, "Show its stacks");
 	const body = [
 		sourceLines(report.places[finding.place], tint, 2),
+		finding.advice.length > 0 &&
+			html(
+				"section",
+				{ class: "advice" },
+				html("h3", {}, "What to change"),
+				html(
+					"ol",
+					{},
+					finding.advice.map((text) => html("li", {}, text)),
+				),
+			),
 		definitions(finding.details),
 		html(
 			"div",
@@ -42,7 +53,31 @@ function findingCard(finding, show, isOpen) {
 	);
 }
 
-function openingCard(view) {
+// The GPU's figure by role and category.
+function accountTable(view, device) {
+	const sites = view.sites.filter(
+		(site) => site.device === device && site.category.tint !== "uncharged",
+	);
+	const figures = (some) => [(site) => site.bytes, (site) => site.otherBytes].map((of) => total(some, of));
+	const whole = figures(sites);
+	const rows = groupBy(sites, (site) => site.group)
+		.map(([group, some]) => ({ group, isLive: some[0].category.tint === "live", bytes: figures(some) }))
+		.filter(({ bytes }) => bytes.some((part, i) => part > whole[i] / 1000))
+		.sort((a, b) => b.isLive - a.isLive || b.bytes[1] - a.bytes[1]);
+	const row = (tag, name, cells) =>
+		html("tr", {}, html(tag, {}, name), cells.map((text) => html(tag, { class: "number" }, text)));
+	return (
+		rows.length > 0 &&
+		html(
+			"table",
+			{ class: "account" },
+			row("th", "What it is", ["Now", "At the peak"]),
+			rows.map(({ group, bytes }) => row("td", [swatch(group.tint), group.name], bytes.map(size))),
+		)
+	);
+}
+
+function openingCard(view, device) {
 	const [, first, rest] = report.opening.match(/^(.*?\.) (.*)$/);
 	const tone = report.gaps.length > 0 || report.isInDoubt ? "warning" : "good";
 	return html(
@@ -50,6 +85,7 @@ function openingCard(view) {
 		{ class: `card finding ${tone}` },
 		html("h2", { class: "headline" }, first),
 		html("p", {}, rest),
+		report.findings[0]?.tone !== "bad" && accountTable(view, device),
 		definitions((view.tips ?? []).map((tip) => ["tip", tip])),
 	);
 }
@@ -80,12 +116,12 @@ function remarksCard(view) {
 	return list && html("article", { class: "card" }, list);
 }
 
-export function jobVerdict(view, show) {
+export function jobVerdict(view, device, show) {
 	const { gaps } = report;
 	const others = gaps.length > LISTED_GAPS && `and ${gaps.length - LISTED_GAPS} more`;
 	const reasons = [...gaps.slice(1, LISTED_GAPS), others].map((gap) => gap && html("p", {}, gap));
 	return [
-		report.opening && openingCard(view),
+		report.opening && openingCard(view, device),
 		findingCards(show),
 		gaps.length > 0 && verdictCard("warning", "INCOMPLETE", gaps[0], reasons),
 		remarksCard(view),
@@ -135,7 +171,7 @@ export function diffVerdict(view) {
 	const sentence = `The total went from ${size(view.before.total)} to ${size(view.after.total)}`;
 	if (!largest)
 		return verdictCard(tone, signedSize(change), sentence, html("p", {}, "No site changed."));
-	const what = contents([largest], (site) => site.count);
+	const what = contentsByRole([largest], (site) => site.count);
 	return verdictCard(
 		tone,
 		signedSize(change),
