@@ -43,10 +43,13 @@ static int compare(struct gmt_invocation *invocation)
 
 	/* Between two runs the source may have been edited. */
 	struct gmt_diff diff = {
+		.parts_workspaces = true,
 		.by_line = strcmp(jobs[0].members.items[0].snapshot->process.run,
 				  jobs[1].members.items[0].snapshot->process.run) == 0,
 	};
-	struct gmt_diff peaks = { .by_line = diff.by_line, .at_peak = true };
+	struct gmt_diff peaks = { .by_line = diff.by_line,
+				  .at_peak = true,
+				  .parts_workspaces = true };
 	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++)
 		add_side(&invocation->arena, &diff, &peaks, &jobs[side], side);
 	gmt_diff_finish(&diff);

@@ -147,10 +147,10 @@ def test_peak_is_marked_where_it_was(show, leaky):
 def test_out_of_memory_and_its_fragments(show, fragmented):
     page = show(fragmented.folder)
     expect(page.locator("#verdict h2").first).to_contain_text("OUT OF MEMORY")
-    expect(page.locator(".marker.bad")).to_have_text("out of memory, asking for 40 MiB")
+    expect(page.locator(".timeline .marker.bad")).to_have_text("out of memory, asking for 40 MiB")
     # 40 allocations and launches came before it, and 100 waits after.
     chart = page.locator(".timeline path.context").bounding_box()
-    across = (page.locator(".marker.bad circle").bounding_box()["x"] - chart["x"]) / chart["width"]
+    across = (page.locator(".timeline .marker.bad circle").bounding_box()["x"] - chart["x"]) / chart["width"]
     assert across == pytest.approx(80 / 180, abs=0.05)
 
     segments = page.locator(".segments button")
@@ -301,7 +301,7 @@ def test_snapshot_without_highs_says_what_its_timeline_is(show, leaky, tmp_path)
     page = show(tmp_path / "old.gmt.json")
     expect(page.locator("#overview")).to_contain_text("no record of the reserve")
     expect(page.locator(".timeline path.leak")).to_be_visible()
-    expect(page.locator(".marker")).to_have_count(0)
+    expect(page.locator(".timeline .marker")).to_have_count(0)
     page.locator("#moment").get_by_text("At the peak").click()
     expect(page.locator("#flame .frame").first).to_contain_text("without the reserve")
 

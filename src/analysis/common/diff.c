@@ -2,6 +2,13 @@
 
 #include <stdlib.h>
 
+static struct gmt_roles sum_of(struct gmt_roles a, struct gmt_roles b)
+{
+	for (size_t role = 0; role < GMT_ROLE_COUNT; role++)
+		a.bytes[role] += b.bytes[role];
+	return a;
+}
+
 static void add(struct gmt_arena *arena, struct gmt_diff *diff, uint64_t key,
 		enum gmt_diff_side side, const struct gmt_change *part)
 {
@@ -19,9 +26,12 @@ static void add(struct gmt_arena *arena, struct gmt_diff *diff, uint64_t key,
 	change->turn = diff->turn;
 	change->turn_bytes = (is_same_turn ? sums.turn_bytes : 0) + part->largest_bytes;
 	change->turn_count = (is_same_turn ? sums.turn_count : 0) + part->count[side];
+	change->turn_roles =
+		is_same_turn ? sum_of(sums.turn_roles, part->roles[side]) : part->roles[side];
 	bool is_most = change->turn_bytes > sums.bytes[side];
 	change->bytes[side] = is_most ? change->turn_bytes : sums.bytes[side];
 	change->count[side] = is_most ? change->turn_count : sums.count[side];
+	change->roles[side] = is_most ? change->turn_roles : sums.roles[side];
 }
 
 static void add_process(struct gmt_arena *arena, struct gmt_diff *diff,
@@ -29,6 +39,9 @@ static void add_process(struct gmt_arena *arena, struct gmt_diff *diff,
 {
 	diff->processes[side]++;
 	GMT_EACH(device, snapshot->devices) {
+		if (device->peak_live_bytes > diff->peak_live_bytes[side])
+			diff->peak_roles[side] = gmt_roles_of_device(
+				snapshot, (uint32_t)(device - snapshot->devices.items), true);
 		diff->peak_total_bytes[side] =
 			gmt_max(diff->peak_total_bytes[side], device->peak_total_bytes);
 		diff->peak_live_bytes[side] =
@@ -45,6 +58,12 @@ static void add_process(struct gmt_arena *arena, struct gmt_diff *diff,
 		part.place = gmt_blame(snapshot, site->stack);
 		part.group = gmt_hash_word(diff->by_line ? part.place.key : part.place.lasting_key,
 					   site->kind);
+		part.roles[side] =
+			diff->at_peak ? gmt_roles_at_peak(site) : gmt_roles_now(snapshot, site);
+		if (diff->parts_workspaces && site->role == GMT_ROLE_WORKSPACE)
+			part.group =
+				gmt_hash_text(part.group, site->workspace ? site->workspace->name
+									  : site->tag.label);
 		add(arena, diff, gmt_hash_word(gmt_hash_word(part.group, part.place.key), side),
 		    side, &part);
 	}
@@ -68,6 +87,8 @@ void gmt_diff_add(struct gmt_arena *arena, struct gmt_diff *diff,
 	diff->sums[side].live_bytes += sum.live_bytes;
 	diff->sums[side].reserve_bytes += sum.reserve_bytes;
 	diff->sums[side].context_bytes += sum.context_bytes;
+	diff->roles[side] =
+		sum_of(diff->roles[side], gmt_roles_of_device(snapshot, GMT_NONE, false));
 	add_process(arena, diff, snapshot, side);
 }
 
@@ -156,6 +177,7 @@ static void pair_off(struct gmt_change *before, struct gmt_change *middle, struc
 			continue;
 		after->bytes[GMT_DIFF_BEFORE] = before->bytes[GMT_DIFF_BEFORE];
 		after->count[GMT_DIFF_BEFORE] = before->count[GMT_DIFF_BEFORE];
+		after->roles[GMT_DIFF_BEFORE] = before->roles[GMT_DIFF_BEFORE];
 		before->bytes[GMT_DIFF_BEFORE] = 0;
 	}
 }
@@ -189,6 +211,16 @@ void gmt_diff_finish(struct gmt_diff *diff)
 	gmt_sort(changes, count, sizeof(*changes), largest_first);
 	while (diff->changes.count && !size_of(&diff->changes.items[diff->changes.count - 1]))
 		diff->changes.count--;
+}
+
+enum gmt_role gmt_change_role(const struct gmt_change *change)
+{
+	bool rose = gmt_change_bytes(change) > 0;
+	struct gmt_roles moves;
+	for (size_t role = 0; role < GMT_ROLE_COUNT; role++)
+		moves.bytes[role] = gmt_excess(change->roles[rose].bytes[role],
+					       change->roles[!rose].bytes[role]);
+	return gmt_roles_largest(&moves);
 }
 
 const struct gmt_change *gmt_diff_largest(const struct gmt_diff *diff, bool rose)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/common/roles.h"
 #include "base/units.h"
 #include "render/text/parts.h"
 
@@ -209,6 +210,27 @@ static void draw_split(struct frame *frame, const struct gmt_breakdown *sum)
 	gmt_screen_end_line(screen);
 }
 
+/* The largest first, since a narrow screen cuts the line. Nothing if no role is known. */
+static void draw_roles(struct frame *frame, const struct gmt_member *member)
+{
+	struct gmt_screen *screen = frame->screen;
+	struct gmt_roles roles = gmt_roles_of_device(member->snapshot, GMT_NONE, false);
+	if (roles.bytes[GMT_ROLE_OTHER] == member->sum.live_bytes)
+		return;
+	gmt_screen_put(screen, GMT_STYLE_LIVE, "live:");
+	for (const char *before = " ";; before = ", ") {
+		enum gmt_role role = gmt_roles_largest(&roles);
+		const char *text =
+			gmt_arena_printf(&frame->arena, "%s%s %s", before, gmt_role_words(role),
+					 gmt_size(roles.bytes[role]).text);
+		if (!roles.bytes[role] || gmt_screen_width(text) > screen->columns - screen->column)
+			break;
+		gmt_screen_put(screen, GMT_STYLE_PLAIN, "%s", text);
+		roles.bytes[role] = 0;
+	}
+	gmt_screen_end_line(screen);
+}
+
 static void draw_findings(struct frame *frame, const struct gmt_member *member)
 {
 	size_t count = gmt_min(member->verdict.findings.count, MAX_FINDINGS);
@@ -326,6 +348,8 @@ static void draw_details(struct frame *frame, const struct gmt_watched *watched)
 		draw_gpu(frame, watched->member);
 	if (rows_left(frame) >= 2)
 		draw_split(frame, &watched->member->sum);
+	if (frame->rows >= ROOMY_ROWS && rows_left(frame) > 0)
+		draw_roles(frame, watched->member);
 	leave_gap(frame);
 	draw_findings(frame, watched->member);
 	draw_growing(frame, watched);

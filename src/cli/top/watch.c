@@ -49,13 +49,23 @@ static void ask(struct gmt_watched *watched)
 	shmdt(mailbox);
 }
 
+/* One line may have several roles, of which one grows. Only live rows list their sites. */
+static bool has_site(const struct gmt_row *row, const struct gmt_site *site)
+{
+	GMT_EACH(part, row->parts) {
+		if (part->site == site)
+			return true;
+	}
+	return !row->parts.count && site->kind == row->site->kind;
+}
+
 static const struct gmt_finding *growth_at(const struct gmt_member *member,
 					   const struct gmt_row *row)
 {
 	GMT_EACH(finding, member->verdict.findings) {
 		if (finding->kind == &gmt_finding_growing && finding->place.key == row->place.key &&
 		    finding->device == row->site->device && finding->site != GMT_NONE &&
-		    member->snapshot->sites.items[finding->site].kind == row->site->kind)
+		    has_site(row, &member->snapshot->sites.items[finding->site]))
 			return finding;
 	}
 	return NULL;
@@ -76,10 +86,10 @@ static void add_lines(struct gmt_watched *watched, uint32_t device, enum gmt_cat
 	GMT_EACH(row, rows) {
 		/* The count in "50 tensors" is no part of what the line is. */
 		uint64_t key = gmt_hash_word(row->place.key, row->site->kind);
-		bool is_counted = row->what[0] >= '0' && row->what[0] <= '9';
+		const char *what = gmt_breakdown_describe(&watched->arena, snapshot, row->site, 1);
 		add_holding(watched,
 			    (struct gmt_top_row){
-				    .key = gmt_hash_text(key, is_counted ? NULL : row->what),
+				    .key = gmt_hash_text(gmt_hash_word(key, row->role), what),
 				    .category = category,
 				    .device = device,
 				    .bytes = row->bytes,

@@ -123,7 +123,7 @@ static void add_rest_of_failure(struct gmt_arena *arena, struct gmt_holdings *ho
 		{ GMT_CATEGORY_LIVE, .what = "smaller sites", .failure_bytes = live_bytes },
 		{ GMT_CATEGORY_POOL_RESERVE, .what = "reserve of all pools",
 		  .failure_bytes = failure->reserve_bytes },
-		{ GMT_CATEGORY_CONTEXT, .what = "the context, and what is unexplained",
+		{ GMT_CATEGORY_CONTEXT, .what = "all of the context overhead",
 		  .failure_bytes = gmt_excess(failure->total_bytes,
 					      failure->live_bytes + failure->reserve_bytes) },
 	};

@@ -441,6 +441,10 @@ static void write_changes(struct gmt_json *json, const char *key, const struct g
 			      change->site ? gmt_kind_names[change->site->kind] : "pool");
 		gmt_json_text(json, "label",
 			      change->site ? change->site->tag.label : change->pool->name);
+		gmt_json_text(json, "role",
+			      change->category == GMT_CATEGORY_LIVE
+				      ? gmt_role_names[gmt_change_role(change)]
+				      : NULL);
 		gmt_json_signed(json, "change_bytes", gmt_change_bytes(change));
 		gmt_json_number(json, "before_bytes", change->bytes[GMT_DIFF_BEFORE]);
 		gmt_json_number(json, "after_bytes", change->bytes[GMT_DIFF_AFTER]);
@@ -467,6 +471,7 @@ void gmt_render_diff_json(const struct gmt_rendering *rendering, const struct gm
 		gmt_json_number(&json, "context_bytes", diff->sums[side].context_bytes);
 		gmt_json_number(&json, "peak_total_bytes", diff->peak_total_bytes[side]);
 		gmt_json_number(&json, "peak_live_bytes", diff->peak_live_bytes[side]);
+		write_roles(&json, diff->roles[side], &diff->peak_roles[side]);
 		gmt_json_close(&json, '}');
 	}
 	write_changes(&json, "changes", diff);

@@ -237,6 +237,7 @@ void gmt_html_changes(struct gmt_page *page, const struct gmt_diff *diff)
 				? gmt_holding_of_site(page->arena, change->snapshot, change->site)
 				: gmt_holding_of_pool(page->arena, change->pool);
 		holding.device = 0;
+		holding.role = gmt_change_role(change);
 		holding.bytes = change->bytes[GMT_DIFF_AFTER];
 		holding.count = change->count[GMT_DIFF_AFTER];
 		holding.peak_bytes = change->bytes[GMT_DIFF_BEFORE];

@@ -15,6 +15,36 @@ static void write_row(const struct gmt_rendering *rendering, uint64_t before, ui
 		     gmt_size(before).text, gmt_size(after).text, what);
 }
 
+/* Those that changed, unless nothing but the sum is known. */
+static void write_roles(const struct gmt_rendering *rendering, const struct gmt_roles roles[2])
+{
+	const uint64_t *before = roles[GMT_DIFF_BEFORE].bytes, *after = roles[GMT_DIFF_AFTER].bytes;
+	bool is_known = false;
+	for (size_t i = 0; i < GMT_ROLE_COUNT; i++) {
+		enum gmt_role role = gmt_role_order[i];
+		is_known |= role != GMT_ROLE_OTHER && (before[role] || after[role]);
+		if (is_known && before[role] != after[role])
+			write_row(rendering, before[role], after[role],
+				  gmt_arena_printf(rendering->arena, "  %s", gmt_role_words(role)));
+	}
+}
+
+/* "weights in 8 tensors", or "among" them if the line has other roles too. */
+static const char *describe_live(struct gmt_arena *arena, const struct gmt_change *change,
+				 const char *what, const char *place)
+{
+	enum gmt_role role = gmt_change_role(change);
+	bool is_named = role != GMT_ROLE_OTHER && role != GMT_ROLE_WORKSPACE;
+	bool is_mixed = false;
+	for (enum gmt_diff_side side = GMT_DIFF_BEFORE; side <= GMT_DIFF_AFTER; side++)
+		is_mixed |= change->roles[side].bytes[role] != change->bytes[side];
+	const char *rest = gmt_arena_printf(arena, "%s (was %" PRIu64 "), %s", what,
+					    change->count[GMT_DIFF_BEFORE], place);
+	return is_named ? gmt_arena_printf(arena, "%s %s %s", gmt_role_words(role),
+					   is_mixed ? "among" : "in", rest)
+			: rest;
+}
+
 static const char *describe(struct gmt_arena *arena, const struct gmt_change *change)
 {
 	if (!change->site)
@@ -22,10 +52,9 @@ static const char *describe(struct gmt_arena *arena, const struct gmt_change *ch
 	const char *what = gmt_breakdown_describe(arena, change->snapshot, change->site,
 						  change->count[GMT_DIFF_AFTER]);
 	const char *place = gmt_blame_text(arena, change->snapshot, change->place.location);
-	if (change->category == GMT_CATEGORY_CONTEXT)
+	if (change->category == GMT_CATEGORY_CONTEXT || change->site->role == GMT_ROLE_WORKSPACE)
 		return gmt_arena_printf(arena, "%s, %s", what, place);
-	return gmt_arena_printf(arena, "%s (was %" PRIu64 "), %s", what,
-				change->count[GMT_DIFF_BEFORE], place);
+	return describe_live(arena, change, what, place);
 }
 
 static void write_changes(const struct gmt_rendering *rendering, const struct gmt_diff *diff,
@@ -60,12 +89,14 @@ void gmt_render_diff_text(const struct gmt_rendering *rendering, const struct gm
 			     diff->processes[GMT_DIFF_BEFORE], diff->processes[GMT_DIFF_AFTER]);
 	write_row(rendering, before->total_bytes, after->total_bytes, "total");
 	write_row(rendering, before->live_bytes, after->live_bytes, "live");
+	write_roles(rendering, diff->roles);
 	write_row(rendering, before->reserve_bytes, after->reserve_bytes, "pool reserve");
 	write_row(rendering, before->context_bytes, after->context_bytes, "context");
 	write_row(rendering, diff->peak_total_bytes[GMT_DIFF_BEFORE],
 		  diff->peak_total_bytes[GMT_DIFF_AFTER], "peak total");
 	write_row(rendering, diff->peak_live_bytes[GMT_DIFF_BEFORE],
 		  diff->peak_live_bytes[GMT_DIFF_AFTER], "peak live");
+	write_roles(rendering, diff->peak_roles);
 	gmt_out_raw(rendering->out, "\n");
 	if (!diff->changes.count)
 		gmt_out_line(rendering->out, "No site changed%s.",

@@ -171,7 +171,7 @@ export function contentsByRole(sites, countOf) {
 
 // "model.layers.*.mlp (LlamaMLP)", or what is known of that.
 export function moduleOf({ modulePath, moduleClass }) {
-	return modulePath ? `${modulePath} (${moduleClass})` : moduleClass;
+	return /[^*.]/.test(modulePath) ? `${modulePath} (${moduleClass})` : moduleClass;
 }
 
 export function tintOf(sites) {

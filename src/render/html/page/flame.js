@@ -8,7 +8,7 @@ import { percent, size } from "./words.js";
 
 const ROW_PX = 35;
 const NARROWEST_PX = 5;
-const LABELLED_PX = 28;
+const LABELLED_PX = 44;
 // What does not fit is split among at most this many nodes, which can be zoomed into.
 const LEFTOVER_NODES = 8;
 
@@ -96,7 +96,10 @@ function shortLabel({ label, place }, width) {
 		.split("::")
 		.at(-1);
 	const shorter = place
-		? [line && `${line} in ${name}`, ...(place.isOwn ? [line, !name.startsWith("<") && name] : [name, line])]
+		? [
+				line && `${line} in ${name}`,
+				...(place.isOwn ? [line, !name.startsWith("<") && name] : [name, line]),
+			]
 		: [label.replace(/: .*/, "")];
 	return fitting([label, ...shorter], width - 10) ?? shorter.findLast(Boolean) ?? label;
 }

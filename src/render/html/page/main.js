@@ -248,7 +248,9 @@ async function showView(index, device) {
 	// The findings are those of a diff's later side.
 	const isEarlier = report.views[index].side === "before";
 	const verdict =
-		view.isDiff || isEarlier ? diffVerdict(state.diff) : jobVerdict(view, state.device, showFinding);
+		view.isDiff || isEarlier
+			? diffVerdict(state.diff)
+			: jobVerdict(view, state.device, showFinding);
 	fill(byId("verdict"), verdict, !state.diff && processList(index, showView));
 	drawScene();
 	document.body.dataset.view = index;

@@ -54,7 +54,7 @@ function placeTensors(view) {
 }
 
 function makeModule(name) {
-	return { name, bytes: 0, roles: new Map(), sites: new Set(), children: new Map() };
+	return { name, bytes: 0, roles: new Map(), sites: new Set(), kinds: new Set(), children: new Map() };
 }
 
 function addToModule(root, steps, site, bytes) {
@@ -89,8 +89,10 @@ function buildModules(scene) {
 			left -= tensor.bytes * scale;
 		}
 		if (left < 1) continue;
-		if (site.modulePath)
-			addToModule(root, stepsOf(site.modulePath), site, left).kind = site.moduleClass;
+		// A workspace is the library's, whichever module happened to need it first.
+		if (site.role.tint === "workspace") addToModule(outside, [], site, left);
+		else if (site.modulePath)
+			addToModule(root, stepsOf(site.modulePath), site, left).kinds.add(site.moduleClass);
 		else if (site.moduleClass) addToModule(root, [site.moduleClass], site, left);
 		else addToModule(outside, [], site, left);
 	}
@@ -130,7 +132,7 @@ function moduleRow(row, whole, scene) {
 			"span",
 			{ style: `padding-left:${row.depth * 14}px` },
 			html("code", {}, row.name),
-			row.kind && html("small", {}, ` ${row.kind}`),
+			html("small", {}, ` ${[...row.kinds].join(", ")}`),
 		),
 		html("span", { class: "bar" }, roles.map(part)),
 		html("span", { class: "number" }, size(Math.round(row.bytes))),

@@ -24,7 +24,7 @@ function paint(segment, width) {
 	const free = segment.used ? "var(--reserve)" : "var(--releasable)";
 	const pixels = new Array(width).fill(free);
 	for (const { start, end, site } of segment.runs) {
-		const colour = site.isMatch ? `var(--${site.isLeak ? "leak" : "live"})` : "var(--rule)";
+		const colour = site.isMatch ? `var(--${site.isLeak ? "leak" : site.group.tint})` : "var(--rule)";
 		pixels.fill(
 			colour,
 			Math.floor((start / segment.bytes) * width),
@@ -113,13 +113,13 @@ export function drawPools(container, scene, width) {
 	];
 	const key = legend([
 		hasMap && scene.sites.some((site) => site.isLeak) && ["leak", "leaking"],
-		["live", "live"],
+		[hasMap && scene.view.hasRoles ? "roles" : "live", "live"],
 		["reserve", hasMap ? "free, beside live blocks" : "free"],
 		hasMap && ["releasable", "wholly free"],
 	]);
 	fill(
 		container,
-		html("div", { class: "heading" }, html("h2", {}, "Pools"), key),
+		html("div", { class: "heading" }, html("h2", {}, `Pools, ${scene.view.moment}`), key),
 		pools.toSorted((a, b) => b.reserved - a.reserved).map(section),
 	);
 }

@@ -108,7 +108,9 @@ function bandLabel(each, flats, { x, y, scene }) {
 	const top = y(flat.low + each.bytes / 2) + (lines[0] && lines[1] ? -3 : 4);
 	return lines
 		.filter(Boolean)
-		.map((text, i) => svg("text", { class: "inside", x: x(flat.start) + 4, y: top + 14 * i }, text));
+		.map((text, i) =>
+			svg("text", { class: "inside", x: x(flat.start) + 4, y: top + 14 * i }, text),
+		);
 }
 
 function drawBand(each, index, chart) {

@@ -24,7 +24,15 @@ function tensorRow(tensors, scene) {
 	return html(
 		"tr",
 		{ click: () => scene.select(sites, name) },
-		html("td", {}, html("button", { class: "link" }, name.split(/(?=[.[])/).map((part) => [part, html("wbr")]))),
+		html(
+			"td",
+			{},
+			html(
+				"button",
+				{ class: "link" },
+				name.split(/(?=[.[])/).map((part) => [part, html("wbr")]),
+			),
+		),
 		html(
 			"td",
 			{},

@@ -30,7 +30,7 @@ function layersOf(view, device) {
 		const rest = timeline.live.map((live, i) => live - total(roles, (role) => role.values[i]));
 		return [
 			...split(roles, "live"),
-			{ tint: "unlisted", name: "live, role not kept", values: rest },
+			{ tint: "unlisted", name: "live, not recorded by role", values: rest },
 		];
 	};
 	return [

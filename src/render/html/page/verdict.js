@@ -58,14 +58,24 @@ function accountTable(view, device) {
 	const sites = view.sites.filter(
 		(site) => site.device === device && site.category.tint !== "uncharged",
 	);
-	const figures = (some) => [(site) => site.bytes, (site) => site.otherBytes].map((of) => total(some, of));
+	const figures = (some) =>
+		[(site) => site.bytes, (site) => site.otherBytes].map((of) => total(some, of));
 	const whole = figures(sites);
 	const rows = groupBy(sites, (site) => site.group)
-		.map(([group, some]) => ({ group, isLive: some[0].category.tint === "live", bytes: figures(some) }))
+		.map(([group, some]) => ({
+			group,
+			isLive: some[0].category.tint === "live",
+			bytes: figures(some),
+		}))
 		.filter(({ bytes }) => bytes.some((part, i) => part > whole[i] / 1000))
 		.sort((a, b) => b.isLive - a.isLive || b.bytes[1] - a.bytes[1]);
 	const row = (tag, name, cells) =>
-		html("tr", {}, html(tag, {}, name), cells.map((text) => html(tag, { class: "number" }, text)));
+		html(
+			"tr",
+			{},
+			html(tag, {}, name),
+			cells.map((text) => html(tag, { class: "number" }, text)),
+		);
 	return (
 		rows.length > 0 &&
 		html(
