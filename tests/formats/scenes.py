@@ -1,5 +1,6 @@
 """The traced runs that the formats are made from, and ways to read those formats."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,10 @@ import pytest
 from harness import COMMAND, TIMEOUT_S
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# From a real GPU.
+TRAINING = ROOT / "tests/data/roles/llama_training.gmt.json.gz"
+FAILURE = ROOT / "tests/data/roles/lora_failure.gmt.json.gz"
 
 # It keeps 2 MiB on each of 50 passes. Its peak comes first, with 300 MiB that are then dropped.
 LEAKY = """
@@ -49,6 +54,12 @@ SPELT = MARKUP + 'a;b\\n"q"} 1\\x0a\\x1b[2J\\xff\\xe2\\x80\\xae\u00e9 12'
 def export(name, *paths, subcommand="report"):
     command = [COMMAND, subcommand, "--format", name, *paths]
     return subprocess.run(command, capture_output=True, check=True, timeout=TIMEOUT_S).stdout
+
+
+def roles_of(path, field):
+    """The bytes of each role that has any, as the JSON report gives them."""
+    (process,) = json.loads(export("json", path))["processes"]
+    return {one["role"]: one[field] for one in process["devices"][0]["roles"] if one[field]}
 
 
 def tool(name, *folders):

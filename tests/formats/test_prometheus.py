@@ -4,8 +4,8 @@ import sys
 
 import pytest
 from harness import MIB, only
-from samples import rewrite, run_script
-from scenes import LEAKY, ROOT, SPELT, consume, export, tool
+from samples import SERVER, rewrite, run_script
+from scenes import LEAKY, ROOT, SPELT, TRAINING, consume, export, roles_of, tool
 
 parser = pytest.importorskip("prometheus_client.parser", reason="run tests/formats/install")
 
@@ -56,6 +56,35 @@ def test_only_the_ten_largest_lines_get_a_series(trace):
     run = trace("\n".join(f"t{i} = simtorch.empty({i} * 128)" for i in range(1, 41)))
     lines = read(export("prometheus", run.folder))["line_bytes"]
     assert [sample.value for sample in lines] == [i * 512 for i in range(40, 30, -1)]
+
+
+def test_roles_of_a_real_run():
+    metrics = read(export("prometheus", TRAINING))
+    for name, field in (("role_bytes", "bytes"), ("peak_role_bytes", "peak_bytes")):
+        roles = by("role", metrics[name])
+        assert len(roles) == 8
+        assert {role: size for role, size in roles.items() if size} == roles_of(TRAINING, field)
+    live = by("category", metrics["memory_bytes"])["live"]
+    assert sum(by("role", metrics["role_bytes"]).values()) == live
+    assert sum(by("line", metrics["line_bytes"]).values()) == live
+
+
+def test_a_line_with_two_roles_is_one_series_and_ranks_by_their_sum(trace):
+    others = "\n".join(f"t{i} = simtorch.empty(10 * MIB)" for i in range(10))
+    run = trace(f"{SERVER}serve(20)\n{others}")
+    lines = by("line", read(export("prometheus", run.folder))["line_bytes"])
+    assert lines[f"{run.where('serve')} in serve"] == 52 * MIB
+
+
+def test_the_process_keeps_roles_in_its_file(lab):
+    source = """
+serve(4)
+fact("text", await_files(lambda texts: 'category="live"} 37748736' in "".join(texts))[1][0])
+"""
+    run = run_script(lab, SERVER + AWAIT + source, "--prometheus", "metrics", "--checkpoint", "1")
+    roles = by("role", read(run.facts["text"].encode())["role_bytes"])
+    assert roles["kv-cache"] == 4 * MIB
+    assert sum(roles.values()) == 36 * MIB
 
 
 def test_ranks_and_repeated_pids_stay_apart(job, leaky, healthy, tmp_path):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import LIBRARY, TIMEOUT_S, Json, Lab, Run, find_marks
+from harness import BUILD, LIBRARY, TIMEOUT_S, Json, Lab, Run, find_marks
 
 # train(n) keeps n MiB on each of 50 passes.
 TRAIN = """
@@ -23,6 +23,22 @@ def train(kept_mib, kept=[]):
 HEALTHY = TRAIN + "train(0)"
 LEAKY = TRAIN + "train(2)"
 LEAKED_MIB = 100
+
+# One line takes 32 MiB for cuBLAS at first, and 1 MiB more of a key-value cache at each request.
+SERVER = f"""
+cache_utils = "def update(cache): cache.append(simtorch.zeros(MIB // 4))"
+exec(compile(cache_utils, "/site-packages/transformers/cache_utils.py", "exec"))
+generation = '''
+def generate(cache):
+    libtorch.matmul(simtorch._library.simtorch_empty)
+    update(cache)
+'''
+exec(compile(generation, "/site-packages/transformers/generation/utils.py", "exec"))
+libtorch = ctypes.CDLL({str(BUILD / "tests/packaging/libtorch_cuda.so")!r})
+def serve(requests, cache=[]):
+    for _ in range(requests):
+        generate(cache)  # @serve
+"""
 
 
 def words(text: str) -> str:

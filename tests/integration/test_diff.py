@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import BAD_INPUT, COMMAND, MIB, only, places
-from samples import words
+from samples import SERVER, words
 
 WEIGHTS = "weights = simtorch.empty(25 * MIB)  # @weights\n"
 
@@ -20,6 +20,33 @@ def changes(lab, before, after):
         for change in diff["changes"]
         if change["kind"] == "tensor"
     }
+
+
+def test_a_cache_that_grows_is_not_taken_for_the_workspace_on_its_line(lab):
+    before, after = (lab.python(f"{SERVER}serve({requests})") for requests in (4, 24))
+    text = words(lab.command("diff", before.folder, after.folder).stdout)
+    where = after.where("serve")
+    assert f"+20 MiB 4.0 MiB 24 MiB key-value cache in 24 tensors (was 4), {where}" in text
+    assert "+20 MiB 36 MiB 56 MiB live +20 MiB 4.0 MiB 24 MiB key-value cache" in text
+    assert "workspace" not in text
+
+    diff = json.loads(lab.command("diff", "--format", "json", before.folder, after.folder).stdout)
+    live = only([change for change in diff["changes"] if change["category"] == "live"])
+    assert (live["role"], live["change_bytes"]) == ("kv-cache", 20 * MIB)
+    roles = {role["role"]: role["bytes"] for role in diff["after"]["roles"] if role["bytes"]}
+    assert roles == {"kv-cache": 24 * MIB, "workspace": 32 * MIB}
+
+
+def test_a_role_that_only_one_side_knows_is_no_change_of_its_line(lab):
+    run = lab.python(WEIGHTS)
+    snapshot = only(run.snapshots("exit"))
+    content = json.loads(snapshot.read_text())
+    for site in content["sites"]:
+        site["builds_module"] = True
+    (lab.folder / "known.gmt.json").write_text(json.dumps(content))
+    text = words(lab.command("diff", snapshot, "known.gmt.json").stdout)
+    assert "+100 MiB 0 B 100 MiB weights" in text
+    assert "No site changed." in text
 
 
 def test_two_moments_of_one_process(lab):

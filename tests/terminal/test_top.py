@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BAD_INPUT, INCOMPLETE, find_marks, only
-from samples import LEAKY, running, words
+from samples import LEAKY, SERVER, running, words
 from terminal import until
 
 # The program runs each line that it is sent.
@@ -55,6 +55,17 @@ def test_one_plain_frame_without_a_terminal(lab):
     assert f"64 MiB live {process.where['held']} 1 tensor" in words(frame)
     assert "simulated" in frame
     assert "\033" not in frame
+
+
+def test_roles_of_one_line_are_apart_and_only_the_one_that_grows_has_a_rate(lab):
+    with program(lab, SERVER + "for _ in range(24): serve(1); time.sleep(0.002)") as process:
+        frame = words(once(lab, process.pid))
+    where = process.where["serve"]
+    assert "live: workspace 32 MiB, key-value cache 24 MiB" in frame
+    growing, largest = frame.partition("Growing fastest")[2].split("Largest")
+    assert f"24 MiB live {where} in serve key-value cache in 24 tensors" in growing
+    assert "cuBLAS" not in growing
+    assert f"32 MiB live {where} in serve cuBLAS workspace" in largest
 
 
 def test_all_of_the_users_processes(lab):

@@ -4,6 +4,8 @@
 #include "render/common/timeline.h"
 #include "render/html/parts.h"
 
+enum { MAX_CHANGES = 1 << 20 };
+
 void gmt_html_roles(struct gmt_page *page, const char *key, const struct gmt_roles *roles)
 {
 	gmt_html_numbers(page, key, roles->bytes, GMT_ROLE_COUNT);
@@ -103,7 +105,8 @@ void gmt_html_episode(struct gmt_page *page, const struct gmt_snapshot *snapshot
 	const struct gmt_failure *failure = gmt_shown_failure(snapshot, device);
 	GMT_EACH(episode, snapshot->episodes) {
 		bool is_of_failure = failure && episode->failure_event == failure->event;
-		if (episode->device == device && episode->changes && episode->live_highs.count &&
+		/* The page has an array of its changes. */
+		if (episode->device == device && episode->changes && episode->changes <= MAX_CHANGES && episode->live_highs.count &&
 		    (is_of_failure || !episode->failure_event)) {
 			write_episode(page, snapshot, episode, is_of_failure ? failure : NULL);
 			return;

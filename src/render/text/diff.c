@@ -29,7 +29,7 @@ static void write_roles(const struct gmt_rendering *rendering, const struct gmt_
 	}
 }
 
-/* "weights in 8 tensors", or "among" them if the line has other roles too. */
+/* "weights in 8 tensors", or if the line has other roles too "8 tensors...: mostly weights". */
 static const char *describe_live(struct gmt_arena *arena, const struct gmt_change *change,
 				 const char *what, const char *place)
 {
@@ -40,9 +40,10 @@ static const char *describe_live(struct gmt_arena *arena, const struct gmt_chang
 		is_mixed |= change->roles[side].bytes[role] != change->bytes[side];
 	const char *rest = gmt_arena_printf(arena, "%s (was %" PRIu64 "), %s", what,
 					    change->count[GMT_DIFF_BEFORE], place);
-	return is_named ? gmt_arena_printf(arena, "%s %s %s", gmt_role_words(role),
-					   is_mixed ? "among" : "in", rest)
-			: rest;
+	if (!is_named)
+		return rest;
+	return is_mixed ? gmt_arena_printf(arena, "%s: mostly %s", rest, gmt_role_words(role))
+			: gmt_arena_printf(arena, "%s in %s", gmt_role_words(role), rest);
 }
 
 static const char *describe(struct gmt_arena *arena, const struct gmt_change *change)

@@ -98,7 +98,9 @@ function shortLabel({ label, place }, width) {
 	const shorter = place
 		? [
 				line && `${line} in ${name}`,
-				...(place.isOwn ? [line, !name.startsWith("<") && name] : [name, line]),
+				...(place.isOwn
+					? [line, !name.startsWith("<") && name, line && `line ${place.line}`]
+					: [name, line]),
 			]
 		: [label.replace(/: .*/, "")];
 	return fitting([label, ...shorter], width - 10) ?? shorter.findLast(Boolean) ?? label;

@@ -54,7 +54,14 @@ function placeTensors(view) {
 }
 
 function makeModule(name) {
-	return { name, bytes: 0, roles: new Map(), sites: new Set(), kinds: new Set(), children: new Map() };
+	return {
+		name,
+		bytes: 0,
+		roles: new Map(),
+		sites: new Set(),
+		kinds: new Set(),
+		children: new Map(),
+	};
 }
 
 function addToModule(root, steps, site, bytes) {

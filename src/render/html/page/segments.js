@@ -24,7 +24,9 @@ function paint(segment, width) {
 	const free = segment.used ? "var(--reserve)" : "var(--releasable)";
 	const pixels = new Array(width).fill(free);
 	for (const { start, end, site } of segment.runs) {
-		const colour = site.isMatch ? `var(--${site.isLeak ? "leak" : site.group.tint})` : "var(--rule)";
+		const colour = site.isMatch
+			? `var(--${site.isLeak ? "leak" : site.group.tint})`
+			: "var(--rule)";
 		pixels.fill(
 			colour,
 			Math.floor((start / segment.bytes) * width),

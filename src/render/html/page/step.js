@@ -81,12 +81,13 @@ function describeBand(each, episode, view) {
 	const birth = each.born ? `made${phaseAt(episode, each.born) || " here"}` : "made earlier";
 	const stay = episode.isOfFailure ? "still held at the failure" : "kept";
 	const death = each.end > episode.changes ? stay : `freed${phaseAt(episode, each.end)}`;
-	const { place, what, isCounted } = each.site;
+	const { place, what, isCounted, heldBy } = each.site;
 	return [
 		`${size(each.bytes)}: ${isCounted ? role : what}`,
 		moduleOf(each.site),
 		place?.label,
 		`${birth}, and ${death}`,
+		heldBy && each.end > episode.changes && `held by ${heldBy}`,
 	]
 		.filter(Boolean)
 		.join("\n");
@@ -96,8 +97,11 @@ function bandLabel(each, flats, { x, y, scene }) {
 	if (y(0) - y(each.bytes) < LABELLED_BAND_PX) return false;
 	const flat = flats.reduce((a, b) => (b.end - b.start > a.end - a.start ? b : a));
 	const figure = size(each.bytes);
-	const role = scene.view.hasRoles ? each.role.name : "held throughout";
-	const names = each.site ? [each.site.moduleClass, each.site.place?.label] : [role];
+	const role = scene.view.hasRoles && each.role.name;
+	const { isCounted, what, moduleClass, place } = each.site ?? {};
+	const names = each.site
+		? [isCounted ? moduleClass : what, each.role.id !== 0 && role, place?.label]
+		: [role || "held throughout"];
 	const room = x(flat.end) - x(flat.start) - 6;
 	const whole = fitting(
 		names.map((name) => name && `${name}, ${figure}`),
@@ -106,11 +110,17 @@ function bandLabel(each, flats, { x, y, scene }) {
 	const isTall = y(0) - y(each.bytes) >= 2.5 * LABELLED_BAND_PX;
 	const lines = whole ? [whole] : [isTall && fitting(names, room), fitting([figure], room)];
 	const top = y(flat.low + each.bytes / 2) + (lines[0] && lines[1] ? -3 : 4);
-	return lines
-		.filter(Boolean)
-		.map((text, i) =>
-			svg("text", { class: "inside", x: x(flat.start) + 4, y: top + 14 * i }, text),
-		);
+	return lines.filter(Boolean).map((text, i) =>
+		svg(
+			"text",
+			{
+				class: each.site?.isLeak ? "inside leaking" : "inside",
+				x: x(flat.start) + 4,
+				y: top + 14 * i,
+			},
+			text,
+		),
+	);
 }
 
 function drawBand(each, index, chart) {
@@ -123,7 +133,9 @@ function drawBand(each, index, chart) {
 		(i) => x(edges[i]),
 		y,
 	);
-	const isOutlined = y(0) - y(each.bytes) >= OUTLINED_PX;
+	// The edges of a band that is thin, or that shifts all the time, would hide its colour.
+	const flatPx = (x(edges.at(-1)) - x(edges[0])) / flats.length;
+	const isOutlined = y(0) - y(each.bytes) >= OUTLINED_PX * (flatPx >= 4 * COLUMN_PX ? 1 : 4);
 	const classes = [
 		each.site ? "life" : "steady",
 		each.site?.isLeak ? "leak" : each.role.tint,
@@ -151,7 +163,7 @@ function drawPhases(episode, lives, across, y, right) {
 	const made = lives.filter((life) => life.role.tint === "activations" && life.born);
 	const forward = Math.min(...made.map((life) => life.born));
 	const phases = [
-		[forward, backwardFirst || changes + 1, "forward pass", "forward"],
+		[forward, backwardFirst || changes + 1, backwardFirst > 0 && "forward pass", "forward"],
 		backwardFirst > 0 && [backwardFirst, backwardLast + 1, "backward pass", "backward"],
 		backwardFirst > 0 &&
 			episode.hasOptimizerStep && [backwardLast + 1, changes + 1, "optimizer step", "optimizer"],
@@ -282,11 +294,11 @@ export function stepPicture(scene, width) {
 		legend([
 			...entries,
 			isOfFailure && failure.reserve > least && ["reserve", "pool reserve", size(failure.reserve)],
-			hasLeak && ["leak", "of which leaking"],
+			hasLeak && ["leak", "from a line that leaks"],
 		]),
 		stepChart(gpu, scene, width),
 		hint(
-			`Each band is one block, from its allocation to its free, and grey is smaller ones. The figures above are of the ${isOfFailure ? "failure" : "peak"}. Click a band for its stack.`,
+			`Allocations and frees go from left to right. Each band is one block's life, and grey is smaller blocks. The figures above are of the ${isOfFailure ? "failure" : "peak"}. Click a band for its stack.`,
 		),
 	];
 }

@@ -13,7 +13,7 @@ function nameOfTensor({ name, site }) {
 }
 
 function mergedName(tensor) {
-	return nameOfTensor(tensor).replaceAll(/(?<=\.)\d+(?=\.)|(?<=\[)\d+(?=\]$)/g, "*");
+	return nameOfTensor(tensor).replaceAll(/(?<=[.[])\d+(?=\.)|(?<=\[)\d+(?=\]$)/g, "*");
 }
 
 function tensorRow(tensors, scene) {
