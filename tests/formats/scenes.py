@@ -42,7 +42,7 @@ try:
 except simtorch.OutOfMemoryError:
     pass
 for step in range(100):
-    blocks[0].item()
+    blocks[step % 20].item()
 """
 
 # What each format would take for its own syntax, and bytes that none of them can hold.
