@@ -127,6 +127,12 @@ HEALTHY = {
             kept[index] = made()
             work()
     """,
+    "refilled at random": """
+        kept = [made() for _ in range(200)]
+        for step in range(300):
+            kept[random.randrange(200)] = made()
+            work()
+    """,
     "a copy of the weights at the end": """
         weights = [made() for _ in range(50)]
         for step in range(20):

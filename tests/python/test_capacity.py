@@ -42,6 +42,14 @@ CASES = {
         deep = {"a": {"b": {"all": list(recent)}}}
         expect("list", "__main__.deep['a']['b']['all'][8]")
     """,
+    "slots that are still empty": """
+        ring = [Array() for _ in range(9)] + [None] * 41
+        expect("list", "__main__.ring[8]", "[None] * 50", 50, 9)
+    """,
+    "results that are missing": """
+        results = [Array() if n % 4 == 0 else None for n in range(40)]
+        expect("list", "__main__.results[36]")
+    """,
     "queue": """
         import queue
         waiting = queue.Queue(20)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections import deque
+from itertools import repeat
+from operator import is_not
 
 from .objects import attempt, c_field, class_name, class_vars, is_a, loaded, pairs
 
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
 # How the name of an attribute ends, without underscores, if it limits a container beside it.
 CAPACITY_NAMES = ("capacity", "maxsize", "maxlen", "maxentries", "maxitems")
 DEFAULT_PLANS = 4096
+FEWEST_FREE_SLOTS = 8
+
+
+def free_slots(items: list[Any]) -> Limit | None:
+    """A list that was made at its full length, and is being filled from the front."""
+    filled = list(map(is_not, items, repeat(None)))
+    length = sum(filled)
+    if len(items) - length < FEWEST_FREE_SLOTS or any(filled[length:]):
+        return None
+    return f"[None] * {len(items)}", len(items), length
 
 
 def own_limit(container: Any) -> Limit | None:
@@ -23,6 +35,8 @@ def own_limit(container: Any) -> Limit | None:
     if type(container) is wrapper:
         _, _, most, length = class_vars(wrapper)["cache_info"](container)
         return (f"lru_cache(maxsize={most})", most, length) if type(most) is int else None
+    if type(container) is list:
+        return free_slots(container.copy())
     most = c_field(deque, "maxlen")(container) if is_a(container, deque) else None
     return None if most is None else (f"deque(maxlen={most})", most, deque.__len__(container))
 
