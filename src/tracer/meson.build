@@ -126,6 +126,7 @@ tracer_sources += files(
   'core/heap.c',
   'core/identity.c',
   'core/intern.c',
+  'core/memo.c',
   'core/notes.c',
   'core/probe.c',
   'core/settings.c',

@@ -41,6 +41,7 @@ unit_support = files(
 unit_tracer_sources = files(
   '../../src/tracer/core/heap.c',
   '../../src/tracer/core/intern.c',
+  '../../src/tracer/core/memo.c',
   '../../src/tracer/core/table.c',
   '../../src/tracer/core/thread.c',
   '../../src/tracer/dump/episode.c',

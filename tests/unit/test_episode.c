@@ -155,7 +155,9 @@ static void check_shares_add_up_to_highs(void)
 	struct gmt_device device = { 0 };
 	begin_dump();
 	gmt_highs_export(&gpu->highs, dump.snapshot.events, &arena, &device);
+	gmt_sites_freeze(&arena);
 	gmt_high_shares_export(&dump, gpu, &device);
+	gmt_sites_thaw();
 	end_dump();
 	for (uint32_t window = 0; window < device.live_highs.count; window++) {
 		uint64_t bytes[SITES], sum = 0;

@@ -126,6 +126,35 @@ Test(journal, changes_nothing_in_the_books)
 	}
 }
 
+static void read_frozen(struct outcome *outcome)
+{
+	size_t i = 0;
+	for (struct gmt_site_record *site = NULL; (site = gmt_sites_next_frozen(site)); i++)
+		gmt_site_read(site, outcome->events, &outcome->facts[i], &outcome->histories[i]);
+	cr_assert_eq(i, outcome->site_count);
+}
+
+Test(journal, frozen_sites_stay_as_they_were)
+{
+	static struct outcome before, after;
+	for (uint64_t seed = 1; seed <= random_rounds(60); seed++) {
+		struct gmt_arena arena = { 0 };
+		play(seed, true, &before);
+		after = before;
+		cr_assert_eq(gmt_sites_freeze(&arena), before.site_count);
+		for (uint64_t left = random_scale(1, 3000); left; left--) {
+			act(true, 100);
+			if (random_one_in(50))
+				gmt_journal_backward((enum gmt_backward_event)random_between(0, 1));
+		}
+		gmt_journal_enter();
+		read_frozen(&after);
+		gmt_sites_thaw();
+		gmt_arena_finish(&arena);
+		cr_assert_arr_eq(&before, &after, sizeof(before), "seed %lu", seed);
+	}
+}
+
 enum { THREADS = 24, TURNS = 4000, NOISE = 20, SHARED_ADDRESS = 1 << 20, SHARED_BYTES = 1000 };
 
 static pthread_mutex_t allocator = PTHREAD_MUTEX_INITIALIZER;

@@ -90,6 +90,14 @@ static const char *disagreement(void)
 			if (gmt_segments_find(address) != pool ||
 			    gmt_segments_find(address + CELL_BYTES - 1) != pool)
 				return "the pool of an address";
+			for (size_t i = 0; i < POOLS; i++) {
+				uint32_t ordinal = pool == pool_at(i) ? 0 : GMT_NONE;
+				const char *name = pool_at(i)->name;
+				if (gmt_segments_recall(name, address) < ordinal ||
+				    gmt_segments_locate(name, address) != ordinal ||
+				    gmt_segments_recall(name, address) != ordinal)
+					return "what is remembered of an address";
+			}
 			if (!gmt_blocks_find(GMT_SPACE_TENSOR, address) == segment->carved[cell])
 				return "a carved block";
 		}

@@ -21,6 +21,7 @@ from .objects import attempt, class_name, class_vars, is_a, loaded
 from .paths import LIBRARY_COST, Group, Step, printable_path
 from .search import YOUNG_OBJECTS, Search, search
 from .step import describe_step, thread_variables
+from .turns import paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Census(Search):
     def __init__(self, rows: bytes, seconds: float) -> None:
         super().__init__(rows, seconds)
         words = memoryview(rows).cast("Q").tolist()
-        self.rows = list(zip(words[::3], words[1::3], words[2::3]))
+        self.rows = list(paced(zip(words[::3], words[1::3], words[2::3])))
         self.ordinal, self.failing = next(
             ((row[0] - NO_SITE, row[1]) for row in self.rows if row[0] >= NO_SITE), (0, 0)
         )
@@ -67,6 +68,9 @@ class Census(Search):
         self.optimizers: list[Any] = []
         self.paths: dict[int, tuple[str, str]] = {}
         self.names: dict[int, str] = {}
+
+    def tables(self) -> list[Any]:
+        return [self.found, self.rows, *super().tables()]
 
     def add_root(self, cost: float, text: str, kind: str, namespace: Any) -> None:
         if cost == LIBRARY_COST:
@@ -112,7 +116,7 @@ class Census(Search):
 
     def name(self, tensor: Any, owner: Any, text: str, role: str) -> None:
         """A module's or an optimizer's own name for a tensor is better than any other."""
-        for part in self.torch.plain(tensor):
+        for part in paced(self.torch.plain(tensor)):
             place = self.locate(part, self.torch.span)
             known = place and self.found.get(place[0])
             if not place or (known and known.role and known.shown > place[1]):
@@ -124,7 +128,7 @@ class Census(Search):
             self.found[place[0]] = Sighting(part, place[1], step, "kv-cache" if is_cache else role)
 
     def name_model(self, model: Any) -> None:
-        for path, module in named_parts(model):
+        for path, module in paced(named_parts(model)):
             self.paths[id(module)] = class_name(type(module)), merged_path(shown_path(model, path))
             for kind in ("_parameters", "_buffers"):
                 for name, tensor in named_members(module, kind):
@@ -146,9 +150,10 @@ class Census(Search):
 
     def holder(self, blocks: list[int]) -> str:
         """What the paths from the variable that leads to most of these bytes have in common."""
-        paths = {b: [s.text for s in self.found[b].step.path()] for b in blocks if b in self.found}
+        seen = paced([block for block in blocks if block in self.found])
+        paths = {block: [step.text for step in self.found[block].step.path()] for block in seen}
         shares: Counter[tuple[str, ...]] = Counter()
-        for block, path in paths.items():
+        for block, path in paced(paths.items()):
             shares[tuple(path[:2])] += self.sizes[block]
         if 2 * sum(shares.values()) < sum([self.sizes[block] for block in blocks]):
             return printable_path(self.group_of[blocks[0]].garbage)
@@ -163,12 +168,12 @@ class Census(Search):
     def site_lines(self, block_at: dict[int, int], is_whole: bool) -> Iterator[list[object]]:
         """A walk that ran out of time has not shown that a site has no holder."""
         sites: dict[int, list[int]] = {}
-        for site, address, size in self.rows:
+        for site, address, size in paced(self.rows):
             if size and address in block_at:
                 sites.setdefault(site, []).append(block_at[address])
             elif not size and address in self.paths:
                 yield ["module", site, *map(printable_path, self.paths[address])]
-        for site, blocks in sites.items():
+        for site, blocks in paced(sites.items()):
             seen = {block: self.found[block] for block in blocks if block in self.found}
             roles = [sum([self.sizes[b] for b in seen if seen[b].role == role]) for role in ROLES]
             shown = sum([one.shown for one in seen.values()])
@@ -178,7 +183,7 @@ class Census(Search):
                 yield ["site", site, holder, total, *roles, shown]
 
     def tensor_lines(self, block_at: dict[int, int]) -> Iterator[list[object]]:
-        for index, (_, address, size) in enumerate(self.rows[:LISTED_TENSORS]):
+        for index, (_, address, size) in paced(enumerate(self.rows[:LISTED_TENSORS])):
             seen = self.found.get(block_at.get(address, -1)) if size else None
             if seen:
                 read = self.torch.form if is_a(seen.array, self.torch.base) else array_form
@@ -209,7 +214,7 @@ class Census(Search):
                 lines += attempt(list, pool_limits(self.ordinal)) or ()
             step = attempt(describe_step, self.torch, frames, models, self.optimizers)
             lines += [["step", *step]] if step else ()
-        return "".join(["\t".join(map(str, line)) + "\n" for line in lines])
+        return "".join(["\t".join(map(str, line)) + "\n" for line in paced(lines)])
 
 
 def pool_limits(ordinal: int) -> Iterator[list[object]]:

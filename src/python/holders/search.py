@@ -19,6 +19,7 @@ from .limits import own_limit, owners_limit
 from .objects import ATOMS, attempt, c_field, class_vars, is_a, loaded, module_vars, mro, pairs
 from .paths import LIBRARY_COST, QUIET_COST, Group, Holder, Step, printable_path
 from .tensors import Torch
+from .turns import dismantle, give_way, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,12 +44,13 @@ class Search:
         self.start = monotonic()
         self.seconds = seconds
         words = memoryview(blocks)[: len(blocks) // 24 * 24].cast("Q").tolist()
-        rows = sorted({row for row in zip(words[1::3], words[2::3], words[::3]) if all(row[:2])})
-        self.addresses = [row[0] for row in rows]
+        given = paced(zip(words[1::3], words[2::3], words[::3]))
+        rows = sorted(dict.fromkeys([row for row in given if all(row[:2])]))
+        self.addresses = [row[0] for row in paced(rows)]
         self.sizes = [row[1] for row in rows]
-        self.groups = {number: Group() for number in sorted({row[2] for row in rows})}
+        self.groups = {number: Group() for number in paced(sorted({row[2] for row in rows}))}
         self.group_of = [self.groups[row[2]] for row in rows]
-        for group, size in zip(self.group_of, self.sizes):
+        for group, size in paced(zip(self.group_of, self.sizes)):
             group.bytes += size
         self.open = list(self.groups.values())
         self.claimed: set[int] = set()
@@ -86,6 +88,19 @@ class Search:
                 lines.append("\t".join(fields) + "\n")
         return "".join(lines)
 
+    def tables(self) -> list[Any]:
+        """Those that may have grown large."""
+        named = [*self.labels.values(), self.labels, self.steps]
+        return [
+            self.groups,
+            self.group_of,
+            self.queue,
+            *named,
+            self.arrays,
+            self.parents,
+            self.seen,
+        ]
+
     def push(self, cost: float, parent: int, children: list[Any], offset: int = 0) -> None:
         heappush(self.queue, (cost, next(self.order), parent, children, offset))
 
@@ -98,7 +113,7 @@ class Search:
     def add_roots(self) -> None:
         standard = str(loaded("os", "__file__")).rpartition("/")[0] + "/"
         modules = [("__main__", sys.modules.get("__main__")), *pairs(sys.modules)]
-        for name, module in modules:
+        for name, module in paced(modules):
             if type(name) is not str or not is_a(module, types.ModuleType):
                 continue
             file = module_vars(module).get("__file__")
@@ -167,7 +182,7 @@ class Search:
                 obj = children[index]
                 if id(type(obj)) in ATOMS:
                     continue
-                if monotonic() > deadline:
+                if give_way() > deadline:
                     self.push(cost, parent, children, index)
                     return
                 key = id(obj)
@@ -257,7 +272,11 @@ class Search:
         labels = self.labels.setdefault(parent, {})
         if id(child) not in labels and 0 not in labels:
             labels[0] = "", ""
-            for text, kind, target in attempt(list, named_edges(owner, step, self.locals)) or ():
+            edges = attempt(list, paced(named_edges(owner, step, self.locals))) or []
+            edges.reverse()
+            while edges:
+                give_way()
+                text, kind, target = edges.pop()
                 labels.setdefault(id(target), (text, kind))
         label = labels.get(id(child))
         if not label and type(child) is types.CellType:
@@ -338,7 +357,10 @@ def search(kind: type[Search], blocks: bytes, seconds: float) -> str:
             if make:
                 guards.append(make())
                 attempt(getattr(guards[-1], "__enter__", None))
-        return kind(blocks, seconds).run()
+        walker = kind(blocks, seconds)
+        answer = walker.run()
+        dismantle(walker.tables())
+        return answer
     finally:
         while guards:
             attempt(getattr(guards.pop(), "__exit__", None), None, None, None)

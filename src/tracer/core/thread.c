@@ -2,15 +2,18 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "tracer/core/fork.h"
 
-enum { FIRST_REST = 32, LAST_REST = 2048, FORK_WAIT_MS = 500 };
+enum { FIRST_REST = 32, LAST_REST = 2048, FORK_WAIT_MS = 500, GIVE_WAY_NS = 20000 };
 
 __thread struct gmt_thread gmt_thread;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint32_t sleepers;
 
 static void relax(void)
 {
@@ -31,7 +34,9 @@ static void acquire(void)
 		for (unsigned i = 0; i < rest; i++)
 			relax();
 	}
+	sleepers++;
 	pthread_mutex_lock(&mutex);
+	sleepers--;
 }
 
 void gmt_lock(void)
@@ -51,6 +56,16 @@ void gmt_unlock(void)
 		gmt_thread.deferred_signal = 0;
 		raise(signal);
 	}
+}
+
+/* The lock is not fair: without the rest, no waiting thread would get it. */
+void gmt_lock_give_way(void)
+{
+	if (!sleepers)
+		return;
+	gmt_unlock();
+	nanosleep(&(struct timespec){ .tv_nsec = GIVE_WAY_NS }, NULL);
+	gmt_lock();
 }
 
 enum taking { NOT_TAKEN, TAKEN, TAKEN_IN_HANDLER, TAKINGS };
@@ -87,4 +102,5 @@ void gmt_unlock_after_fork(void)
 GMT_AFTER_FORK(reset)
 {
 	gmt_thread.deferred_signal = 0;
+	sleepers = 0;
 }

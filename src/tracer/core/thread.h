@@ -36,6 +36,9 @@ extern __thread struct gmt_thread gmt_thread __attribute__((tls_model("initial-e
 void gmt_lock(void);
 void gmt_unlock(void);
 
+/* For long work under the lock: lets any threads that are waiting have it for a moment. */
+void gmt_lock_give_way(void);
+
 /* Around a fork, which a signal handler may make while its thread waits for the lock or has it. */
 void gmt_lock_for_fork(void);
 void gmt_unlock_after_fork(void);

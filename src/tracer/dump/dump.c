@@ -112,7 +112,6 @@ static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu, bool with_episo
 	device->peak_total_bytes = gmt_max(device->peak_total_bytes, device->total_bytes);
 	device->peak_stack = export_stack(dump, gpu->peak_callsite);
 	gmt_highs_export(&gpu->highs, snapshot->events, dump->arena, device);
-	gmt_high_shares_export(dump, gpu, device);
 	if (with_episode)
 		gmt_episode_export(dump, gpu);
 
@@ -121,13 +120,14 @@ static void copy_gpu(struct gmt_dump *dump, struct gmt_gpu *gpu, bool with_episo
 		if (!pool)
 			return;
 		from->export_index = (uint32_t)snapshot->pools.count - 1;
+		from->unlisted_bytes = unlisted_bytes(from);
 		*pool = (struct gmt_pool){
 			.name = from->name,
 			.kind = is_unseen(from) ? GMT_POOL_OPAQUE : from->kind,
 			.device = gpu->export_index,
 			.reserved_bytes = from->reserved_bytes,
 			.limit_bytes = from->limit_bytes,
-			.live_bytes = from->used_bytes + unlisted_bytes(from),
+			.live_bytes = from->used_bytes + from->unlisted_bytes,
 		};
 	}
 }
@@ -152,7 +152,7 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 		return;
 	gmt_site_read(record, snapshot->events, site, &history);
 	if (record->key.pool && record->key.pool->unlisted == record) {
-		site->bytes = unlisted_bytes(record->key.pool);
+		site->bytes = record->key.pool->unlisted_bytes;
 		site->count = site->bytes != 0;
 	}
 	if (has_floor(&history))
@@ -171,20 +171,24 @@ static void copy_site(struct gmt_dump *dump, struct gmt_site_record *record)
 	site->pool = record->key.pool ? record->key.pool->export_index : GMT_NONE;
 	record->export_index = (uint32_t)snapshot->sites.count;
 	dump->sites[snapshot->sites.count++] = record;
-	gmt_piles_export(dump->arena, snapshot, record);
+	gmt_piles_export(dump->arena, snapshot, gmt_site_frozen(record));
 }
 
+/* All else has been copied by now, since this lets the program go on. */
 static void copy_sites(struct gmt_dump *dump)
 {
-	size_t count = 0;
-	for (const struct gmt_site_record *site = gmt_sites_first(); site; site = site->next)
-		count++;
+	size_t count = gmt_sites_freeze(dump->arena);
+	const struct gmt_gpu *gpu;
+	for (size_t i = 0; !dump->arena->failed && (gpu = gmt_gpu_at(i)); i++)
+		if (gpu->frozen)
+			gmt_high_shares_export(dump, gpu,
+					       &dump->snapshot.devices.items[gpu->export_index]);
 	dump->sites = gmt_arena_alloc(dump->arena, count, sizeof(void *));
 	dump->pool_callsites =
 		gmt_arena_alloc(dump->arena, dump->snapshot.pools.count, sizeof(void *));
 	if (!GMT_RESERVE(dump->arena, dump->snapshot.sites, count) || dump->arena->failed)
 		return;
-	for (struct gmt_site_record *site = gmt_sites_first(); site; site = site->next)
+	for (struct gmt_site_record *site = NULL; (site = gmt_sites_next_frozen(site));)
 		copy_site(dump, site);
 	GMT_EACH(reference, dump->references)
 		*reference->index = reference->site->export_index;
@@ -206,13 +210,13 @@ static void copy_failure(struct gmt_dump *dump, const struct gmt_failure_record 
 		return;
 	for (size_t i = 0; i < record->facts.shares.count; i++) {
 		failure->shares.items[i] = record->shares[i];
-		failure->shares.items[failure->shares.count++].site =
-			record->share_sites[i]->export_index;
+		gmt_dump_refer(dump, record->share_sites[i],
+			       &failure->shares.items[failure->shares.count++].site);
 	}
 	for (size_t i = 0; i < record->facts.sites.count; i++) {
 		failure->sites.items[i] = record->sites[i].share;
-		failure->sites.items[failure->sites.count++].site =
-			record->sites[i].site->export_index;
+		gmt_dump_refer(dump, record->sites[i].site,
+			       &failure->sites.items[failure->sites.count++].site);
 	}
 	failure->neighbours.count = record->facts.neighbours.count;
 	memcpy(failure->neighbours.items, record->neighbours, sizeof(record->neighbours));
@@ -264,13 +268,14 @@ static void copy_ledger(struct gmt_dump *dump, bool with_episodes)
 	for (size_t i = 0; gmt_gpu_at(i); i++)
 		if (gmt_gpu_at(i)->used)
 			copy_gpu(dump, gmt_gpu_at(i), with_episodes);
-	copy_sites(dump);
 	if (gmt_blocks_count() && GMT_RESERVE(dump->arena, dump->blocks, gmt_blocks_count())) {
 		dump->blocks.count = gmt_blocks_count();
 		gmt_blocks_begin_copy(dump->blocks.items);
 	}
 	if (!dump->arena->failed)
 		copy_incidents(dump);
+	copy_sites(dump);
+	gmt_sites_thaw();
 }
 
 static void list_buffers(struct gmt_dump *dump, bool with_buffers)

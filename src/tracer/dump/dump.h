@@ -34,5 +34,6 @@ static inline void gmt_dump_refer(struct gmt_dump *dump, struct gmt_site_record 
 	GMT_PUSH(dump->arena, dump->references, (struct gmt_site_reference){ site, index });
 }
 
-/* Takes the lock, only for the copying. False if memory ran out. */
+/* The snapshot is of one moment, though a thread that wants the lock soon gets it. False if memory
+ * ran out. */
 bool gmt_dump_take(struct gmt_dump *dump, struct gmt_arena *arena, bool with_buffers);

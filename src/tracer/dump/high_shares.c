@@ -18,7 +18,8 @@ static bool begins_row(const struct gmt_high_shares *shares, size_t window)
 static void read_site(const struct gmt_site_record *site, const struct gmt_gpu *gpu,
 		      const struct gmt_highs *highs, uint64_t now, struct reading *reading)
 {
-	uint64_t visible_bytes = gpu->facts.peak_live_bytes / VISIBLE_SHARE;
+	uint64_t visible_bytes = gpu->frozen->facts.peak_live_bytes / VISIBLE_SHARE;
+	site = gmt_site_frozen(site);
 	reading->rows = reading->rank = 0;
 	if (site->key.gpu != gpu || gmt_kind_category(site->key.kind) != GMT_CATEGORY_LIVE ||
 	    site->facts.allocated_bytes <= visible_bytes)
@@ -41,12 +42,12 @@ void gmt_high_shares_export(struct gmt_dump *dump, const struct gmt_gpu *gpu,
 			    struct gmt_device *device)
 {
 	uint64_t now = dump->snapshot.events;
-	struct gmt_highs highs = gpu->highs;
-	gmt_highs_record(&highs, &gpu->highs.latest, now);
+	struct gmt_highs highs = gpu->frozen->highs;
+	gmt_highs_record(&highs, &gpu->frozen->highs.latest, now);
 	struct reading reading;
 	GMT_LIST(struct gmt_site_record *) sites = { 0 };
 	size_t rows[RANKS] = { 0 };
-	for (struct gmt_site_record *site = gmt_sites_first(); site; site = site->next) {
+	for (struct gmt_site_record *site = NULL; (site = gmt_sites_next_frozen(site));) {
 		read_site(site, gpu, &highs, now, &reading);
 		if (reading.rank && GMT_PUSH(dump->arena, sites, site))
 			rows[reading.rank] += reading.rows;
@@ -57,6 +58,7 @@ void gmt_high_shares_export(struct gmt_dump *dump, const struct gmt_gpu *gpu,
 	if (!sites.count || !GMT_RESERVE(dump->arena, device->high_shares, MAX_ROWS))
 		return;
 	GMT_EACH(site, sites) {
+		gmt_sites_give_way();
 		read_site(*site, gpu, &highs, now, &reading);
 		if (reading.rank < least || (reading.rank == least && reading.rows > room))
 			continue;

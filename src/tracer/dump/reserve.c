@@ -11,10 +11,12 @@ void gmt_reserve_blame_growth(struct gmt_dump *dump)
 {
 	uint64_t *largest =
 		gmt_arena_alloc(dump->arena, dump->snapshot.pools.count, sizeof(uint64_t));
-	for (struct gmt_site_record *site = gmt_sites_first(); largest && site; site = site->next) {
+	for (struct gmt_site_record *site = NULL;
+	     largest && (site = gmt_sites_next_frozen(site));) {
 		const struct gmt_pool_record *pool = site->key.backs;
-		if (pool && site->facts.bytes > largest[pool->export_index]) {
-			largest[pool->export_index] = site->facts.bytes;
+		uint64_t bytes = pool ? gmt_site_frozen(site)->facts.bytes : 0;
+		if (bytes && bytes > largest[pool->export_index]) {
+			largest[pool->export_index] = bytes;
 			dump->pool_callsites[pool->export_index] = site->key.callsite;
 		}
 	}

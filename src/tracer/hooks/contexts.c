@@ -84,13 +84,14 @@ static void sweep_block(const struct gmt_live_block *live, void *data)
 	struct gmt_site *facts = &live->block.site->facts;
 	if (live->block.context != sweep->number)
 		return;
+	gmt_incidents_freed(live->key, &live->block, sweep->callsite, true);
+	for (size_t i = 0; i < live->block.references; i++)
+		gmt_blocks_take(live->space, live->key, NULL);
+	/* After the free, which has kept the site as it was for a snapshot that is under way. */
 	if (live->block.site->tag->own) {
 		facts->swept_bytes += live->block.bytes;
 		facts->swept_count++;
 	}
-	gmt_incidents_freed(live->key, &live->block, sweep->callsite, true);
-	for (size_t i = 0; i < live->block.references; i++)
-		gmt_blocks_take(live->space, live->key, NULL);
 }
 
 static void sweep(struct gmt_call *call, uint32_t number)

@@ -37,6 +37,8 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2 };
 	FUNCTION(int, PyObject_SetItem, void *mapping, void *key, void *value) \
 	FUNCTION(int, PyObject_IsTrue, void *object) \
 	FUNCTION(void *, PyDict_GetItemString, void *dict, const char *key) \
+	FUNCTION(void *, PyDict_GetItem, void *dict, void *key) \
+	FUNCTION(void *, PyUnicode_InternFromString, const char *text) \
 	FUNCTION(void *, PyList_New, ssize_t length) \
 	FUNCTION(void *, PyTuple_GetItem, void *tuple, ssize_t index) \
 	FUNCTION(void *, Py_BuildValue, const char *format, ...) \

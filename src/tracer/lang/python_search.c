@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "tracer/core/spawn.h"
@@ -9,7 +10,7 @@
 #include "tracer/lang/python.h"
 #include "tracer/lang/python_gc.h"
 
-enum { FILE_INPUT = 257, GIL_WAIT_MS = 1500 };
+enum { FILE_INPUT = 257, GIL_WAIT_MS = 1500, GIVE_WAY_NS = 100000, POLITE_MS = 250 };
 enum search_stage { SEARCHING, FINISHED, ABANDONED };
 
 /* Whichever of the two threads is the later to let go frees it. */
@@ -24,6 +25,44 @@ struct search {
 	char blocks[];
 };
 
+static void give_way(void)
+{
+	void *thread = gmt_py.PyEval_SaveThread();
+	nanosleep(&(struct timespec){ .tv_nsec = GIVE_WAY_NS }, NULL);
+	gmt_py.PyEval_RestoreThread(thread);
+}
+
+static bool run_piece(const char *head, const char *piece, size_t length, void *globals)
+{
+	char *text = calloc(1, strlen(head) + length + 1);
+	if (!text)
+		return false;
+	memcpy(stpcpy(text, head), piece, length);
+	void *code = gmt_py.Py_CompileString(text, "<gpumemtrace>", FILE_INPUT);
+	free(text);
+	void *outcome = code ? gmt_py.PyEval_EvalCode(code, globals, globals) : NULL;
+	gmt_py.Py_DecRef(outcome);
+	gmt_py.Py_DecRef(code);
+	return outcome != NULL;
+}
+
+/* Nothing can interrupt the compiler, so it is given the pieces between form feeds. A program that
+ * is slow to hand the GIL back is not offered it for long. */
+static bool run_source(const char *source, void *globals)
+{
+	const char *head = "";
+	for (uint64_t since_ms = gmt_clock_ms();; source++) {
+		size_t length = strcspn(source, "\f");
+		if (!run_piece(head, source, length, globals))
+			return false;
+		head = "from __future__ import annotations\n";
+		if (gmt_clock_ms() - since_ms < POLITE_MS)
+			give_way();
+		if (!*(source += length))
+			return true;
+	}
+}
+
 static void run_search(struct search *search)
 {
 	void *builtins = gmt_py.PyImport_ImportModule("builtins");
@@ -31,10 +70,9 @@ static void run_search(struct search *search)
 		builtins ? gmt_py.Py_BuildValue("{s:s,s:O}", "__name__", "gpumemtrace.holders",
 						"__builtins__", builtins)
 			 : NULL;
-	void *code = globals ? gmt_py.Py_CompileString(search->source, "<gpumemtrace>", FILE_INPUT)
+	void *find = globals && run_source(search->source, globals)
+			     ? gmt_py.PyDict_GetItemString(globals, search->function)
 			     : NULL;
-	void *outcome = code ? gmt_py.PyEval_EvalCode(code, globals, globals) : NULL;
-	void *find = outcome ? gmt_py.PyDict_GetItemString(globals, search->function) : NULL;
 	void *blocks =
 		find ? gmt_py.PyBytes_FromStringAndSize(search->blocks, (ssize_t)search->bytes)
 		     : NULL;
@@ -48,7 +86,7 @@ static void run_search(struct search *search)
 	/* The functions and their globals are a cycle, which is not to be left for the collector.
 	 */
 	void *cleared = globals ? gmt_py.PyObject_CallMethod(globals, "clear", NULL) : NULL;
-	void *owned[] = { cleared, answer, blocks, outcome, code, globals, builtins };
+	void *owned[] = { cleared, answer, blocks, globals, builtins };
 	for (size_t i = 0; i < GMT_LENGTH(owned); i++)
 		gmt_py.Py_DecRef(owned[i]);
 	gmt_py.PyErr_Clear();

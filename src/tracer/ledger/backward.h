@@ -20,12 +20,10 @@ static inline uint64_t gmt_backward_pass(void)
 	return gmt_backward.is_running ? gmt_backward.ended + 1 : 0;
 }
 
-/* A site that has not changed since a pass ended still holds what it held then. `ended` is how
- * many had at its latest change. */
-static inline void gmt_backward_catch_up(struct gmt_site *facts, uint64_t ended)
+/* A site that has not changed since a pass ended still holds what it held then. */
+static inline void gmt_backward_catch_up(struct gmt_site *facts)
 {
-	if (ended != gmt_backward.ended)
-		facts->backward_kept_bytes = gmt_max(facts->backward_kept_bytes, facts->bytes);
+	facts->backward_kept_bytes = gmt_max(facts->backward_kept_bytes, facts->bytes);
 }
 
 /* After a free. `peak_pass` is the one during which its GPU's live memory was at its highest. */

@@ -1,7 +1,5 @@
 #include "tracer/ledger/blocks.h"
 
-#include <time.h>
-
 #include "tracer/core/fork.h"
 #include "tracer/core/table.h"
 #include "tracer/core/thread.h"
@@ -12,7 +10,7 @@
 /* uthash rehashes a whole table at once, while the allocating thread waits. Neighbours share a
  * table, so that a program with few segments keeps few tables in the processor's cache. */
 enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, NEIGHBOURHOOD_BITS = 21 };
-enum { COPY_SLICE = 1024, COPY_REST_NS = 20000 };
+enum { COPY_SLICE = 512 };
 
 static struct gmt_table tables[GMT_SPACE_COUNT * SHARDS];
 static size_t block_count;
@@ -67,15 +65,10 @@ static bool copy_slice(void)
 
 void gmt_blocks_finish_copy(void)
 {
-	for (;;) {
-		gmt_lock();
-		bool has_more = copy_slice();
-		gmt_unlock();
-		if (!has_more)
-			return;
-		/* The lock is not fair: without this, no waiting thread would get it. */
-		nanosleep(&(struct timespec){ .tv_nsec = COPY_REST_NS }, NULL);
-	}
+	gmt_lock();
+	while (copy_slice())
+		gmt_lock_give_way();
+	gmt_unlock();
 }
 
 static void visit_table(enum gmt_space space, const struct gmt_table *table,

@@ -23,6 +23,7 @@ struct gmt_gpu {
 	struct gmt_pool_record *pools;
 	bool used;
 
+	const struct gmt_gpu *frozen; /* see gmt_sites_freeze() */
 	uint32_t export_index;
 };
 
@@ -34,6 +35,10 @@ struct gmt_pool_record {
 	uint64_t reserved_bytes;
 	uint64_t used_bytes;
 	uint64_t limit_bytes;
+	/* Of an arena, with no lock: all that it has handed out, and how far that can go before the
+	 * arena may be full, even if nothing is freed. */
+	_Atomic uint64_t handed_bytes;
+	_Atomic uint64_t ceiling_bytes;
 	_Atomic uint64_t chunk_bytes;  /* the steps in which the driver grows it */
 	struct gmt_block *new_segment; /* until the next block is carved */
 	bool is_destroyed;
@@ -46,6 +51,7 @@ struct gmt_pool_record {
 	 */
 	uint64_t read_bytes;
 	struct gmt_site_record *unlisted;
+	uint64_t unlisted_bytes; /* as of the latest snapshot */
 
 	struct gmt_pool_record *next;
 

@@ -2,12 +2,15 @@
 
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
+#include "tracer/core/memo.h"
 
 enum { FIRST_ROOM = 64 };
 
 /* Sorted by address. Adding one costs far less than the driver call that made it. */
 static GMT_LIST(struct gmt_segment) segments;
 static size_t room;
+/* Pools hand out the same addresses again and again. */
+static struct gmt_memo located;
 
 static size_t count_up_to(uint64_t address)
 {
@@ -41,6 +44,9 @@ void gmt_segments_add(struct gmt_segment segment)
 	if (segments.count == room && !grow())
 		return;
 	size_t at = count_up_to(segment.address);
+	/* One that starts inside another hides the rest of it. */
+	if (gmt_segments_around(segment.address))
+		gmt_memo_clear(&located);
 	memmove(segments.items + at + 1, segments.items + at,
 		(segments.count++ - at) * sizeof(segment));
 	segments.items[at] = segment;
@@ -52,6 +58,7 @@ bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
 	if (!next || segments.items[next - 1].address != address)
 		return false;
 	*removed = segments.items[next - 1];
+	gmt_memo_clear(&located);
 	memmove(segments.items + next - 1, segments.items + next,
 		(segments.count-- - next) * sizeof(*removed));
 	return true;
@@ -75,6 +82,24 @@ struct gmt_pool_record *gmt_segments_find(uint64_t address)
 	return segment ? segment->pool : NULL;
 }
 
+uint32_t gmt_segments_locate(const char *pool, uint64_t address)
+{
+	const struct gmt_pool_record *found = gmt_segments_find(address);
+	uint32_t ordinal = found && found->name == pool ? found->gpu->facts.ordinal : GMT_NONE;
+	if (ordinal != GMT_NONE)
+		gmt_memo_put(&located, address,
+			     (struct gmt_memo_value){ (uintptr_t)pool, ordinal });
+	return ordinal;
+}
+
+uint32_t gmt_segments_recall(const char *pool, uint64_t address)
+{
+	struct gmt_memo_value value;
+	return gmt_memo_get(&located, address, &value) && value.first == (uintptr_t)pool
+		       ? (uint32_t)value.second
+		       : GMT_NONE;
+}
+
 void gmt_segments_count(uint64_t address, int change)
 {
 	struct gmt_segment *segment = gmt_segments_around(address);
@@ -85,4 +110,5 @@ void gmt_segments_count(uint64_t address, int change)
 GMT_AFTER_FORK(reset)
 {
 	segments.count = 0;
+	gmt_memo_clear(&located);
 }

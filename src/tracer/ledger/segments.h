@@ -28,5 +28,10 @@ const struct gmt_segment *gmt_segments_at(size_t index);
 /* The pool of the segment that holds this address, or NULL. */
 struct gmt_pool_record *gmt_segments_find(uint64_t address);
 
+/* The ordinal of the GPU whose pool of this name has a segment there, or GMT_NONE. The second is
+ * for the same question again. It needs no lock, but may have forgotten the answer. */
+uint32_t gmt_segments_locate(const char *pool, uint64_t address);
+uint32_t gmt_segments_recall(const char *pool, uint64_t address);
+
 /* Counts a block in or out of the segment that holds this address, if there is one. */
 void gmt_segments_count(uint64_t address, int change);

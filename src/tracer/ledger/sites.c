@@ -10,9 +10,13 @@
  * more than that must have a loop inside. */
 enum { TENSORS_PER_PARAMETER = 8, TENSORS_PER_OPERATION = 64 };
 
+/* How many sites a reader takes between its offers of the lock. */
+enum { READING_SLICE = 128 };
+
 static struct ledger {
 	struct gmt_site_record *first;
 	struct gmt_site_record *last;
+	size_t count;
 	uint64_t frees;
 	uint64_t changes;
 
@@ -26,6 +30,14 @@ static struct ledger {
 	uint64_t last_event_ms;
 	struct gmt_history times;
 } ledger;
+
+static struct freeze {
+	struct gmt_arena *arena; /* NULL if there is no freeze */
+	const struct gmt_site_record *last;
+	uint64_t backward_passes;
+	uint32_t serial;
+	uint32_t steps;
+} freeze;
 
 static uint32_t serial;
 static struct gmt_moment *replayed;
@@ -85,8 +97,64 @@ struct gmt_site_record *gmt_site_get(struct gmt_site_key key)
 	key.callsite->sites = site;
 	*(ledger.last ? &ledger.last->next : &ledger.first) = site;
 	ledger.last = site;
+	ledger.count++;
+	site->frozen = site;
+	site->frozen_serial = freeze.serial;
 	key.gpu->used = true;
 	return site;
+}
+
+size_t gmt_sites_freeze(struct gmt_arena *arena)
+{
+	freeze = (struct freeze){ arena, ledger.last, gmt_backward.ended, freeze.serial + 1, 0 };
+	struct gmt_gpu *gpu;
+	for (size_t i = 0; (gpu = gmt_gpu_at(i)); i++) {
+		struct gmt_gpu *copy = gpu->used ? gmt_arena_alloc(arena, 1, sizeof(*copy)) : NULL;
+		if (copy)
+			*copy = *gpu;
+		gpu->frozen = copy;
+	}
+	return ledger.count;
+}
+
+void gmt_sites_thaw(void)
+{
+	freeze.arena = NULL;
+}
+
+void gmt_sites_give_way(void)
+{
+	if (++freeze.steps % READING_SLICE == 0)
+		gmt_lock_give_way();
+}
+
+struct gmt_site_record *gmt_sites_next_frozen(const struct gmt_site_record *site)
+{
+	gmt_sites_give_way();
+	if (site == freeze.last)
+		return NULL;
+	return site ? site->next : ledger.first;
+}
+
+const struct gmt_site_record *gmt_site_frozen(const struct gmt_site_record *site)
+{
+	return freeze.arena && site->frozen_serial == freeze.serial ? site->frozen : site;
+}
+
+/* Without room for the copy the arena has failed, and with it the reading. */
+GMT_NOINLINE static void keep_frozen(struct gmt_site_record *site)
+{
+	if (site->frozen_serial == freeze.serial)
+		return;
+	struct gmt_site_record *copy = gmt_arena_alloc(freeze.arena, 1, sizeof(*copy));
+	site->frozen = copy ? memcpy(copy, site, sizeof(*copy)) : site;
+	site->frozen_serial = freeze.serial;
+}
+
+static inline void before_change(struct gmt_site_record *site)
+{
+	if (freeze.arena)
+		keep_frozen(site);
 }
 
 void gmt_site_label(struct gmt_site_record *site, const char *label, bool own)
@@ -118,14 +186,16 @@ void gmt_site_prefetch(const struct gmt_callsite *callsite)
 
 /* A site that has not changed since the latest peak still holds what it held then. So the peak
  * needs recording only at a site's first change after it, not by a walk over all sites. */
-static void note_peak(const struct gmt_site_record *site, struct gmt_site *facts)
+static void note_peak(const struct gmt_site_record *site, const struct gmt_gpu *gpu,
+		      uint64_t backward_passes, struct gmt_site *facts)
 {
-	if (site->peak_serial != site->key.gpu->peak_serial) {
+	if (site->peak_serial != gpu->peak_serial) {
 		facts->peak_bytes = facts->bytes;
 		facts->peak_count = facts->count;
 		facts->peak_passing_bytes = 0;
 	}
-	gmt_backward_catch_up(facts, site->backward_seen);
+	if (site->backward_seen != backward_passes)
+		gmt_backward_catch_up(facts);
 }
 
 /* Where the kernel driver is not seen, a pool holds at least what has been carved from it. */
@@ -143,8 +213,10 @@ static void update_pools(const struct gmt_site_key *key, uint64_t bytes)
 	} else {
 		key->gpu->counted_bytes += bytes;
 	}
-	if (key->backs)
+	if (key->backs) {
 		key->backs->reserved_bytes += bytes;
+		key->backs->ceiling_bytes = 0;
+	}
 	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
 }
 
@@ -175,7 +247,8 @@ static void update_gpu(const struct gmt_site_key *key, uint64_t bytes, uint64_t 
 
 void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 {
-	note_peak(site, &site->facts);
+	before_change(site);
+	note_peak(site, site->key.gpu, gmt_backward.ended, &site->facts);
 	site->peak_serial = site->key.gpu->peak_serial;
 	site->backward_seen = gmt_backward.ended;
 	uint64_t now = now_events();
@@ -268,6 +341,7 @@ static void note_present_event(struct gmt_site_record *site)
 
 void gmt_site_allocate(struct gmt_site_record *site, uint64_t bytes)
 {
+	before_change(site);
 	if (replayed) {
 		replayed->events++;
 		note_event(site, replayed, false);
@@ -297,6 +371,7 @@ static void count_collected(struct gmt_site_record *site, uint64_t bytes, uint64
 
 void gmt_site_free(struct gmt_site_record *site, uint64_t bytes)
 {
+	before_change(site);
 	ledger.frees += site->key.kind != GMT_KIND_SEGMENT;
 	uint64_t collection = replayed ? replayed->collection : gmt_thread.collection;
 	if (collection)
@@ -308,11 +383,15 @@ void gmt_site_free(struct gmt_site_record *site, uint64_t bytes)
 void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_site *facts,
 		   struct gmt_history *history)
 {
+	site = gmt_site_frozen(site);
 	*facts = site->facts;
 	facts->tag = *site->tag;
-	note_peak(site, facts);
+	if (freeze.arena)
+		note_peak(site, site->key.gpu->frozen, freeze.backward_passes, facts);
+	else
+		note_peak(site, site->key.gpu, gmt_backward.ended, facts);
 	if (site->predecessor)
-		facts->loop_last_event = site->predecessor->facts.last_event;
+		facts->loop_last_event = gmt_site_frozen(site->predecessor)->facts.last_event;
 	*history = site->history;
 	gmt_history_hold(history, facts->bytes, now);
 }
@@ -332,5 +411,6 @@ GMT_AFTER_FORK(reset)
 	memset(&ledger, 0, sizeof(ledger));
 	gmt_thread.last_callsite = NULL;
 	gmt_sites_observer = NULL;
+	freeze.arena = NULL;
 	serial++;
 }

@@ -44,6 +44,9 @@ struct gmt_site_record {
 	struct gmt_history history;
 	struct gmt_high_shares high_shares; /* of live memory only */
 	struct gmt_clearings clearings;
+
+	const struct gmt_site_record *frozen; /* if it bears the serial of the present freeze */
+	uint32_t frozen_serial;
 };
 
 /* Finds or adds. NULL, with the loss counted, if the key has no GPU or memory runs out. */
@@ -76,7 +79,22 @@ void gmt_site_free(struct gmt_site_record *site, uint64_t bytes);
 /* Takes back a gmt_site_free(), or corrects an estimate: it is no event in the history. */
 void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count);
 
-/* The site's facts as of now, and its history up to the given tick. */
+/* Lets one reader see the sites as they are now, while the program goes on. A record is copied only
+ * if it is about to change, by whichever thread changes it, so until the thaw the arena needs the
+ * lock too. Each GPU in use gets its `frozen` copy at once. Returns the number of sites. */
+size_t gmt_sites_freeze(struct gmt_arena *arena);
+void gmt_sites_thaw(void);
+
+/* The reader calls this for each site. Now and then it lets the lock go for a moment. */
+void gmt_sites_give_way(void);
+
+/* After NULL the first, and NULL after the last that there was. It gives way too. */
+struct gmt_site_record *gmt_sites_next_frozen(const struct gmt_site_record *site);
+
+/* The record as it was at the freeze, if there is one. Good while the lock is held. */
+const struct gmt_site_record *gmt_site_frozen(const struct gmt_site_record *site);
+
+/* The site's facts as of the freeze, or else now, and its history up to the given tick. */
 void gmt_site_read(const struct gmt_site_record *site, uint64_t now, struct gmt_site *facts,
 		   struct gmt_history *history);
 

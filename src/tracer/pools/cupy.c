@@ -27,9 +27,14 @@ static void *(*real_get_hooks)(int skip_dispatch);
 static void *hook;
 static void *only_our_hook;
 
-static uint64_t argument(void *keywords, const char *name)
+/* Making a string for each lookup would cost more than all the rest. */
+enum argument { MEM_PTR, MEM_SIZE, DEVICE_ID, ARGUMENTS };
+static const char *const argument_names[ARGUMENTS] = { "mem_ptr", "mem_size", "device_id" };
+static void *argument_keys[ARGUMENTS];
+
+static uint64_t argument(void *keywords, enum argument which)
 {
-	void *value = keywords ? gmt_py.PyDict_GetItemString(keywords, name) : NULL;
+	void *value = keywords ? gmt_py.PyDict_GetItem(keywords, argument_keys[which]) : NULL;
 	uint64_t number = value ? gmt_py.PyLong_AsUnsignedLongLongMask(value) : 0;
 	if (number == UINT64_MAX)
 		gmt_py.PyErr_Clear();
@@ -61,7 +66,7 @@ static uint64_t current_stream(void)
 static void after_segment(void *keywords)
 {
 	gmt_thread.filling = NULL;
-	uint64_t address = argument(keywords, "mem_ptr");
+	uint64_t address = argument(keywords, MEM_PTR);
 	uint64_t stream = address ? current_stream() : 0;
 	if (stream) {
 		gmt_ledger_lock();
@@ -80,17 +85,17 @@ static void report_failure(uint32_t ordinal, uint64_t bytes)
 
 static void after_block(void *keywords)
 {
-	uint64_t address = argument(keywords, "mem_ptr");
-	uint64_t bytes = argument(keywords, "mem_size");
+	uint64_t address = argument(keywords, MEM_PTR);
+	uint64_t bytes = argument(keywords, MEM_SIZE);
 	if (address)
 		gmt_pool_carved(&adapter, address, bytes);
 	else if (bytes)
-		report_failure((uint32_t)argument(keywords, "device_id"), bytes);
+		report_failure((uint32_t)argument(keywords, DEVICE_ID), bytes);
 }
 
 static void before_free(void *keywords)
 {
-	gmt_pool_freed(&adapter, argument(keywords, "mem_ptr"));
+	gmt_pool_freed(&adapter, argument(keywords, MEM_PTR));
 }
 
 static void *call_handler(void *index, void *arguments, void *keywords);
@@ -145,6 +150,8 @@ static bool make_hook(void *module)
 {
 	hook = gmt_py.PyObject_CallMethod(module, "MemoryHook", NULL);
 	bool made = hook != NULL;
+	for (size_t i = 0; made && i < ARGUMENTS; i++)
+		made = (argument_keys[i] = gmt_py.PyUnicode_InternFromString(argument_names[i]));
 	for (size_t i = 0; made && i < GMT_LENGTH(methods); i++) {
 		void *index = gmt_py.Py_BuildValue("i", (int)i);
 		void *function =

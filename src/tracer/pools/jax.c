@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "tracer/core/clock.h"
+#include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/spawn.h"
 #include "tracer/core/stage.h"
@@ -38,6 +39,7 @@ static const struct gmt_adapter adapter;
 static const uint64_t *(*real_entry)(void);
 static const void *given_table;
 static struct gmt_table executables;
+static struct gmt_memo usual_executables;
 static _Atomic uint64_t latest_failure_bytes;
 static const char temporaries[] = "(XLA's temporaries)";
 static _Atomic uint64_t unplaced_bytes; /* the latest of those that the pool had no room for */
@@ -159,9 +161,16 @@ MAKERS(DEFINE)
 
 static struct executable describe_executable(uint64_t loaded)
 {
+	struct gmt_memo_value usual;
+	if (gmt_memo_get(&usual_executables, loaded, &usual))
+		return (struct executable){ usual.first, usual.second };
+
 	gmt_lock();
 	struct executable *known = gmt_table_find(&executables, loaded);
 	struct executable facts = known ? *known : (struct executable){ 0 };
+	if (known)
+		gmt_memo_put(&usual_executables, loaded,
+			     (struct gmt_memo_value){ facts.outputs, facts.temporary_bytes });
 	gmt_unlock();
 	uint64_t executable = known ? 0 : gmt_pjrt_ask(GMT_PJRT_GET_EXECUTABLE, loaded);
 	if (!executable)
@@ -232,6 +241,7 @@ static void *destroy_loaded(uint64_t *arguments)
 	struct executable *known = gmt_table_find(&executables, arguments[GMT_PJRT_OBJECT]);
 	if (known)
 		gmt_table_remove(&executables, known, sizeof(*known));
+	gmt_memo_clear(&usual_executables);
 	gmt_unlock();
 	return gmt_pjrt_forward(GMT_PJRT_LOADED_DESTROY, arguments);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "tracer/core/fork.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/segments.h"
@@ -9,17 +10,37 @@
 
 static const struct gmt_adapter *_Atomic awaiting_adapter;
 static struct gmt_callsite *_Atomic awaiting_callsite;
+/* On each GPU, the first arena that was asked for its room. */
+static struct gmt_pool_record *_Atomic arenas[GMT_MAX_GPUS];
 
 struct gmt_pool_record *gmt_pool_of(const struct gmt_adapter *adapter, struct gmt_gpu *gpu)
 {
 	return gmt_gpu_pool(gpu, adapter->kind, adapter->name, NULL);
 }
 
+static struct gmt_pool_record *arena_of(const struct gmt_adapter *adapter, uint32_t ordinal)
+{
+	struct gmt_pool_record *pool = ordinal < GMT_MAX_GPUS ? arenas[ordinal] : NULL;
+	return pool && pool->name == adapter->name ? pool : NULL;
+}
+
+/* A block is counted as handed out after it is in the journal, and the count is read before the
+ * journal is entered. So the ceiling may allow for a block twice, but never misses one. */
 bool gmt_pool_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes)
 {
+	struct gmt_pool_record *arena = arena_of(adapter, ordinal);
+	uint64_t handed_bytes = arena ? arena->handed_bytes : 0;
+	if (arena && bytes < gmt_excess(arena->ceiling_bytes, handed_bytes))
+		return true;
+
 	gmt_ledger_lock();
-	const struct gmt_pool_record *pool = gmt_pool_of(adapter, gmt_gpu_by_ordinal(ordinal));
+	struct gmt_pool_record *pool = gmt_pool_of(adapter, gmt_gpu_by_ordinal(ordinal));
 	bool has_room = pool && pool->used_bytes + bytes <= pool->reserved_bytes;
+	if (arena)
+		arena->ceiling_bytes =
+			handed_bytes + gmt_excess(arena->reserved_bytes, arena->used_bytes);
+	else if (pool && pool->kind == GMT_POOL_ARENA && !arenas[ordinal])
+		arenas[ordinal] = pool;
 	gmt_unlock();
 	return has_room;
 }
@@ -96,6 +117,10 @@ static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal
 		.kind = (uint8_t)adapter->kind,
 		.is_carved = is_carved,
 	});
+	struct gmt_pool_record *arena =
+		adapter->kind == GMT_POOL_ARENA ? arena_of(adapter, ordinal) : NULL;
+	if (arena)
+		arena->handed_bytes += bytes;
 	if (is_first)
 		call_keeping_errno(gmt_tracer_activate);
 	if (has_batch)
@@ -117,11 +142,13 @@ void gmt_pool_borrowed(const struct gmt_adapter *adapter, uint32_t ordinal, uint
 
 uint32_t gmt_pool_carved(const struct gmt_adapter *adapter, uint64_t address, uint64_t bytes)
 {
-	gmt_ledger_lock();
-	const struct gmt_pool_record *pool = gmt_segments_find(address);
-	uint32_t ordinal =
-		pool && pool->name == adapter->name ? pool->gpu->facts.ordinal : GMT_NONE;
-	gmt_unlock();
+	uint32_t ordinal = gmt_segments_recall(adapter->name, address);
+	if (ordinal == GMT_NONE) {
+		/* Segments do not go through the journal, so that can wait. */
+		gmt_lock();
+		ordinal = gmt_segments_locate(adapter->name, address);
+		gmt_unlock();
+	}
 	if (ordinal != GMT_NONE)
 		add_block(adapter, ordinal, address, bytes, true, NULL);
 	return ordinal;
@@ -164,4 +191,10 @@ void gmt_pool_failed_to_borrow(const struct gmt_adapter *adapter, uint32_t ordin
 	gmt_tracer_activate();
 	gmt_trigger_out_of_memory(record);
 	errno = saved_errno;
+}
+
+GMT_AFTER_FORK(reset)
+{
+	for (size_t i = 0; i < GMT_MAX_GPUS; i++)
+		arenas[i] = NULL;
 }

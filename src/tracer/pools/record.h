@@ -8,7 +8,8 @@
 /* Needs the lock. */
 struct gmt_pool_record *gmt_pool_of(const struct gmt_adapter *adapter, struct gmt_gpu *gpu);
 
-/* Whether what the pool has taken from the driver could hold a further block of this size. */
+/* Whether what an arena has taken from the driver could hold a further block of this size. It takes
+ * the lock only once the room that it last found may have been used up. */
 bool gmt_pool_has_room(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes);
 
 /* The allocator's own count of the bytes in use, by ordinal. What the blocks do not account for is

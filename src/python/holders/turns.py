@@ -1,0 +1,49 @@
+"""Shares the GIL with the program, which would otherwise wait 5 ms each time that it wants it."""
+
+from __future__ import annotations
+
+import types
+from time import monotonic, sleep
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any, TypeVar
+
+    Item = TypeVar("Item")
+
+TURN_SECONDS = 0.002
+REST_SECONDS = 0.0001  # Long enough for a waiting thread to wake.
+PATIENCE_SECONDS = 0.02
+
+
+class Turn:
+    # In place of sleep() the program may have put something of its own, as gevent does.
+    end = 0.0 if type(sleep) is types.BuiltinFunctionType else float("inf")
+
+
+def give_way() -> float:
+    """Lets the program run if our turn is over, and returns the time."""
+    now = monotonic()
+    if now > Turn.end:
+        sleep(REST_SECONDS)
+        waited, now = monotonic() - now, monotonic()
+        # A program that keeps the GIL for long would use up the search's time.
+        Turn.end = now + (TURN_SECONDS if waited < PATIENCE_SECONDS else waited)
+    return now
+
+
+def paced(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        give_way()
+        yield item
+
+
+def dismantle(tables: Iterable[Any]) -> None:
+    """Empties dicts and lists, since nothing can interrupt the freeing of a whole one."""
+    for table in tables:
+        pop = table.popitem if type(table) is dict else table.pop
+        while table:
+            for _ in range(min(len(table), 256)):
+                pop()
+            give_way()
