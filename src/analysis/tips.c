@@ -93,7 +93,11 @@ struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot
 		add_pool_tips(arena, &tips, snapshot, pool, noticeable);
 
 	const char *collect = gmt_language_of(snapshot, GMT_NONE)->collect_call;
-	if (collect && gmt_breakdown_all(snapshot).live_bytes >= noticeable &&
+	uint64_t garbage_bytes = gmt_garbage_total(snapshot, GMT_NONE);
+	if (collect && garbage_bytes >= noticeable)
+		ADD_TIP(arena, tips, "%s would free %s of garbage for reuse.", collect,
+			gmt_size(garbage_bytes).text);
+	else if (collect && gmt_breakdown_all(snapshot).live_bytes >= noticeable &&
 	    !gmt_garbage_is_collected(snapshot))
 		ADD_TIP(arena, tips,
 			"Live memory includes what was dropped but not yet collected. Call %s to see what is really kept.",

@@ -273,6 +273,14 @@ struct gmt_site {
 	uint64_t peak_passing_bytes;   /* of peak_bytes, freed by the backward pass of the peak */
 	struct gmt_seen seen;
 
+	/* In Julia and R, from a search of the program's objects. */
+	uint64_t reached_bytes; /* that it surely holds */
+	uint64_t reached_event; /* the birth of the oldest of those */
+	bool reach_is_known;	/* whether the rest is garbage; if not, the next three are 0 */
+	uint64_t garbage_bytes;
+	uint64_t garbage_count;
+	uint64_t outlived_bytes; /* of the garbage, what was still held at an earlier collection */
+
 	/* Not stored, and set by gmt_roles_assign(). */
 	uint32_t role; /* enum gmt_role, as its stack and lifetimes show it */
 	const struct gmt_workspace *workspace;
@@ -336,6 +344,8 @@ struct gmt_tensor {
 	uint32_t role; /* enum gmt_role; other unless the census could tell */
 	uint64_t bytes;
 	const char *name;
+	uint64_t address; /* 0 in older snapshots */
+	bool is_garbage;
 	const char *dtype; /* if it is set, so is the shape */
 	GMT_LIST(uint64_t) shape;
 };

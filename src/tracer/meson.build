@@ -56,6 +56,7 @@ tracer_sources += files(
   'dump/metrics.c',
   'dump/oom.c',
   'dump/publish.c',
+  'dump/reach.c',
   'dump/reserve.c',
   'dump/schedule.c',
   'dump/service.c',
@@ -96,7 +97,9 @@ tracer_sources += files(
 
   'lang/cpython.c',
   'lang/julia.c',
+  'lang/julia_heap.c',
   'lang/julia_interpreted.c',
+  'lang/julia_types.c',
   'lang/language.c',
   'lang/languages.c',
   'lang/python.c',
@@ -106,7 +109,10 @@ tracer_sources += files(
   'lang/r.c',
   'lang/r_calls.c',
   'lang/r_frames.c',
+  'lang/r_heap.c',
   'lang/r_objects.c',
+  'lang/r_tensors.c',
+  'lang/walk.c',
 
   'unwind/frame_pointers.c',
   'unwind/frames.c',

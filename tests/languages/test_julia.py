@@ -9,6 +9,7 @@ from harness import BARE_CONTEXT_BYTES, FAILING, MIB, TIMEOUT_S, functions, only
 from runtimes import said
 
 CHECK = {"GPUMEMTRACE_CHECK": 1}
+NO_SEARCH = {"GPUMEMTRACE_HOLDERS": 0}
 
 
 def test_lists_everything_that_is_on_the_gpu(julia):
@@ -104,7 +105,8 @@ def test_a_temporary_on_every_pass_is_gc_lag(julia):
 
 
 def test_garbage_that_no_collection_has_looked_at_is_inconclusive(julia):
-    run = julia.run("GC.gc(); GC.enable(false)" + TEMPORARIES.format("").replace("\n    ", "\n"))
+    source = "GC.gc(); GC.enable(false)" + TEMPORARIES.format("").replace("\n    ", "\n")
+    run = julia.run(source, env=NO_SEARCH)
     assert run.process.findings() == []
     assert only(run.process["inconclusive"])["bytes"] >= 98 * 64 * MIB
     assert f"inconclusive {run.where('temporary')} in step grew by" in said(run)
@@ -344,7 +346,8 @@ def test_a_full_sweep_of_julias_own_counts_from_the_collection_after(julia, coll
         GC.gc(); GC.enable(false)
         results = [CUDA.zeros(4MIB) for _ in 1:60]  # @made
         fact("sweeps", collect_under_pressure())
-        """
+        """,
+        env=NO_SEARCH,
     )
     assert run.facts["sweeps"] == 1
     assert len(run.process.findings(at="made", kind="growing")) == leaks

@@ -7,6 +7,7 @@ from harness import BARE_CONTEXT_BYTES, FAILING, MIB, TIMEOUT_S, functions, only
 from runtimes import install_package, said
 
 CHECK = {"GPUMEMTRACE_CHECK": 1}
+NO_SEARCH = {"GPUMEMTRACE_HOLDERS": 0}
 WITH_LINES = ("-e", 'source("{}", keep.source = TRUE)')
 
 
@@ -33,10 +34,13 @@ def test_after_rm_and_gc_the_report_says_where_the_memory_still_is(r):
     assert after.process.device["total_bytes"] == device["total_bytes"] - 400 * MIB
 
 
-def test_after_rm_alone_it_says_to_collect(r):
+def test_after_rm_alone_it_is_garbage(r):
     run = r.run("x <- torch_randn(400 * MIB); rm(x)")
     assert run.process.device["live_bytes"] == 400 * MIB
-    assert "dropped but not yet collected. Call gc() to see what is really kept" in said(run)
+    assert "none is your data. 400 MiB is garbage" in said(run)
+    assert "gc() would free 400 MiB" in said(run)
+    blind = r.run("x <- torch_randn(400 * MIB); rm(x)", env=NO_SEARCH)
+    assert "dropped but not yet collected. Call gc() to see what is really kept" in said(blind)
     followed = r.run("x <- torch_randn(400 * MIB); rm(x); invisible(gc())")
     assert followed.process.device["live_bytes"] == 0
 
@@ -133,8 +137,9 @@ KEEP = "results[[i]] <- x + x"
 
 
 def loop(r, body, collect="", passes=60, after="", **options):
+    """With the collections as the only evidence."""
     source = LOOP.format(body=body, collect=collect, passes=passes) + f"    {after}\n"
-    return r.run(source, *WITH_LINES, env=CHECK, **options)
+    return r.run(source, *WITH_LINES, env=CHECK | NO_SEARCH, **options)
 
 
 def test_temporaries_are_gc_lag(r):

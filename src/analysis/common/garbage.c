@@ -15,10 +15,25 @@ static uint64_t kept_since(const struct gmt_snapshot *snapshot, const struct gmt
 
 uint64_t gmt_garbage_survivors(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
 {
-	uint64_t most = 0;
+	uint64_t most = site->reached_bytes;
 	GMT_EACH(events, snapshot->full_collections)
 		most = gmt_max(most, kept_since(snapshot, site, *events));
 	return most;
+}
+
+uint64_t gmt_garbage_bytes(const struct gmt_site *site)
+{
+	return site->workspace || gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE
+		       ? 0
+		       : gmt_min(site->garbage_bytes, site->bytes);
+}
+
+uint64_t gmt_garbage_total(const struct gmt_snapshot *snapshot, uint32_t device)
+{
+	uint64_t bytes = 0;
+	GMT_EACH(site, snapshot->sites)
+		bytes += device == GMT_NONE || device == site->device ? gmt_garbage_bytes(site) : 0;
+	return bytes;
 }
 
 bool gmt_garbage_is_collected(const struct gmt_snapshot *snapshot)
@@ -27,7 +42,8 @@ bool gmt_garbage_is_collected(const struct gmt_snapshot *snapshot)
 	GMT_EACH(events, snapshot->full_collections)
 		latest = gmt_max(latest, *events);
 	GMT_EACH(site, snapshot->sites) {
-		if (site->count && site->last_event > latest &&
+		if (site->count && site->last_event > latest && !site->reach_is_known &&
+		    site->reached_bytes < site->bytes &&
 		    gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE)
 			return false;
 	}

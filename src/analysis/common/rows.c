@@ -3,6 +3,7 @@
 #include "analysis/frameworks/table.h"
 #include "base/map.h"
 #include "base/units.h"
+#include "analysis/common/garbage.h"
 
 enum { MAX_PARTS = 3, TRIFLE_SHARE = 20 };
 
@@ -247,6 +248,14 @@ const char *gmt_row_holder(struct gmt_arena *arena, const struct gmt_row *row)
 		return gmt_arena_printf(arena, "set by %s", site->workspace->setting);
 	if (row->role >= GMT_ROLE_ACTIVATIONS && !gmt_site_piles_up(site))
 		return NULL;
+	uint64_t garbage_bytes = 0;
+	GMT_EACH(part, row->parts)
+		garbage_bytes += gmt_min(gmt_garbage_bytes(part->site), part->bytes);
+	if (garbage_bytes && garbage_bytes >= row->bytes)
+		return "garbage";
+	if (garbage_bytes)
+		return gmt_arena_printf(arena, "%s of it garbage%s%s", gmt_size(garbage_bytes).text,
+					holder ? ", the rest held by " : "", holder ? holder : "");
 	if (holder)
 		return gmt_arena_printf(arena, "held by %s", holder);
 	return site->seen.bytes && row->role == GMT_ROLE_OTHER ? "no holder found" : NULL;

@@ -10,7 +10,8 @@ static void explain_garbage(struct gmt_search *search, const struct gmt_evidence
 {
 	const struct gmt_site *site = evidence->site;
 	struct gmt_amount size = gmt_size(evidence->bytes);
-	if (gmt_same_text(site->held_as, "garbage"))
+	if (gmt_same_text(site->held_as, "garbage") ||
+	    gmt_garbage_bytes(site) > site->max_collected_bytes)
 		finding->summary = gmt_arena_printf(
 			search->arena,
 			"has left %s of garbage that the collector has not freed yet", size.text);
@@ -21,13 +22,27 @@ static void explain_garbage(struct gmt_search *search, const struct gmt_evidence
 			" time%s)",
 			size.text, site->collections, gmt_plural(site->collections));
 	finding->fix = gmt_language_of(search->snapshot, site->stack)->fixes.garbage;
+	if (site->reach_is_known)
+		finding->held_by = NULL;
 }
 
 static void explain_uncollected(struct gmt_search *search, const struct gmt_evidence *evidence,
 				struct gmt_finding *finding)
 {
 	struct gmt_amount size = gmt_size(evidence->bytes);
-	if (evidence->survived_bytes < GMT_FAILING_GROWTH_BYTES)
+	if (evidence->site->reach_is_known && evidence->site->reached_bytes) {
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"grew by %s, of which %s is held; a longer run would show whether that part grows",
+			size.text, gmt_size(evidence->site->reached_bytes).text);
+		return;
+	}
+	if (evidence->site->reach_is_known)
+		finding->summary = gmt_arena_printf(
+			search->arena,
+			"grew by %s, which is garbage now, but outlived collections as it grew",
+			size.text);
+	else if (evidence->survived_bytes < GMT_FAILING_GROWTH_BYTES)
 		finding->summary = gmt_arena_printf(
 			search->arena,
 			"grew by %s, which may be garbage: no full collection has checked it yet",
@@ -52,6 +67,19 @@ static bool lags(const struct gmt_site *site, uint64_t fewest_collections)
 	       !gmt_same_text(site->held_as, "garbage");
 }
 
+/* What a function kept until it returned is garbage too, and so is a ring's past. A ring holds only
+ * its newest blocks, and garbage does not get through a collection. */
+static bool is_plain_garbage(const struct gmt_site *site, const struct gmt_growth *growth,
+			     uint64_t unproven)
+{
+	uint64_t early = growth->first_event + (growth->last_event - growth->first_event) / 8;
+	if (!site->reach_is_known || gmt_garbage_bytes(site) < unproven / 2)
+		return false;
+	if (site->reached_bytes)
+		return site->reached_event > early || site->reached_bytes < growth->bytes / 8;
+	return site->outlived_bytes < site->garbage_bytes / 2 || site->collections;
+}
+
 /* True unless a full collection has shown most of the growth to be kept. A buffer that has filled
  * and holds goes on rising with what it drops, so a smaller share would not do. */
 static bool may_be_uncollected(struct gmt_search *search, const struct gmt_site *site,
@@ -62,6 +90,9 @@ static bool may_be_uncollected(struct gmt_search *search, const struct gmt_site 
 	uint64_t unproven = gmt_excess(top, gmt_garbage_survivors(search->snapshot, site));
 	if (unproven <= bytes / 4)
 		return false;
+
+	if (is_plain_garbage(site, growth, unproven))
+		return true;
 
 	bool was_freed = site->max_collected_bytes >= unproven / 2;
 	if (was_freed && !lags(site, 2) && lags(site, 1) && site->bytes < unproven / 2) {
@@ -88,10 +119,24 @@ bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site,
 	return true;
 }
 
+static bool is_judged(const struct gmt_search *search, const struct gmt_site *site)
+{
+	uint64_t key = gmt_evidence_key(search, site);
+	for (const struct gmt_evidence *each = search->evidence; each; each = each->next)
+		if ((each->symptom->kind->is_leak || each->symptom == &uncollected) &&
+		    gmt_evidence_key(search, each->site) == key)
+			return true;
+	return false;
+}
+
+/* One block that was dropped is no lag, and shows in the table as garbage. */
 static void find(struct gmt_search *search)
 {
 	GMT_EACH(site, search->snapshot->sites) {
-		if (lags(site, 2))
+		uint64_t left_bytes = site->garbage_count > 1 ? gmt_garbage_bytes(site) : 0;
+		if (left_bytes > site->max_collected_bytes && !is_judged(search, site))
+			gmt_evidence_add(search, &garbage, site, left_bytes, site->garbage_count);
+		else if (lags(site, 2) || (left_bytes && !is_judged(search, site)))
 			gmt_evidence_add(search, &garbage, site, site->max_collected_bytes, 0);
 	}
 }

@@ -1,11 +1,13 @@
 /* What a report opens with: the verdict, and if nothing is wrong an account of the total for
  * someone who has never heard of a context or a caching allocator. */
+#include "analysis/common/garbage.h"
 #include "base/units.h"
 #include "render/common/words.h"
 
 struct totals {
 	struct gmt_breakdown sum;
 	uint64_t usual_bytes;
+	uint64_t garbage_bytes;
 	size_t processes;
 	bool had_data;
 	bool is_guess; /* the total is not nvidia-smi's */
@@ -32,6 +34,7 @@ static void add_member(struct totals *totals, const struct gmt_member *member)
 	uint64_t workspace_bytes =
 		gmt_roles_of_device(member->snapshot, GMT_NONE, false).bytes[GMT_ROLE_WORKSPACE];
 	totals->sum.live_bytes += member->sum.live_bytes - workspace_bytes;
+	totals->garbage_bytes += gmt_garbage_total(member->snapshot, GMT_NONE);
 	totals->sum.reserve_bytes += member->sum.reserve_bytes - member->sum.opaque_bytes;
 	totals->sum.context_bytes += member->sum.context_bytes;
 	totals->sum.opaque_bytes += member->sum.opaque_bytes;
@@ -53,6 +56,13 @@ static const char *explain_data(struct gmt_arena *arena, const struct totals *to
 	const char *whole = gmt_arena_printf(
 		arena, totals->is_guess ? "Of an estimated %s" : "Of the %s that nvidia-smi shows",
 		gmt_size(sum->total_bytes).text);
+	uint64_t data_bytes = gmt_excess(sum->live_bytes, totals->garbage_bytes);
+	if (totals->garbage_bytes)
+		return gmt_arena_printf(
+			arena,
+			"%s, %s is your data. %s is garbage: out of the program's reach, but not yet collected.",
+			whole, data_bytes ? gmt_size(data_bytes).text : "none",
+			gmt_size(totals->garbage_bytes).text);
 	if (!sum->live_bytes && totals->had_data && !sum->opaque_bytes)
 		return gmt_arena_printf(arena, "%s, none is your data, which has all been freed.",
 					whole);

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "analysis/common/rows.h"
 #include "render/export/export.h"
+#include "analysis/common/garbage.h"
 
 static void write_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
 {
@@ -145,6 +146,10 @@ static void write_site(struct gmt_json *json, const struct gmt_snapshot *snapsho
 	gmt_json_text(json, "held_by", site->held_by ? site->held_by : site->seen.holder);
 	gmt_json_number(json, "bytes", at_peak ? site->peak_bytes : site->bytes);
 	gmt_json_number(json, "count", at_peak ? site->peak_count : site->count);
+	if (site->reach_is_known && !at_peak)
+		gmt_json_number(json, "garbage_bytes", gmt_garbage_bytes(site));
+	else if (!at_peak)
+		gmt_json_text(json, "garbage_bytes", NULL);
 	if (site->use_is_known && !at_peak)
 		gmt_json_number(json, "idle_bytes", site->idle_bytes);
 	else if (!at_peak)

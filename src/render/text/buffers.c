@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/common/garbage.h"
+#include "base/map.h"
 #include "base/units.h"
 #include "render/text/parts.h"
 
@@ -32,6 +34,19 @@ static void write_stack(const struct gmt_rendering *rendering, const struct gmt_
 			     gmt_words_location(rendering->arena, trace.items[i]));
 }
 
+static const char *describe_tensor(struct gmt_arena *arena, const struct gmt_site *site,
+				   const struct gmt_tensor *tensor)
+{
+	if (!tensor || !tensor->name)
+		return tensor && tensor->is_garbage && gmt_garbage_bytes(site) ? "   garbage" : "";
+	const char *text = gmt_arena_printf(arena, "   %s%s%s", tensor->name,
+					    tensor->dtype ? "  " : "", tensor->dtype ? tensor->dtype : "");
+	for (size_t i = 0; i < tensor->shape.count; i++)
+		text = gmt_arena_printf(arena, "%s%s%" PRIu64, text, i ? "x" : " ",
+					tensor->shape.items[i]);
+	return text;
+}
+
 void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_member *member)
 {
 	struct gmt_arena *arena = rendering->arena;
@@ -56,6 +71,12 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 			&snapshot->buffers.items[i]
 		};
 	gmt_sort(entries, count, sizeof(*entries), by_site_then_age);
+	struct gmt_map tensors = { 0 };
+	GMT_EACH(tensor, snapshot->tensors) {
+		void **slot = tensor->address ? gmt_map_slot(arena, &tensors, tensor->address) : NULL;
+		if (slot)
+			*slot = tensor;
+	}
 
 	for (size_t i = 0; i < count; i++) {
 		const struct gmt_site *site = entries[i].site;
@@ -68,9 +89,10 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 				gmt_device_label(arena, &snapshot->devices.items[site->device]),
 				gmt_blame_stack_text(arena, snapshot, site->stack));
 		}
-		gmt_out_line(rendering->out, "  0x%012" PRIx64 " %12" PRIu64 " bytes %10s   age %s",
+		gmt_out_line(rendering->out, "  0x%012" PRIx64 " %12" PRIu64 " bytes %10s   age %s%s",
 			     buffer->address, buffer->bytes, gmt_size(buffer->bytes).text,
-			     gmt_duration((double)buffer->age_ms / 1000).text);
+			     gmt_duration((double)buffer->age_ms / 1000).text,
+			     describe_tensor(arena, site, gmt_map_get(&tensors, buffer->address)));
 		if (i + 1 == count || site != entries[i + 1].site)
 			write_stack(rendering, snapshot, site->stack);
 	}

@@ -3,6 +3,7 @@
 #include "analysis/common/rows.h"
 #include "base/units.h"
 #include "render/text/parts.h"
+#include "analysis/common/garbage.h"
 
 enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 4, NAME_COLUMNS = 28, ROW_INDENT = 16 };
 
@@ -147,6 +148,12 @@ static const char *describe_live(const struct table *table)
 {
 	uint64_t bytes = gmt_roles_of_device(table->snapshot, table->device, false)
 				 .bytes[GMT_ROLE_WORKSPACE];
+	uint64_t garbage_bytes = gmt_garbage_total(table->snapshot, table->device);
+	if (garbage_bytes && garbage_bytes + bytes >= table->sum.live_bytes)
+		return bytes ? "garbage, and what libraries keep" : "garbage, not yet collected";
+	if (garbage_bytes)
+		return gmt_arena_printf(table->rendering->arena, "your data, apart from %s of garbage",
+					gmt_size(garbage_bytes).text);
 	if (bytes && bytes == table->sum.live_bytes)
 		return "what libraries keep for themselves";
 	return bytes ? gmt_arena_printf(table->rendering->arena,

@@ -13,6 +13,7 @@ enum gmt_frame_sign {
 	GMT_FRAME_PLAIN,
 	GMT_FRAME_MAKES_ARRAY, /* each stream-ordered allocation beneath it is one array */
 	GMT_FRAME_RETRY_LOOP,  /* it frees memory and tries again, from other stacks */
+	GMT_FRAME_COLLECTS,    /* it frees what finalizers have queued */
 	GMT_FRAME_RECOVERS,    /* a failure beneath it may yet be overcome */
 };
 

@@ -2,6 +2,7 @@
 
 #include "tracer/core/intern.h"
 #include "tracer/core/settings.h"
+#include "tracer/dump/reach.h"
 #include "tracer/lang/python.h"
 #include "tracer/lang/python_search.h"
 #include "tracer/ledger/journal.h"
@@ -44,6 +45,7 @@ static void list_blocks(struct census *census)
 	for (size_t i = 0; i < gmt_min(census->rows.count, MAX_TENSORS); i++)
 		GMT_PUSH(dump->arena, dump->snapshot.tensors,
 			 (struct gmt_tensor){ .site = (uint32_t)census->rows.items[i].site,
+					      .address = census->rows.items[i].address,
 					      .bytes = census->rows.items[i].bytes });
 }
 
@@ -189,6 +191,11 @@ void gmt_census_take(struct gmt_dump *dump, bool may_search, struct gmt_failing 
 	struct census census = { .dump = dump, .failing = failing };
 	uint32_t seconds = gmt_settings()->options.holders_s;
 	list_blocks(&census);
+	bool is_hurried = dump->snapshot.ending == GMT_ENDING_SIGTERM ||
+			  dump->snapshot.trigger == GMT_TRIGGER_OUT_OF_MEMORY;
+	if (dump->snapshot.trigger != GMT_TRIGGER_CHECKPOINT)
+		gmt_reach_take(dump,
+			       is_hurried ? (uint32_t)gmt_min(seconds, FAILURE_SECONDS) : seconds);
 	if (!seconds || !gmt_python_is_running() ||
 	    !((may_search && census.rows.count) || failing.thread))
 		return;

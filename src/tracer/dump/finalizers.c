@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "tracer/core/fork.h"
+#include "tracer/dump/census.h"
 
 static atomic_bool is_requested;
 static bool has_earlier;
@@ -69,6 +70,9 @@ bool gmt_finalizers_dump(struct gmt_dump *dump, struct gmt_arena *arena, bool wi
 {
 	if (is_requested && !has_earlier && !earlier_arena.failed) {
 		has_earlier = gmt_dump_take(dump, &earlier_arena, true);
+		dump->snapshot.trigger = GMT_TRIGGER_EXIT;
+		if (has_earlier)
+			gmt_census_take(dump, false, (struct gmt_failing){ 0 });
 		earlier = dump->snapshot;
 	}
 	if (!gmt_dump_take(dump, arena, with_buffers && !has_earlier))

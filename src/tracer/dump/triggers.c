@@ -50,6 +50,8 @@ void gmt_trigger_exit(enum gmt_ending ending, bool from_python)
 {
 	if (!gmt_tracer_is_active_here() || gmt_thread.in_lock || gmt_thread.is_ours)
 		return;
+	if (ending != GMT_ENDING_EXIT || !from_python)
+		gmt_languages_before_exit(ending == GMT_ENDING_EXIT);
 	bool unhurried = ending == GMT_ENDING_EXIT || from_python;
 	void *released = from_python ? gmt_python_release() : NULL;
 	bool can_search = released || (ending == GMT_ENDING_SIGTERM && gmt_python_is_running() &&

@@ -23,6 +23,7 @@ void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes)
 void gmt_after_import(struct gmt_call *call, uint64_t address);
 void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
 			   CUstream stream);
+void gmt_after_pool_create(CUmemoryPool handle, const void *properties);
 void gmt_before_pool_destroy(CUmemoryPool handle);
 void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key);
 void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);

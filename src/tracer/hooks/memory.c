@@ -1,4 +1,6 @@
 /* Buffers that are known by their address: allocating them, freeing them, and failing to. */
+#include "tracer/core/collections.h"
+#include "tracer/core/table.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
@@ -8,6 +10,9 @@
 #include "tracer/ledger/retries.h"
 #include "tracer/lifecycle/startup.h"
 #include "tracer/pools/record.h"
+
+/* The most that a stream-ordered pool may hold, by its handle. */
+static struct gmt_table pool_limits;
 
 static const struct gmt_adapter *pooling_adapter(const struct gmt_callsite *callsite)
 {
@@ -166,6 +171,9 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 		gmt_ledger_lock();
 		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
 					   owner ? owner : "stream-ordered", pool);
+		const uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)pool);
+		if (record.pool && limit_bytes)
+			record.pool->limit_bytes = *limit_bytes;
 		gmt_unlock();
 		call->backs = record.pool;
 	}
@@ -173,9 +181,26 @@ void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool
 	gmt_estimate_pools(call->gpu);
 }
 
+/* CUmemPoolProps has had maxSize there since CUDA 12.2, and zeroes before. */
+void gmt_after_pool_create(CUmemoryPool handle, const void *properties)
+{
+	enum { MAX_SIZE_OFFSET = 24 };
+	uint64_t bytes;
+	memcpy(&bytes, (const char *)properties + MAX_SIZE_OFFSET, sizeof(bytes));
+	gmt_ledger_lock();
+	uint64_t *limit_bytes =
+		bytes ? gmt_table_ensure(&pool_limits, (uintptr_t)handle, sizeof(bytes)) : NULL;
+	if (limit_bytes)
+		*limit_bytes = bytes;
+	gmt_unlock();
+}
+
 void gmt_before_pool_destroy(CUmemoryPool handle)
 {
 	gmt_ledger_lock();
+	uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)handle);
+	if (limit_bytes)
+		gmt_table_remove(&pool_limits, limit_bytes, sizeof(*limit_bytes));
 	for (size_t i = 0; handle && gmt_gpu_at(i); i++) {
 		for (struct gmt_pool_record *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
 			if (pool->handle == handle) {
@@ -193,7 +218,8 @@ void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
 	if (!key)
 		return;
 	gmt_trigger_before_free();
-	gmt_call_callsite(call);
+	if (gmt_call_callsite(call)->collects)
+		gmt_language_set_collection(gmt_collections_latest_before(UINT64_MAX));
 	call->freed_space = space;
 	call->freed_key = key;
 	gmt_ledger_lock();
@@ -236,6 +262,16 @@ static void after_free(struct gmt_call *call, CUresult result)
 		call->freed_key = 0;
 }
 
+/* Of a language's array package. Needs the lock. */
+static struct gmt_pool_record *limited_pool(const struct gmt_callsite *callsite,
+					    const struct gmt_gpu *gpu)
+{
+	struct gmt_pool_record *pool = gpu && callsite->package ? gpu->pools : NULL;
+	while (pool && !(pool->name == callsite->package && pool->limit_bytes && !pool->is_destroyed))
+		pool = pool->next;
+	return pool;
+}
+
 static void after_out_of_memory(struct gmt_call *call)
 {
 	/* An allocator that we see into empties its cache and tries again, and tells us if that
@@ -253,6 +289,8 @@ static void after_out_of_memory(struct gmt_call *call)
 	gmt_ledger_lock();
 	struct gmt_failure_record *record =
 		gmt_retries_failed(callsite, gpu, call->bytes, &is_grave);
+	if (record && !record->pool)
+		record->pool = limited_pool(callsite, gpu);
 	gmt_unlock();
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.

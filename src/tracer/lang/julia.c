@@ -9,6 +9,7 @@
 #include "tracer/core/heap.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
+#include "tracer/lang/julia_heap.h"
 #include "tracer/lang/julia_interpreted.h"
 #include "tracer/lang/language.h"
 #include "tracer/loader/elf.h"
@@ -42,6 +43,8 @@ static struct api {
 	int8_t (*is_in_finalizer)(void);
 	void (*after_collection)(void (*callback)(int kind), int enable);
 	struct collector_counts (*counts)(void);
+	const void *(*task)(void);
+	const volatile int *has_pending_finalizers;
 } api;
 
 static const struct gmt_import imports[] = {
@@ -50,10 +53,16 @@ static const struct gmt_import imports[] = {
 	{ "ijl_gc_is_in_finalizer", AT(is_in_finalizer) },
 	{ "ijl_gc_set_cb_post_gc", AT(after_collection) },
 	{ "ijl_gc_num", AT(counts) },
+	{ "ijl_get_current_task", AT(task) },
+	{ "jl_gc_have_pending_finalizers", AT(has_pending_finalizers) },
 };
 
 static bool is_known;
+static bool can_walk;
 static struct gmt_code exit_hook;
+static struct gmt_code exit_call;
+static struct gmt_code entry_point;
+static _Atomic uint64_t deferred_events; /* at a full collection whose finalizers have not run */
 static _Atomic uint64_t collection_count = 1;
 static int full_sweeps_seen;
 static bool marks_are_cleared;
@@ -62,8 +71,13 @@ static bool marks_are_cleared;
  * them are garbage, and GC.gc(true) makes that one at once. */
 static void on_collection(int kind)
 {
-	if (kind == FULL_COLLECTION || marks_are_cleared)
-		gmt_collections_add_full(gmt_clock_events());
+	uint64_t events = gmt_clock_events();
+	bool is_full = kind == FULL_COLLECTION || marks_are_cleared;
+	gmt_collections_add(events);
+	if (is_full && *api.has_pending_finalizers)
+		deferred_events = events;
+	else if (is_full)
+		gmt_collections_add_full(events);
 	int full_sweeps = api.counts().full_sweeps;
 	marks_are_cleared = kind != FULL_COLLECTION && full_sweeps != full_sweeps_seen;
 	full_sweeps_seen = full_sweeps;
@@ -76,8 +90,23 @@ static size_t read_interpreted(struct gmt_julia_line lines[MAX_INTERPRETED_LINES
 	return roots ? gmt_julia_interpreted_read(*roots, lines, MAX_INTERPRETED_LINES) : 0;
 }
 
+static bool is_past_finalizers(void)
+{
+	return !*api.has_pending_finalizers && !api.is_in_finalizer();
+}
+
+static void note_task(void)
+{
+	const void *roots = is_known ? api.roots() : NULL;
+	if (roots)
+		gmt_julia_heap_note_task(api.task(), roots);
+	if (roots && deferred_events && is_past_finalizers())
+		gmt_collections_add_full(atomic_exchange(&deferred_events, 0));
+}
+
 static uint64_t hash_frames(void)
 {
+	note_task();
 	struct gmt_julia_line lines[MAX_INTERPRETED_LINES];
 	uint64_t hash = 0;
 	for (size_t i = read_interpreted(lines); i-- > 0;) {
@@ -178,7 +207,20 @@ static bool before_free(void)
 	if (!is_known || !api.roots())
 		return false;
 	gmt_language_set_collection(api.is_in_finalizer() ? collection_count : 0);
-	return gmt_code_is_running(&exit_hook);
+	if (!gmt_code_is_running(&exit_hook))
+		return false;
+	gmt_julia_heap_note_exit(gmt_code_is_running(&entry_point) &&
+				 !gmt_code_is_running(&exit_call));
+	return true;
+}
+
+static void before_exit(bool is_orderly)
+{
+	if (!is_known)
+		return;
+	if (is_orderly && deferred_events && !*api.has_pending_finalizers)
+		gmt_collections_add_full(atomic_exchange(&deferred_events, 0));
+	gmt_julia_heap_note_exit(is_orderly && !gmt_code_is_running(&exit_call));
 }
 
 static bool attach(int minor)
@@ -190,6 +232,9 @@ static bool attach(int minor)
 	    !gmt_julia_interpreted_init(library, minor))
 		return false;
 	exit_hook = gmt_code_at(gmt_dl_find(library, "ijl_atexit_hook"));
+	exit_call = gmt_code_at(gmt_dl_find(library, "ijl_exit"));
+	entry_point = gmt_code_at(gmt_dl_find(library, "jl_repl_entrypoint"));
+	can_walk = gmt_julia_heap_init(library, minor);
 	full_sweeps_seen = api.counts().full_sweeps;
 	api.after_collection(on_collection, 1);
 	return true;
@@ -217,5 +262,8 @@ const struct gmt_language gmt_julia = {
 	.hash = hash_frames,
 	.read = read_frames,
 	.before_free = before_free,
+	.before_exit = before_exit,
+	.walker = &gmt_julia_walker,
+	.can_walk = &can_walk,
 	.needs_libgcc = true,
 };

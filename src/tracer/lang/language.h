@@ -2,6 +2,7 @@
  * not know makes a note, reads nothing, and leaves the stacks native. */
 #pragma once
 
+#include "tracer/lang/walk.h"
 #include "tracer/loader/dlsym.h"
 #include "tracer/unwind/frames.h"
 
@@ -21,6 +22,16 @@ struct gmt_language {
 	/* Optional. Whether the free that this thread is about to make is part of the runtime's
 	 * teardown. */
 	bool (*before_free)(void);
+
+	/* Optional. On the thread that ends the process, which is in a signal handler unless
+	 * `is_orderly`. */
+	void (*before_exit)(bool is_orderly);
+
+	/* For a runtime whose objects can be read, once `can_walk` is true. What its collector
+	 * frees comes from a call site's package, or else from under frames in `package_file`. */
+	const struct gmt_walker *walker;
+	const bool *can_walk;
+	const char *package_file;
 
 	/* Its frames are generated code, whose unwind tables only libgcc is told of. */
 	bool needs_libgcc;

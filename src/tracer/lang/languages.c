@@ -75,6 +75,18 @@ bool gmt_languages_need_libgcc(void)
 	return false;
 }
 
+const struct gmt_language *gmt_languages_with_walker(void)
+{
+	return found_count && found[0]->walker && *found[0]->can_walk ? found[0] : NULL;
+}
+
+void gmt_languages_before_exit(bool is_orderly)
+{
+	for (size_t i = 0; i < found_count; i++)
+		if (found[i]->before_exit)
+			found[i]->before_exit(is_orderly);
+}
+
 void gmt_languages_read(struct gmt_raw_stack *raw)
 {
 	for (size_t i = 0; i < found_count; i++)

@@ -12,6 +12,10 @@ const char *gmt_languages_name(void);
 bool gmt_languages_collect_on_failure(void);
 bool gmt_languages_need_libgcc(void);
 
+/* The one whose objects can be read, or NULL. */
+const struct gmt_language *gmt_languages_with_walker(void);
+void gmt_languages_before_exit(bool is_orderly);
+
 /* Each does it for all the runtimes that were found. The first two keep errno. */
 GMT_INTERNAL uint64_t (*_Atomic gmt_languages_hash)(void);
 GMT_INTERNAL bool (*_Atomic gmt_languages_before_free)(void);

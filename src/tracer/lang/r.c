@@ -12,6 +12,7 @@
 #include "tracer/core/notes.h"
 #include "tracer/lang/language.h"
 #include "tracer/lang/r_frames.h"
+#include "tracer/lang/r_heap.h"
 #include "tracer/loader/imports.h"
 
 enum { KNOWN_MAJOR = 4, NEWEST_MINOR = 6 };
@@ -20,12 +21,13 @@ enum { KNOWN_MAJOR = 4, NEWEST_MINOR = 6 };
 enum { COLLECTIONS_PER_FULL = 128 };
 
 static bool is_known;
+static bool can_walk;
 static struct gmt_code finalizer;
 static struct gmt_code clean_up;
 static void (*real_full_gc)(void);
 static void (*real_exit_finalizers)(void);
 
-/* R's thread alone uses these. */
+/* R's thread alone uses these, or the one that it has handed its finalizers' work to. */
 static bool is_exiting;
 static uint64_t collection_count;
 static uint64_t collection_events[COLLECTIONS_PER_FULL];
@@ -99,10 +101,35 @@ static void count_collection(void)
 	if (collection_count > COLLECTIONS_PER_FULL && *events < now)
 		gmt_collections_add_full(*events);
 	*events = now;
+	gmt_collections_add(now);
+}
+
+/* torch has R collect from inside libtorch's allocator. If that runs on the autograd thread, it
+ * holds the allocator's lock, so finalizers send their frees there. */
+GMT_NOINLINE static bool is_freeing_for_finalizers(void)
+{
+	struct gmt_native_stack native;
+	struct gmt_elf_mapping library;
+	bool has_passed_lantern = false;
+	gmt_native_read(GMT_ANCHOR(), &native);
+	for (size_t i = 0; i < native.depth; i++) {
+		if (!gmt_elf_locate(native.pcs[i] - 1, &library) || !library.elf.path)
+			continue;
+		const char *name = gmt_basename(library.elf.path);
+		if (has_passed_lantern && gmt_starts_with(name, "libc10_cuda"))
+			return true;
+		has_passed_lantern |= gmt_starts_with(name, "liblantern");
+	}
+	return false;
 }
 
 static bool before_free(void)
 {
+	if (is_known && !is_main_thread() && is_freeing_for_finalizers()) {
+		count_collection();
+		gmt_language_set_collection(collection_count);
+		return false;
+	}
 	bool is_finalizer = is_known && is_main_thread() && gmt_code_is_running(&finalizer);
 	if (is_finalizer)
 		count_collection();
@@ -180,6 +207,7 @@ static bool init(void)
 	clean_up = gmt_code_at(gmt_dl_find(RTLD_DEFAULT, "R_CleanUp"));
 	if (gmt_elf_at((const void *)finalizer.start, &library))
 		gmt_imports_patch(&library, &library, watch, NULL);
+	can_walk = gmt_r_heap_init();
 	is_known = true;
 	return true;
 }
@@ -190,4 +218,7 @@ const struct gmt_language gmt_r = {
 	.hash = hash_frames,
 	.read = read_frames,
 	.before_free = before_free,
+	.walker = &gmt_r_walker,
+	.can_walk = &can_walk,
+	.package_file = "<package torch>",
 };

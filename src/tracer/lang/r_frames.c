@@ -280,6 +280,16 @@ bool gmt_r_frames_in_full_gc(void)
 	return false;
 }
 
+const struct gmt_r_context_layout gmt_r_context_layout = {
+	.arguments = offsetof(struct context, arguments),
+	.environment = offsetof(struct context, environment),
+};
+
+uintptr_t gmt_r_frames_innermost(void)
+{
+	return (uintptr_t)*api.innermost;
+}
+
 bool gmt_r_frames_init(int minor)
 {
 	is_newer = minor >= FIRST_WITH_RELATIVE_PC;

@@ -23,3 +23,11 @@ void gmt_r_frames_visit(struct gmt_r_reader *reader,
 
 /* Whether R's thread, which is the caller, is inside gc(full = TRUE). */
 bool gmt_r_frames_in_full_gc(void);
+
+/* For a reader on another thread: the innermost context, whose first word leads to the next, and
+ * the offsets of what each keeps alive. */
+uintptr_t gmt_r_frames_innermost(void);
+extern const struct gmt_r_context_layout {
+	size_t arguments;
+	size_t environment;
+} gmt_r_context_layout;

@@ -7,6 +7,8 @@ static enum gmt_frame_sign read_frame(const char *file, const char *function)
 		return GMT_FRAME_PLAIN;
 	if (gmt_starts_with(function, "retry_reclaim"))
 		return GMT_FRAME_RETRY_LOOP;
+	if (gmt_same_text(function, "drain_retired"))
+		return GMT_FRAME_COLLECTS;
 	return gmt_same_text(function, "pool_alloc") || gmt_same_text(function, "_alloc")
 		       ? GMT_FRAME_MAKES_ARRAY
 		       : GMT_FRAME_PLAIN;

@@ -117,6 +117,7 @@ static void ask_adapters(struct gmt_callsite *callsite, const struct gmt_node *n
 			callsite->package = (*row)->name;
 		if (sign == GMT_FRAME_RETRY_LOOP)
 			callsite->retrier = node->caller;
+		callsite->collects |= sign == GMT_FRAME_COLLECTS;
 		callsite->recovers |= sign == GMT_FRAME_RECOVERS;
 	}
 }

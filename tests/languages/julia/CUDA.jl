@@ -1,6 +1,7 @@
 # Stands in for CUDA.jl, and reaches the driver by the same routes: libraries opened with Julia's
 # default flags, a pool of its own that keeps everything, one stream-ordered call for each array,
-# frees by finalizer, and retries with a collection in between.
+# frees by finalizer, and retries with a collection in between. With STAND_IN_QUEUES set, finalizers
+# only queue their arrays, as in the releases that have lifecycle.jl.
 module CUDA
 
 using Libdl
@@ -25,7 +26,12 @@ const pool = Ref{Ptr{Cvoid}}(C_NULL)
 const kernel = Ref{Ptr{Cvoid}}(C_NULL)
 const has_pool = Ref(true)
 
-__init__() = has_pool[] = get(ENV, "JULIA_CUDA_MEMORY_POOL", "cuda") == "cuda"
+const queues = Ref(false)
+
+function __init__()
+    has_pool[] = get(ENV, "JULIA_CUDA_MEMORY_POOL", "cuda") == "cuda"
+    queues[] = haskey(ENV, "STAND_IN_QUEUES")
+end
 
 @noinline function create_context()
     check(@driver cuInit(0::Cuint))
@@ -33,6 +39,7 @@ __init__() = has_pool[] = get(ENV, "JULIA_CUDA_MEMORY_POOL", "cuda") == "cuda"
     check(@driver cuCtxSetCurrent(context[]::Ptr{Cvoid}))
     properties = Base.zeros(UInt32, 64)
     properties[1] = properties[3] = 1
+    properties[7] = parse(UInt32, get(ENV, "JULIA_CUDA_HARD_MEMORY_LIMIT", "0"))
     check(@driver cuMemPoolCreate(pool::Ref{Ptr{Cvoid}}, properties::Ptr{UInt32}))
     check(@driver cuMemPoolSetAttribute(pool[]::Ptr{Cvoid}, RELEASE_THRESHOLD::Cint,
                                         typemax(UInt64)::Ref{UInt64}))
@@ -50,6 +57,7 @@ end
 
 function synchronize()
     yield()
+    drain_retired()
     activate()
     check(@driver cuCtxSynchronize())
 end
@@ -100,6 +108,7 @@ end
 free(address) = @driver cuMemFree_v2(address::UInt64)
 
 @inline function pool_alloc(bytes)
+    drain_retired()
     activate()
     address = Ref{UInt64}()
     retry_reclaim() do
@@ -111,16 +120,59 @@ free(address) = @driver cuMemFree_v2(address::UInt64)
     address[]
 end
 
-mutable struct CuArray
-    address::UInt64
-    bytes::Int
-    CuArray(bytes) = finalizer(unsafe_free!, new(pool_alloc(bytes), bytes))
+struct DeviceMemory
+    ptr::UInt64
+    bytesize::Int
+end
+
+mutable struct Managed
+    const mem::DeviceMemory
+end
+
+# It keeps the address once it has been freed.
+mutable struct DataRef
+    const obj::Managed
+    freed::Bool
+end
+
+mutable struct CuArray{T,N}
+    data::DataRef
+    dims::NTuple{N,Int}
+end
+
+function CuArray{T}(dims::Int...) where T
+    bytes = prod(dims) * sizeof(T)
+    data = DataRef(Managed(DeviceMemory(pool_alloc(bytes), bytes)), false)
+    finalizer(unsafe_free!, CuArray{T,length(dims)}(data, dims))
+end
+CuArray(bytes::Int) = CuArray{UInt8}(bytes)
+
+mutable struct RetiredList
+    head::Any
+end
+const retired_memory = RetiredList(nothing)
+
+@noinline function drain_retired()
+    while retired_memory.head !== nothing
+        managed, retired_memory.head = retired_memory.head
+        release_now(managed)
+    end
 end
 
 function unsafe_free!(array::CuArray)
-    address, array.address = array.address, 0
-    address == 0 && return
-    Threads.atomic_sub!(used, array.bytes)
+    array.data.freed && return
+    array.data.freed = true
+    if queues[] && ccall(:jl_gc_is_in_finalizer, Int8, ()) != 0
+        retired_memory.head = (array.data.obj, retired_memory.head)
+    else
+        release_now(array.data.obj)
+    end
+    return
+end
+
+function release_now(managed::Managed)
+    address = managed.mem.ptr
+    Threads.atomic_sub!(used, managed.mem.bytesize)
     activate()
     check(has_pool[] ? @driver(cuMemFreeAsync(address::UInt64, C_NULL::Ptr{Cvoid})) : free(address))
 end
@@ -132,7 +184,7 @@ function zeros(bytes)
 end
 
 Base.Array(array::CuArray) = Base.zeros(UInt8, 16)
-Base.:+(first::CuArray, ::CuArray) = zeros(first.bytes)
+Base.:+(first::CuArray, ::CuArray) = zeros(first.data.obj.mem.bytesize)
 
 function cublas_handle()
     activate()
@@ -154,6 +206,6 @@ inspect_driver() = run(`$(Base.julia_cmd()) --startup-file=no -e 'ccall((:cuInit
 
 # These go into the package's image, and the rest is compiled when it is first called.
 precompile(zeros, (Int,))
-precompile(unsafe_free!, (CuArray,))
+precompile(unsafe_free!, (CuArray{UInt8,1},))
 
 end

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 /* The little that is needed of Rinternals.h, so that one build serves every R, and none is needed.
  */
@@ -15,6 +16,7 @@ SEXP Rf_protect(SEXP object);
 void Rf_unprotect(int count);
 SEXP Rf_install(const char *name);
 SEXP Rf_setAttrib(SEXP object, SEXP name, SEXP value);
+SEXP Rf_mkString(const char *text);
 SEXP Rf_asChar(SEXP object);
 const char *R_CHAR(SEXP text);
 double Rf_asReal(SEXP object);
@@ -26,6 +28,8 @@ static struct {
 	void *(*empty)(size_t bytes);
 	void (*delete_tensor)(void *address);
 	void *(*backward)(size_t bytes);
+	void (*add_gradient)(void *tensor, size_t bytes);
+	void (*defer_deletes)(void);
 	void (*empty_cache)(void);
 	size_t (*memory)(bool reserved);
 } lantern;
@@ -38,6 +42,8 @@ SEXP open_lantern(SEXP path)
 	lantern.empty = dlsym(library, "lantern_empty");
 	lantern.delete_tensor = dlsym(library, "lantern_delete");
 	lantern.backward = dlsym(library, "lantern_backward");
+	lantern.add_gradient = dlsym(library, "lantern_add_gradient");
+	lantern.defer_deletes = dlsym(library, "lantern_defer_deletes");
 	lantern.empty_cache = dlsym(library, "lantern_empty_cache");
 	lantern.memory = dlsym(library, "lantern_memory");
 	return R_NilValue;
@@ -45,14 +51,20 @@ SEXP open_lantern(SEXP path)
 
 static void delete_tensor(SEXP pointer)
 {
-	lantern.delete_tensor(R_ExternalPtrAddr(pointer));
+	void **wrapper = R_ExternalPtrAddr(pointer);
+	lantern.delete_tensor(*wrapper);
+	free(wrapper);
 }
 
 static SEXP wrap(void *address, SEXP bytes, bool at_exit)
 {
-	if (!address)
+	void **wrapper = address ? calloc(2, sizeof(void *)) : NULL; /* a shared_ptr */
+	if (!wrapper)
 		Rf_error("CUDA out of memory");
-	SEXP pointer = Rf_protect(R_MakeExternalPtr(address, R_NilValue, R_NilValue));
+	*wrapper = address;
+	SEXP pointer = Rf_protect(R_MakeExternalPtr(wrapper, R_NilValue, R_NilValue));
+	SEXP class_symbol = Rf_install("class");
+	Rf_setAttrib(pointer, class_symbol, Rf_mkString("torch_tensor"));
 	R_RegisterCFinalizerEx(pointer, delete_tensor, at_exit);
 	Rf_setAttrib(pointer, Rf_install("bytes"), bytes);
 	Rf_unprotect(1);
@@ -77,6 +89,18 @@ SEXP run_backward(SEXP bytes)
 	if (pthread_create(&worker, NULL, backward_task, &size) == 0)
 		pthread_join(worker, &gradient);
 	return wrap(gradient, bytes, false);
+}
+
+SEXP add_gradient(SEXP pointer, SEXP bytes)
+{
+	lantern.add_gradient(*(void **)R_ExternalPtrAddr(pointer), (size_t)Rf_asReal(bytes));
+	return R_NilValue;
+}
+
+SEXP defer_deletes(void)
+{
+	lantern.defer_deletes();
+	return R_NilValue;
 }
 
 SEXP empty_cache(void)

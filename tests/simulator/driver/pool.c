@@ -1,6 +1,7 @@
 #include "driver/pool.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "driver/graph.h"
 #include "driver/handle.h"
@@ -80,7 +81,8 @@ bool sim_pool_back(CUmemoryPool pool, uint64_t address, uint64_t bytes)
 	}
 	for (size_t i = first; i < end; i++)
 		missing_bytes += pool->chunks[i] ? 0 : CHUNK_BYTES;
-	if (missing_bytes > sim_kernel_free_bytes(gpu))
+	if (missing_bytes > sim_kernel_free_bytes(gpu) ||
+	    (pool->max_bytes && pool->reserved_bytes + missing_bytes > pool->max_bytes))
 		return false;
 
 	for (size_t i = first; i < end; i++)
@@ -119,6 +121,8 @@ CUresult sim_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties)
 		return CUDA_ERROR_INVALID_DEVICE;
 	*pool = create(device, 0);
 	(*pool)->on_host = on_host;
+	/* maxSize, which older headers lack. */
+	memcpy(&(*pool)->max_bytes, &properties->win32SecurityAttributes + 1, sizeof(uint64_t));
 	return CUDA_SUCCESS;
 }
 

@@ -10,6 +10,7 @@ struct CUmemPoolHandle_st {
 	bool on_host;
 	bool is_destroyed; /* it goes with its last buffer */
 	uint64_t threshold_bytes;
+	uint64_t max_bytes; /* 0 for no limit */
 	uint64_t reserved_bytes;
 	struct sim_space space;
 	size_t chunks_reached;

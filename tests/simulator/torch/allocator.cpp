@@ -29,6 +29,7 @@ constexpr int MAX_DEVICES = 8;
 enum class Backend { native, expandable, async };
 
 bool cache_enabled = true;
+void (*free_memory_callback)();
 std::mutex uncached_mutex;
 std::set<void *> &uncached = *new std::set<void *>;
 
@@ -334,7 +335,14 @@ void *allocate(int device, size_t bytes)
 {
 	if (forceUncachedAllocator() || !cache_enabled)
 		return uncachedAllocate(device, bytes);
+	if (free_memory_callback)
+		free_memory_callback();
 	return Locked(device).allocator.malloc(bytes);
+}
+
+void setFreeMemoryCallback(void (*callback)())
+{
+	free_memory_callback = callback;
 }
 
 void enable(bool value)

@@ -35,6 +35,7 @@ namespace cuda
 void *allocate(int device, size_t bytes); // throws std::bad_alloc
 void release(int device, void *address);
 void enable(bool value);
+void setFreeMemoryCallback(void (*callback)()); // runs inside each allocation
 void emptyCache(int device);
 size_t allocatedBytes(int device);
 size_t reservedBytes(int device);

@@ -1,20 +1,28 @@
 # Sizes are in bytes. The tests say where the stand-in for liblantern is.
 .onLoad <- function(libname, pkgname) .Call("open_lantern", Sys.getenv("LANTERN"))
 
-as_tensor <- function(pointer) {
-  backward <- function(bytes) as_tensor(.Call("run_backward", bytes))
-  methods <- list(backward = backward, item = function() 0)
-  structure(c(list(pointer = pointer), methods), class = "torch_tensor")
-}
+# A tensor is an external pointer, and its methods are made as they are asked for.
+`$.torch_tensor` <- function(x, name) switch(name,
+  item = function() 0,
+  backward = function(bytes) .Call("run_backward", bytes),
+  # The gradient stays in libtorch, with no object in R.
+  accumulate = function(bytes) invisible(.Call("add_gradient", x, bytes)),
+  # As when memory is short on the autograd thread.
+  backward_and_collect = function(bytes) {
+    .Call("defer_deletes")
+    gc(full = FALSE)
+    .Call("run_backward", bytes)
+  }
+)
 
 cpp_empty <- function(bytes, at_exit) .Call("make_tensor", bytes, at_exit)
 
 torch_randn <- function(bytes, free_at_exit = FALSE) {
   pointer <- cpp_empty(bytes, free_at_exit)
-  as_tensor(pointer)
+  pointer
 }
 
-`+.torch_tensor` <- function(e1, e2) torch_randn(attr(e1$pointer, "bytes"))
+`+.torch_tensor` <- function(e1, e2) torch_randn(attr(e1, "bytes"))
 
 nn_module <- function(forward) function(...) forward(...)
 

@@ -1,0 +1,94 @@
+"""What real Rs can still reach, and what is garbage, with r/torch on the simulator's libtorch."""
+
+from harness import FAILING, MIB, TIMEOUT_S, only
+from runtimes import said
+
+CHECK = {"GPUMEMTRACE_CHECK": 1}
+WITH_LINES = ("-e", 'source("{}", keep.source = TRUE)')
+
+
+def names(process):
+    return {tensor["bytes"] // MIB: tensor["name"] for tensor in process["tensors"]}
+
+
+def test_ten_temporaries_are_garbage_and_not_your_data(r):
+    source = """
+        x <- torch_randn(64 * MIB)
+        for (i in 1:10) x + x  # @temporary
+        fact("allocated", cuda_allocated())
+    """
+    run = r.run(source, *WITH_LINES, env=CHECK)
+    finding = only(run.process.findings(at="temporary"))
+    assert (finding["kind"], finding["bytes"]) == ("gc-lag", run.facts["allocated"] - 64 * MIB)
+    assert run.process["verdict"] == "no-leak"
+    assert "64 MiB is your data" in said(run)
+
+
+def test_a_leak_is_found_and_named_with_no_collection(r):
+    source = """
+        buffer <- new.env()
+        buffer$states <- list()
+        for (i in 1:40) buffer$states[[i]] <- torch_randn(4 * MIB)
+    """
+    leak = only(r.run(source, env=CHECK, status=FAILING).process.findings())
+    assert (leak["kind"], leak["held_by"]) == ("growing", "buffer$states[[40]]")
+
+
+def test_everything_is_listed_by_name(r):
+    run = r.run("""
+        x <- torch_randn(2 * MIB)
+        model <- list(layers = list(NULL, list(weight = torch_randn(3 * MIB))))
+        model$layers[[2]]$weight$accumulate(4 * MIB)
+        net <- structure(function() NULL, module = list(torch_randn(5 * MIB)))
+        counter <- local({ state <- torch_randn(6 * MIB); function() state })
+        options(spare = torch_randn(20 * MIB))
+        dropped <- torch_randn(22 * MIB)
+        dropped$accumulate(24 * MIB)
+        rm(dropped)
+    """)
+    found = names(run.process)
+    assert found.pop(20).startswith(".Options")
+    assert found == {
+        2: "x",
+        3: "model$layers[[2]]$weight",
+        4: "model$layers[[2]]$weight, inside libtorch",
+        5: 'attr(net, "module")[[1]]',
+        6: "environment(counter)$state",
+        22: None,
+        24: None,
+    }
+    assert "46 MiB is garbage" in said(run)
+    listed = " ".join(r.lab.command("report", "--buffers", run.folder).stdout.split())
+    assert f"x Float 4x{2 * MIB // 16}" in listed
+
+
+def test_dump_sees_local_variables_and_changes_nothing(r):
+    source = """
+        main <- function() {
+          mine <- torch_randn(8 * MIB)
+          torch_randn(3 * MIB)
+          cat("ready\\n"); flush(stdout())
+          readLines("stdin", 1)
+          cat(cuda_allocated() / MIB)
+        }
+        main()
+    """
+    with r.start(source) as (child, run):
+        r.lab.command("dump", str(child.pid))
+        dumped = only(run.read(only(run.snapshots("request"))))
+        assert child.communicate("\n", timeout=TIMEOUT_S)[0] == "11"
+    assert names(dumped) == {8: "(a call)$mine", 3: None}
+    assert sum(site["garbage_bytes"] for site in dumped.sites(kind="tensor")) == 3 * MIB
+
+
+def test_frees_on_the_autograd_thread_are_the_collectors(r):
+    source = """
+        x <- torch_randn(8 * MIB)
+        for (pass in 1:4) {
+          for (i in 1:10) x + x  # @temporary
+          x$backward_and_collect(512)
+        }
+    """
+    run = r.run(source, *WITH_LINES, env=CHECK)
+    assert run.process.bytes(at="temporary") == 0
+    assert only(run.process.findings(at="temporary"))["kind"] == "gc-lag"
