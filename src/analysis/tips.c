@@ -98,7 +98,7 @@ struct gmt_tips gmt_tips_find(struct gmt_arena *arena, const struct gmt_snapshot
 		ADD_TIP(arena, tips, "%s would free %s of garbage for reuse.", collect,
 			gmt_size(garbage_bytes).text);
 	else if (collect && gmt_breakdown_all(snapshot).live_bytes >= noticeable &&
-	    !gmt_garbage_is_collected(snapshot))
+		 !gmt_garbage_is_collected(snapshot))
 		ADD_TIP(arena, tips,
 			"Live memory includes what was dropped but not yet collected. Call %s to see what is really kept.",
 			collect);

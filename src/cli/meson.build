@@ -16,6 +16,7 @@ cli_sources += files(
   'doctor/doctor.c',
   'doctor/environment.c',
   'doctor/machine.c',
+  'doctor/packages.c',
   'doctor/process.c',
   'doctor/program.c',
   'doctor/shell.c',

@@ -85,6 +85,7 @@ tracer_sources += files(
   'ledger/retries.c',
   'ledger/segments.c',
   'ledger/sites.c',
+  'ledger/sleep.c',
   'ledger/starts.c',
   'ledger/tsc.c',
   'ledger/use.c',

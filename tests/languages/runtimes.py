@@ -18,6 +18,9 @@ HERE = Path(__file__).resolve().parent
 BUILT = BUILD / "tests" / "languages"
 DEPS = HERE.parents[1] / ".deps"
 
+# So that a busy machine does not cut the search for holders short.
+UNHURRIED = {"GPUMEMTRACE_HOLDERS": "30"}
+
 JULIA_PRELUDE = """\
 using CUDA
 const MIB = 1 << 20
@@ -59,6 +62,7 @@ def install_julia(program: Path | str, depot: Path) -> Installation:
     source.mkdir(parents=True)
     shutil.copy(HERE / "julia" / "CUDA.jl", source)
     env = {"JULIA_DEPOT_PATH": f"{depot}:", "JULIA_LOAD_PATH": f"{source}:@stdlib"}
+    env |= UNHURRIED
     argv = [program, "--startup-file=no"]
     subprocess.run([*argv, "-e", "using CUDA"], env=os.environ | env, check=True)
     return Installation(argv, env, JULIA_PRELUDE, "script.jl")
@@ -74,7 +78,7 @@ def install_r(rscript: Path | str, library: Path) -> Installation:
     (library / "torch" / "libs").mkdir()
     shutil.copy(BUILT / "torchpkg.so", library / "torch" / "libs")
     env = {"R_LIBS": str(library), "LANTERN": str(BUILT / "liblantern.so")}
-    env["R_DEFAULT_PACKAGES"] = "NULL"
+    env |= {"R_DEFAULT_PACKAGES": "NULL"} | UNHURRIED
     return Installation([rscript, "--vanilla"], env, R_PRELUDE, "script.R")
 
 

@@ -55,4 +55,4 @@ def test_a_dataclass_is_blamed_on_the_line_that_makes_it(lab):
             x: object = dataclasses.field(default_factory=functools.partial(simtorch.empty, MIB))
         state = State()  # @made
     """)
-    assert f"1 tensor, {run.where('made')} " in said(run)
+    assert f"1 tensor, {run.where('made')}," in said(run)

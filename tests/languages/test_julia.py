@@ -77,7 +77,7 @@ def test_functions_and_lines_are_those_that_julia_gives(julia, flags):
     assert len(expected) == 6
     assert "pool_alloc" in functions(stack)
     assert f"{run.where('inner')} in inner" in run.stderr
-    assert f"2.0 MiB 1 tensor, {run.where('in_macro')} " in said(run)
+    assert f"2.0 MiB 1 tensor, {run.where('in_macro')}, held by Main.first" in said(run)
     assert run.process.bytes(at="in_block", kind="tensor") == 3 * MIB
 
 

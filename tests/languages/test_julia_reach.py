@@ -23,7 +23,7 @@ def names(process):
 @EITHER_WAY
 def test_ten_temporaries_are_garbage_and_not_your_data(julia, env):
     run = julia.run(TEMPORARIES + "    main(10)\n", env=CHECK | env)
-    finding = only(run.process.findings())
+    finding = only(run.process.findings(at="temporary"))
     assert (finding["kind"], finding["bytes"]) == ("gc-lag", 640 * MIB)
     assert run.process["verdict"] == "no-leak"
     assert only(run.process.sites(at="temporary"))["garbage_bytes"] == 640 * MIB
@@ -44,7 +44,7 @@ def test_ten_temporaries_are_garbage_and_not_your_data(julia, env):
 def test_a_collection_whose_frees_come_late_proves_no_leak(julia, env, ending):
     run = julia.run(TEMPORARIES + f"    main(100); GC.enable(true); {ending}\n", env=CHECK | env)
     assert run.process["verdict"] == "no-leak"
-    assert only(run.process.findings())["kind"] == "gc-lag"
+    assert only(run.process.findings(at="temporary"))["kind"] == "gc-lag"
     if ending == "GC.gc()" and not env:
         assert run.process.device["live_bytes"] == 64 * MIB
 

@@ -90,5 +90,5 @@ def test_frees_on_the_autograd_thread_are_the_collectors(r):
         }
     """
     run = r.run(source, *WITH_LINES, env=CHECK)
-    assert run.process.bytes(at="temporary") == 0
+    assert run.process.bytes(at="temporary", kind="tensor") == 0
     assert only(run.process.findings(at="temporary"))["kind"] == "gc-lag"

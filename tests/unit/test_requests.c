@@ -154,6 +154,17 @@ Test(requests, failed_status_means_nothing_happened)
 	cr_expect_eq(kind_with(uuid_query(), 7, 0x51), GMT_REQUEST_IGNORED);
 }
 
+Test(requests, drivers_before_535_have_their_status_elsewhere)
+{
+	cr_expect_eq(parse(allocation(0x40, 40)).bytes, BYTES);
+	cr_expect_eq(kind_with(allocation(0x40, 40), 8, 0x51), GMT_REQUEST_IGNORED);
+	cr_expect_eq(kind_with(allocation(0x40, 40), 9, 0x51), GMT_REQUEST_IGNORED);
+	cr_expect_eq(kind_with(allocation(0x40, 32), 6, 0x51), GMT_REQUEST_IGNORED);
+
+	cr_expect_eq(parse(allocation(0x40, 48)).bytes, BYTES);
+	cr_expect_eq(kind_with(allocation(0x40, 32), 6, 128), GMT_REQUEST_VIDEO_MEMORY);
+}
+
 Test(requests, host_memory_and_address_space_are_not_video_memory)
 {
 	cr_expect_eq(parse(allocation(0x3E, 48)).kind, GMT_REQUEST_IGNORED);

@@ -1,9 +1,9 @@
 #include "analysis/common/rows.h"
 
+#include "analysis/common/garbage.h"
 #include "analysis/frameworks/table.h"
 #include "base/map.h"
 #include "base/units.h"
-#include "analysis/common/garbage.h"
 
 enum { MAX_PARTS = 3, TRIFLE_SHARE = 20 };
 

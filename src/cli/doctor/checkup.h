@@ -44,6 +44,9 @@ void gmt_checkup_machine(struct gmt_checkup *checkup);
 
 void gmt_checkup_python(struct gmt_checkup *checkup, const char *path);
 
+/* Whether the frameworks that this Python would import have what the tracer hooks. */
+void gmt_checkup_packages(struct gmt_checkup *checkup, const char *python);
+
 /* The file that a shell would run for the name, or NULL. */
 const char *gmt_checkup_find_program(struct gmt_arena *arena, const char *name);
 

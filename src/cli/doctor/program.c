@@ -181,6 +181,12 @@ static char *read_start(struct gmt_arena *arena, const char *path)
 		       : NULL;
 }
 
+static void check_python(struct gmt_checkup *checkup, const char *path)
+{
+	gmt_checkup_python(checkup, path);
+	gmt_checkup_packages(checkup, path);
+}
+
 static void check_file(struct gmt_checkup *checkup, enum gmt_health health, const char *path,
 		       size_t depth)
 {
@@ -197,7 +203,7 @@ static void check_file(struct gmt_checkup *checkup, enum gmt_health health, cons
 		return;
 
 	if (is_python(path) && !checkup->is_aside)
-		gmt_checkup_python(checkup, path);
+		check_python(checkup, path);
 	else if (interpreter && !found)
 		gmt_checkup_say(checkup, health, "program", "%s needs %s, which is not there", path,
 				interpreter);

@@ -1,8 +1,8 @@
 /* The JSON report. Its fields are a contract: add to them, and never change or remove one. */
 #include "base/json.h"
+#include "analysis/common/garbage.h"
 #include "analysis/common/rows.h"
 #include "render/export/export.h"
-#include "analysis/common/garbage.h"
 
 static void write_frame(struct gmt_json *json, const char *key, const struct gmt_location *location)
 {

@@ -39,8 +39,9 @@ static const char *describe_tensor(struct gmt_arena *arena, const struct gmt_sit
 {
 	if (!tensor || !tensor->name)
 		return tensor && tensor->is_garbage && gmt_garbage_bytes(site) ? "   garbage" : "";
-	const char *text = gmt_arena_printf(arena, "   %s%s%s", tensor->name,
-					    tensor->dtype ? "  " : "", tensor->dtype ? tensor->dtype : "");
+	const char *text =
+		gmt_arena_printf(arena, "   %s%s%s", tensor->name, tensor->dtype ? "  " : "",
+				 tensor->dtype ? tensor->dtype : "");
 	for (size_t i = 0; i < tensor->shape.count; i++)
 		text = gmt_arena_printf(arena, "%s%s%" PRIu64, text, i ? "x" : " ",
 					tensor->shape.items[i]);
@@ -73,7 +74,8 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 	gmt_sort(entries, count, sizeof(*entries), by_site_then_age);
 	struct gmt_map tensors = { 0 };
 	GMT_EACH(tensor, snapshot->tensors) {
-		void **slot = tensor->address ? gmt_map_slot(arena, &tensors, tensor->address) : NULL;
+		void **slot =
+			tensor->address ? gmt_map_slot(arena, &tensors, tensor->address) : NULL;
 		if (slot)
 			*slot = tensor;
 	}
@@ -89,7 +91,8 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 				gmt_device_label(arena, &snapshot->devices.items[site->device]),
 				gmt_blame_stack_text(arena, snapshot, site->stack));
 		}
-		gmt_out_line(rendering->out, "  0x%012" PRIx64 " %12" PRIu64 " bytes %10s   age %s%s",
+		gmt_out_line(rendering->out,
+			     "  0x%012" PRIx64 " %12" PRIu64 " bytes %10s   age %s%s",
 			     buffer->address, buffer->bytes, gmt_size(buffer->bytes).text,
 			     gmt_duration((double)buffer->age_ms / 1000).text,
 			     describe_tensor(arena, site, gmt_map_get(&tensors, buffer->address)));

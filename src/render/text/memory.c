@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
+#include "analysis/common/garbage.h"
 #include "analysis/common/rows.h"
 #include "base/units.h"
 #include "render/text/parts.h"
-#include "analysis/common/garbage.h"
 
 enum { MAX_ROWS = 5, MAX_PEAK_ROWS = 4, NAME_COLUMNS = 28, ROW_INDENT = 16 };
 
@@ -152,7 +152,8 @@ static const char *describe_live(const struct table *table)
 	if (garbage_bytes && garbage_bytes + bytes >= table->sum.live_bytes)
 		return bytes ? "garbage, and what libraries keep" : "garbage, not yet collected";
 	if (garbage_bytes)
-		return gmt_arena_printf(table->rendering->arena, "your data, apart from %s of garbage",
+		return gmt_arena_printf(table->rendering->arena,
+					"your data, apart from %s of garbage",
 					gmt_size(garbage_bytes).text);
 	if (bytes && bytes == table->sum.live_bytes)
 		return "what libraries keep for themselves";

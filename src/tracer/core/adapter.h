@@ -17,12 +17,13 @@ enum gmt_frame_sign {
 	GMT_FRAME_RECOVERS,    /* a failure beneath it may yet be overcome */
 };
 
-/* The innermost run of frames in an allocator's library, on the way to the driver. */
+/* A stack on its way to the driver, from its innermost frame in an allocator's library. */
 struct gmt_adapter_call {
 	const char *entry; /* the driver's function */
 	const uintptr_t *pcs;
-	size_t depth;
-	bool is_whole; /* the stack goes on beyond them */
+	size_t depth; /* of the frames that are in that library, before any other's */
+	size_t stack_depth;
+	bool is_indirect; /* the library had called other code, which called the driver */
 };
 
 struct gmt_adapter {

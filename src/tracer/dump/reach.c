@@ -1,6 +1,7 @@
 #include "tracer/dump/reach.h"
 
 #include "base/clock.h"
+#include "tracer/core/clock.h"
 #include "tracer/core/collections.h"
 #include "tracer/lang/languages.h"
 #include "tracer/ledger/journal.h"
@@ -44,9 +45,10 @@ static bool list_blocks(struct reach *reach)
 		enum gmt_category category = gmt_kind_category(block->site->key.kind);
 		if (block->site->export_index != GMT_NONE && block->address && block->bytes &&
 		    (category == GMT_CATEGORY_LIVE || category == GMT_CATEGORY_UNCHARGED))
-			reach->walk.wanted.items[reach->walk.wanted.count++] = (struct gmt_wanted){
-				block->address, block->bytes, .index = (size_t)(block - dump->blocks.items)
-			};
+			reach->walk.wanted.items[reach->walk.wanted.count++] =
+				(struct gmt_wanted){ block->address, block->bytes,
+						     .index =
+							     (size_t)(block - dump->blocks.items) };
 	}
 	GMT_SORT(reach->walk.wanted, by_address);
 	return reach->walk.wanted.count;
@@ -111,8 +113,8 @@ static void choose_sites(struct reach *reach)
 	struct gmt_dump *dump = reach->dump;
 	for (size_t i = 0; i < dump->snapshot.sites.count; i++)
 		dump->snapshot.sites.items[i].reach_is_known =
-			!reach->walk.has_gaps && !dump->snapshot.in_backward &&
-			is_collectors(reach, dump->sites[i]);
+			!reach->walk.has_gaps && !reach->walk.lacks_roots &&
+			!dump->snapshot.in_backward && is_collectors(reach, dump->sites[i]);
 	gmt_ledger_lock();
 	for (size_t i = 0; i < dump->snapshot.sites.count; i++) {
 		struct gmt_site *site = &dump->snapshot.sites.items[i];
@@ -144,9 +146,10 @@ static void drop_last_collections(struct gmt_snapshot *snapshot)
 {
 	uint64_t latest = 0;
 	GMT_EACH(site, snapshot->sites)
-		latest = gmt_max(latest, site->kind == GMT_KIND_TENSOR || site->kind == GMT_KIND_BUFFER
-						 ? site->last_event
-						 : 0);
+		latest = gmt_max(latest,
+				 site->kind == GMT_KIND_TENSOR || site->kind == GMT_KIND_BUFFER
+					 ? site->last_event
+					 : 0);
 	while (snapshot->full_collections.count &&
 	       snapshot->full_collections.items[snapshot->full_collections.count - 1] >= latest)
 		snapshot->full_collections.count--;
@@ -169,7 +172,8 @@ static void conclude(struct reach *reach)
 		tensor->is_garbage = wanted && wanted->claim < GMT_CLAIM_POSSIBLE &&
 				     site_of(reach, wanted)->reach_is_known;
 	}
-	if (reach->has_queue)
+	/* A queue is looked into last, so a walk that was cut short may have missed one. */
+	if (reach->has_queue || (reach->walk.has_gaps && !reach->language->package_file))
 		drop_last_collections(snapshot);
 }
 
@@ -200,10 +204,10 @@ void gmt_reach_take(struct gmt_dump *dump, uint32_t seconds)
 		if (!walk_once(&reach))
 			return;
 		if (reach.walk.is_over || reach.walk.has_gaps ||
-		    dump->snapshot.trigger == GMT_TRIGGER_EXIT)
+		    gmt_clock_events() == dump->snapshot.events)
 			break;
 	}
 	/* The operation that failed has tensors on its native stack. */
-	reach.walk.has_gaps |= dump->snapshot.trigger == GMT_TRIGGER_OUT_OF_MEMORY;
+	reach.walk.lacks_roots |= dump->snapshot.trigger == GMT_TRIGGER_OUT_OF_MEMORY;
 	conclude(&reach);
 }

@@ -267,7 +267,8 @@ static struct gmt_pool_record *limited_pool(const struct gmt_callsite *callsite,
 					    const struct gmt_gpu *gpu)
 {
 	struct gmt_pool_record *pool = gpu && callsite->package ? gpu->pools : NULL;
-	while (pool && !(pool->name == callsite->package && pool->limit_bytes && !pool->is_destroyed))
+	while (pool &&
+	       !(pool->name == callsite->package && pool->limit_bytes && !pool->is_destroyed))
 		pool = pool->next;
 	return pool;
 }

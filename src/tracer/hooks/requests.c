@@ -17,6 +17,9 @@ enum {
 enum { CLIENT = 0, PARENT = 4, HANDLE = 8, CLASS = 12, PARAMETERS = 16, MEMORY_SIZE = 64 };
 enum { FREE_STATUS = 12, FREE_BYTES = 16 };
 enum { SHORT_STATUS = 28, SHORT_BYTES = 32, LONG_STATUS = 40, LONG_BYTES = 48 };
+/* Before driver 535 neither has the size of its parameters. The long one has its status at 32 in
+ * 515, and in 525 after flags that libcuda leaves at 0. */
+enum { OLD_SHORT_STATUS = 24, OLD_LONG_STATUS = 32, OLD_LONG_BYTES = 40 };
 enum { CONTROL_COMMAND = 8, UUID_FLAGS = 4, UUID_LENGTH = 8, UUID_DATA = 12 };
 enum {
 	HEAP_FUNCTION = 8,
@@ -58,12 +61,25 @@ static enum gmt_request_kind video_memory(struct gmt_request *request, uint64_t 
 						    : GMT_REQUEST_UNKNOWN_LAYOUT;
 }
 
+/* The short request has the same length in every driver, so only a long one tells them apart. */
+static bool has_failed(const void *argument, size_t length)
+{
+	static _Atomic bool is_old;
+	if (length != SHORT_BYTES)
+		is_old = length == OLD_LONG_BYTES;
+	if (length == OLD_LONG_BYTES)
+		return wide(argument, OLD_LONG_STATUS) != 0;
+	if (length == LONG_BYTES)
+		return word(argument, LONG_STATUS) != 0;
+	return word(argument, is_old ? OLD_SHORT_STATUS : SHORT_STATUS) != 0;
+}
+
 static enum gmt_request_kind parse_allocate(struct gmt_request *request, const void *argument,
 					    size_t length, readable_fn *readable)
 {
-	if (length != SHORT_BYTES && length != LONG_BYTES)
+	if (length != SHORT_BYTES && length != LONG_BYTES && length != OLD_LONG_BYTES)
 		return GMT_REQUEST_UNKNOWN_LAYOUT;
-	if (word(argument, length == LONG_BYTES ? LONG_STATUS : SHORT_STATUS) != 0)
+	if (has_failed(argument, length))
 		return GMT_REQUEST_IGNORED;
 
 	const void *parameters = (const void *)wide(argument, PARAMETERS);

@@ -4,6 +4,7 @@
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/sleep.h"
 
 struct mapping {
 	uint64_t bytes;
@@ -14,9 +15,13 @@ static struct gmt_table mappings;
 
 void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocationProp *where)
 {
-	bool on_gpu = where->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+	/* From CUDA 13.4, a part of a GPU. The first byte of its id is the GPU's. */
+	enum { LOCALITY_DOMAIN = 6 };
+	bool is_part = (int)where->location.type == LOCALITY_DOMAIN;
+	bool on_gpu = is_part || where->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 	if (on_gpu)
-		call->gpu = gmt_driver_gpu(where->location.id);
+		call->gpu =
+			gmt_driver_gpu(is_part ? where->location.id & 0xFF : where->location.id);
 	gmt_call_record(call, (struct gmt_allocation){
 				      .space = GMT_SPACE_HANDLE,
 				      .key = handle,
@@ -61,6 +66,7 @@ void gmt_after_map(uint64_t address, uint64_t bytes, uint64_t handle)
 	struct mapping *mapping = gmt_table_ensure(&mappings, address, sizeof(*mapping));
 	if (mapping)
 		*mapping = (struct mapping){ bytes, handle };
+	gmt_sleep_end(address, bytes, handle);
 	if (mapping && add_reference(handle)) {
 		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, handle);
 		gmt_blocks_place(block, address);
@@ -81,6 +87,8 @@ void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
 	for (uint64_t at = address;
 	     at - address < bytes && (mapping = gmt_table_find(&mappings, at));) {
 		struct gmt_block *block = gmt_blocks_find(GMT_SPACE_HANDLE, mapping->handle);
+		if (block && block->address == at && !callsite->adapter)
+			gmt_sleep_begin(block);
 		if (block && block->address == at)
 			gmt_blocks_place(block, 0);
 		if (block && block->references == 1)

@@ -16,7 +16,7 @@ enum { MODULE_NAME = 0, MODULE_BINDINGS = 2, REFERENCE_MODULE = 0, REFERENCE_NAM
 #define EDGE_LOCAL UINT64_MAX
 
 /* The names that a user would give come first. */
-enum round { ROUND_MAIN, ROUND_TASKS, ROUND_PACKAGES, ROUND_FINALIZED, ROUND_QUEUE, ROUNDS };
+enum round { ROUND_MAIN, ROUND_FINALIZED, ROUND_TASKS, ROUND_PACKAGES, ROUND_QUEUE, ROUNDS };
 
 enum kind {
 	KIND_UNSET,
@@ -25,6 +25,7 @@ enum kind {
 	KIND_ITEMS,
 	KIND_MODULE,
 	KIND_BINDING,
+	KIND_PARTITION, /* from 1.12, a constant's value */
 	KIND_TASK,
 	KIND_TYPE,
 	KIND_METHOD,
@@ -32,29 +33,42 @@ enum kind {
 	KIND_QUEUE, /* of what CUDA.jl's finalizers have retired */
 };
 
-static const struct {
+/* Most of Julia's own heap is types and compiled code. The only way from there to a program's
+ * objects is by a function's methods to their constants, so only those fields are followed. */
+static const struct row {
 	const char *name;
 	bool is_cores;
 	enum kind kind;
-} kinds[] = {
-	{ "Array", true, KIND_ITEMS },
-	{ "GenericMemory", true, KIND_ITEMS },
-	{ "SimpleVector", true, KIND_ITEMS },
-	{ "Module", true, KIND_MODULE },
-	{ "Binding", true, KIND_BINDING },
-	{ "Task", true, KIND_TASK },
-	{ "DataType", true, KIND_TYPE },
-	{ "Method", true, KIND_METHOD },
-	{ "Symbol", true, KIND_BARREN },
-	{ "String", true, KIND_BARREN },
-	{ "Float64", true, KIND_BARREN },
-	{ "Complex", false, KIND_BARREN },
-	{ "WeakRef", true, KIND_BARREN },
-	{ "MethodInstance", true, KIND_BARREN },
-	{ "CodeInstance", true, KIND_BARREN },
-	{ "DebugInfo", true, KIND_BARREN },
-	{ "DataRef", false, KIND_SHARE },
-	{ "RetiredList", false, KIND_QUEUE },
+	const char *fields[2];
+} rows[] = {
+	{ "Array", true, .kind = KIND_ITEMS },
+	{ "GenericMemory", true, .kind = KIND_ITEMS },
+	{ "SimpleVector", true, .kind = KIND_ITEMS },
+	{ "Module", true, .kind = KIND_MODULE },
+	{ "Binding", true, KIND_BINDING, { "value", "partitions" } },
+	{ "BindingPartition", true, .kind = KIND_PARTITION },
+	{ "Task", true, .kind = KIND_TASK },
+	{ "DataType", true, KIND_TYPE, { "name" } },
+	{ "TypeName", true, KIND_STRUCT, { "mt", "module" } },
+	{ "MethodTable", true, KIND_STRUCT, { "defs" } },
+	{ "TypeMapEntry", true, KIND_STRUCT, { "next", "func" } },
+	{ "Method", true, KIND_METHOD, { "roots", "source" } },
+	{ "UnionAll", true, .kind = KIND_BARREN },
+	{ "Union", true, .kind = KIND_BARREN },
+	{ "TypeVar", true, .kind = KIND_BARREN },
+	{ "LineNumberNode", true, .kind = KIND_BARREN },
+	{ "DocStr", false, .kind = KIND_BARREN },
+	{ "MultiDoc", false, .kind = KIND_BARREN },
+	{ "Symbol", true, .kind = KIND_BARREN },
+	{ "String", true, .kind = KIND_BARREN },
+	{ "Float64", true, .kind = KIND_BARREN },
+	{ "Complex", false, .kind = KIND_BARREN },
+	{ "WeakRef", true, .kind = KIND_BARREN },
+	{ "MethodInstance", true, .kind = KIND_BARREN },
+	{ "CodeInstance", true, .kind = KIND_BARREN },
+	{ "DebugInfo", true, .kind = KIND_BARREN },
+	{ "DataRef", false, .kind = KIND_SHARE },
+	{ "RetiredList", false, .kind = KIND_QUEUE },
 };
 
 static const uintptr_t *main_module;
@@ -86,11 +100,20 @@ void gmt_julia_heap_note_exit(bool is_at_end)
 		lost_stacks = !is_at_end;
 }
 
-static enum kind kind_of(struct gmt_julia_type *type)
+static void apply_row(struct gmt_walk *walk, struct gmt_julia_type *type, const struct row *row)
 {
-	for (size_t i = 0; type && !type->kind && i < GMT_LENGTH(kinds); i++)
-		if (kinds[i].is_cores == type->is_cores && gmt_same_text(kinds[i].name, type->name))
-			type->kind = (int)kinds[i].kind;
+	struct gmt_julia_field field;
+	type->kind = (int)row->kind;
+	for (size_t i = 0; i < GMT_LENGTH(row->fields) && row->fields[i]; i++)
+		if (gmt_julia_find_field(walk, type, row->fields[i], &field))
+			type->chosen_offsets[type->chosen_count++] = field.offset;
+}
+
+static enum kind kind_of(struct gmt_walk *walk, struct gmt_julia_type *type)
+{
+	for (size_t i = 0; type && !type->kind && i < GMT_LENGTH(rows); i++)
+		if (rows[i].is_cores == type->is_cores && gmt_same_text(rows[i].name, type->name))
+			apply_row(walk, type, &rows[i]);
 	if (type && !type->kind)
 		type->kind = type->bytes < sizeof(void *) ? KIND_BARREN : KIND_STRUCT;
 	return type ? (enum kind)type->kind : KIND_BARREN;
@@ -110,9 +133,11 @@ static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, uint6
 	if (!gmt_walk_is_new(walk, object))
 		return;
 	struct gmt_julia_type *type = gmt_julia_type_of(walk, object);
-	enum kind kind = kind_of(type);
+	enum kind kind = kind_of(walk, type);
+	enum kind holder = from == GMT_NONE ? KIND_UNSET : walk->steps.items[from].type;
 	enum round round = kind == KIND_TASK ? ROUND_TASKS : ROUND_MAIN;
 	if (kind == KIND_BARREN ||
+	    (kind == KIND_TYPE && holder != KIND_BINDING && holder != KIND_PARTITION) ||
 	    (kind == KIND_METHOD && gmt_walk_word(walk, object - sizeof(void *), 0) & IS_IN_IMAGE))
 		return;
 	/* A module that the program itself defined is as near as Main. */
@@ -151,7 +176,8 @@ static void look_at_items(struct gmt_walk *walk, uint32_t step, struct gmt_julia
 {
 	struct gmt_julia_type *type = items.inline_type;
 	if (type && !type->pointer_count &&
-	    (kind_of(type) == KIND_BARREN || items.count > MAX_PLAIN_BYTES / items.item_bytes))
+	    (kind_of(walk, type) == KIND_BARREN ||
+	     items.count > MAX_PLAIN_BYTES / items.item_bytes))
 		return;
 	walk->has_gaps |= items.count > MAX_ITEMS;
 	for (size_t i = 0; i < gmt_min(items.count, MAX_ITEMS) && !walk->is_over; i++) {
@@ -189,26 +215,25 @@ static void look_into(struct gmt_walk *walk, uint32_t step)
 		look_at_items(walk, step, gmt_julia_items(walk, type, at.object));
 	else if (at.type == KIND_MODULE)
 		follow(walk, gmt_walk_word(walk, at.object, MODULE_BINDINGS), step, 0);
-	else if (at.type == KIND_TYPE) /* Its name has its methods, and they their constants. */
-		follow(walk, gmt_walk_word(walk, at.object, 0), step, 0);
-	else
+	else if (!type->chosen_count)
 		look_at_struct(walk, step, type, at.object, 0);
 	if (at.type == KIND_TASK)
 		look_at_stack(walk, step, at.object);
-	if (at.type == KIND_STRUCT && !type->is_cores)
-		follow(walk, type->address, step, 0);
+	for (uint32_t i = 0; i < type->chosen_count; i++)
+		follow(walk, gmt_walk_word(walk, at.object + type->chosen_offsets[i], 0), step,
+		       type->chosen_offsets[i]);
 }
 
 static void add_roots(struct gmt_walk *walk)
 {
 	walk->reader = gmt_arena_alloc(walk->arena, 1, sizeof(struct gmt_map));
-	walk->has_gaps |= lost_stacks || !roots_offset;
+	walk->lacks_roots = lost_stacks || !roots_offset;
 	if (!walk->reader)
 		return;
 	follow(walk, *main_module, GMT_NONE, 0);
 	follow(walk, *base_module, GMT_NONE, 0);
 	for (size_t i = 0; i < TASK_SLOTS && !is_exiting; i++)
-		if (tasks[i] && kind_of(gmt_julia_type_of(walk, tasks[i])) == KIND_TASK)
+		if (tasks[i] && kind_of(walk, gmt_julia_type_of(walk, tasks[i])) == KIND_TASK)
 			follow(walk, tasks[i], GMT_NONE, 0);
 }
 
@@ -284,11 +309,11 @@ static void put_edge(struct gmt_walk *walk, const struct gmt_step_to *at,
 	} else if (at->type == KIND_BINDING) {
 		put_variable(walk, type, at->object, array);
 	} else if (at->type == KIND_METHOD) {
-		restart(array, "(a method)");
+		restart(array, "(a method's constants)");
 	} else if (items.count) {
 		gmt_array_put(array, "[%" PRIu64 "]", edge / items.item_bytes + 1);
 		put_fields(walk, items.inline_type, edge % items.item_bytes, array);
-	} else if (!type->is_cores || !gmt_same_text(type->name, "BindingPartition")) {
+	} else if (at->type != KIND_PARTITION) {
 		if (at->from == GMT_NONE)
 			restart(array, "(a task)");
 		put_fields(walk, type, edge, array);
@@ -310,7 +335,8 @@ static void describe(struct gmt_walk *walk, const struct gmt_wanted *wanted,
 		if (!type || read_array(walk, type, at->object, array))
 			return;
 		put_edge(walk, at, type,
-			 i + 1 < count ? walk->steps.items[chain[i + 1]].edge : wanted->edge, array);
+			 i + 1 < count ? walk->steps.items[chain[i + 1]].edge : wanted->edge,
+			 array);
 	}
 }
 

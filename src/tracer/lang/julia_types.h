@@ -14,7 +14,11 @@ struct gmt_julia_type {
 	uint32_t field_count;
 	uint32_t pointer_count;
 	uint16_t flags;
-	int kind; /* the caller's */
+
+	/* The caller's. */
+	int kind;
+	uint32_t chosen_count;
+	uint32_t chosen_offsets[2];
 };
 
 struct gmt_julia_field {

@@ -12,7 +12,11 @@
 
 /* Words of an object. */
 enum { INFO, ATTRIBUTES, FIRST_PART = 4, LENGTH = 4, ITEMS = 6 };
-enum { HEAD = FIRST_PART + GMT_R_HEAD, TAIL = FIRST_PART + GMT_R_TAIL, TAG = FIRST_PART + GMT_R_TAG };
+enum {
+	HEAD = FIRST_PART + GMT_R_HEAD,
+	TAIL = FIRST_PART + GMT_R_TAIL,
+	TAG = FIRST_PART + GMT_R_TAG
+};
 enum { TYPE_MASK = 0x1F, IS_ALTERNATIVE = 0x80, IMMEDIATE_TYPE_SHIFT = 48 };
 enum { DOTS = 17, EXPRESSIONS = 20, EXTERNAL_POINTER = 22, WEAK_REFERENCE = 23, NATIVE = 0xFF };
 enum { MAX_ITEMS = 1 << 26, MAX_PAIRS = 1 << 20, MAX_CONTEXTS = 1 << 14, NAME_BYTES = 48 };
@@ -28,17 +32,26 @@ static struct api {
 	const uintptr_t *global_environment;
 	const uintptr_t *namespaces;
 	const uintptr_t *last_value;
+	uintptr_t (*symbol)(const char *name);
 } api;
 
 static const struct gmt_import imports[] = {
 	{ "R_GlobalEnv", AT(global_environment) },
 	{ "R_NamespaceRegistry", AT(namespaces) },
 	{ "R_LastvalueSymbol", AT(last_value) },
+	{ "Rf_install", AT(symbol) },
 };
+
+static uintptr_t options;
 
 bool gmt_r_heap_init(void)
 {
-	return gmt_dl_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) == 0;
+	if (gmt_dl_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) != 0 ||
+	    !*api.last_value)
+		return false;
+	/* R makes this symbol as it starts, so the call only looks it up. */
+	options = api.symbol(".Options");
+	return true;
 }
 
 static uint8_t type_of(struct gmt_walk *walk, uintptr_t object)
@@ -107,7 +120,8 @@ static void follow_pairs(struct gmt_walk *walk, uintptr_t pair, uint32_t from, e
 		if (type != GMT_R_PAIR && type != GMT_R_CALL && type != DOTS)
 			return;
 		follow(walk, head_of(walk, pair), from,
-		       kind == EDGE_ITEM ? EDGE(kind, i) : EDGE(kind, gmt_walk_word(walk, pair, TAG)),
+		       kind == EDGE_ITEM ? EDGE(kind, i)
+					 : EDGE(kind, gmt_walk_word(walk, pair, TAG)),
 		       ROUND_GLOBAL);
 		pair = gmt_walk_word(walk, pair, TAIL);
 	}
@@ -160,7 +174,7 @@ static void look_at_pointer(struct gmt_walk *walk, uint32_t step, uintptr_t poin
 	/* With another layout, or another malloc, what is not found says nothing. */
 	if (address && gmt_same_text(class, "torch_tensor") &&
 	    !(tensor && gmt_r_chunk_bytes(walk, address) && gmt_r_chunk_bytes(walk, tensor)))
-		walk->has_gaps = true;
+		walk->lacks_roots = true;
 	follow_native(walk, address, step);
 }
 
@@ -219,6 +233,7 @@ static void add_roots(struct gmt_walk *walk)
 		context = gmt_walk_word(walk, context, 0);
 	}
 	follow(walk, *api.namespaces, GMT_NONE, 0, ROUND_PACKAGES);
+	follow(walk, options, GMT_NONE, 0, ROUND_PACKAGES);
 	follow(walk, *api.last_value, GMT_NONE, 0, ROUND_PACKAGES);
 }
 

@@ -13,9 +13,8 @@ enum { NEAREST_RANK = 5, FURTHEST_RANK = 6, INLINE_RANK = 5, ELEMENTS = 12, ELEM
 
 /* By c10::ScalarType, as R's torch prints them. */
 static const char *const element_types[] = {
-	"Byte",	 "Char",   "Short",	  "Int",	  "Long",	   "Half",
-	"Float", "Double", "ComplexHalf", "ComplexFloat", "ComplexDouble", "Bool",
-	NULL,	 NULL,	   NULL,	  "BFloat16",
+	"Byte",	       "Char",	       "Short",		"Int",	"Long", "Half", "Float", "Double",
+	"ComplexHalf", "ComplexFloat", "ComplexDouble", "Bool", NULL,	NULL,	NULL,	 "BFloat16",
 };
 
 static bool has_class(struct gmt_walk *walk, uintptr_t object, const char *ending)
@@ -93,5 +92,6 @@ size_t gmt_r_chunk_bytes(struct gmt_walk *walk, uintptr_t address)
 		return 0;
 	if (size & IS_MAPPED)
 		return bytes - CHUNK_ALIGNMENT;
-	return gmt_walk_word(walk, header + bytes, 0) & PREVIOUS_IN_USE ? bytes - sizeof(size_t) : 0;
+	return gmt_walk_word(walk, header + bytes, 0) & PREVIOUS_IN_USE ? bytes - sizeof(size_t)
+									: 0;
 }

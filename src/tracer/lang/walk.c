@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 
-/* At most 48 MiB of steps, 16 MiB of slots and 8 MiB of copies, touched only as they are used. */
-enum { MAX_STEPS = 1 << 21, SLOT_BITS = 22, PAGE_BYTES = 4096, PAGES = 2048 };
+/* At most 48 MiB of steps, 16 MiB of slots and 32 MiB of copies, touched only as they are used. */
+enum { MAX_STEPS = 1 << 21, SLOT_BITS = 22, PAGE_BYTES = 4096, PAGES = 8192 };
 enum { STEPS_PER_LOOK_AT_CLOCK = 1024, ADDRESS_BITS = 48, CHAIN_END = GMT_WALK_MAX_CHAIN / 2 };
 
 struct gmt_page_copy {

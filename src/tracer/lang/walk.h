@@ -39,7 +39,9 @@ struct gmt_walk {
 	struct gmt_arena *arena;
 	uint64_t deadline_ms;
 	GMT_LIST(struct gmt_wanted) wanted; /* by address */
-	bool has_gaps;			    /* so a block that was not found may still be held */
+	/* With either, a block that was not found may still be held. */
+	bool has_gaps;
+	bool lacks_roots;
 
 	GMT_LIST(struct gmt_step_to) steps;
 	uint32_t *visited;

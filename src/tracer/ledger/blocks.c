@@ -135,6 +135,17 @@ void gmt_blocks_place(struct gmt_block *block, uint64_t address)
 	gmt_use_watch(block);
 }
 
+void gmt_blocks_resize(struct gmt_block *block, uint64_t bytes)
+{
+	copy_if_due(block);
+	gmt_use_forget(block);
+	gmt_site_adjust(block->site, (int64_t)(bytes - block->bytes), 0);
+	block->bytes = bytes;
+	block->is_watched = false;
+	if (bytes)
+		gmt_use_watch(block);
+}
+
 static void release(struct gmt_block *block)
 {
 	copy_if_due(block);

@@ -42,6 +42,9 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 /* Gives a live block another address, or with 0 none. */
 void gmt_blocks_place(struct gmt_block *block, uint64_t address);
 
+/* Changes a live block's size, and its site's with it. */
+void gmt_blocks_resize(struct gmt_block *block, uint64_t bytes);
+
 size_t gmt_blocks_count(void);
 
 /* Returns the period that blocks are given from now on. The first is 0. */

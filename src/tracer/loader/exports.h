@@ -10,5 +10,9 @@
 /* In `library` or in one that it names as needed. With NULL, in any. */
 void *gmt_exports_find(const struct link_map *library, const char *name);
 
+bool gmt_exports_has_library(const char *soname);
+/* Whether the library with this dynamic section is one of those that are searched. */
+bool gmt_exports_come_after_ours(const void *dynamic);
+
 /* In the library with this soname. */
 void *gmt_exports_find_in(const char *soname, const char *name);

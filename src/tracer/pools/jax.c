@@ -391,10 +391,17 @@ static void *wrap_entry(void *found)
 	return real_entry == found ? (void *)get_table : found;
 }
 
+/* XLA's allocators call the driver themselves. Other code is a custom call's. */
+static bool bypasses_pool(const struct gmt_adapter_call *call)
+{
+	return call->is_indirect;
+}
+
 GMT_ADAPTER(adapter) = {
 	.name = "jax",
 	.module_file = "xla_cuda_plugin",
 	.kind = GMT_POOL_ARENA,
+	.bypasses_pool = bypasses_pool,
 	.entry_symbol = "GetPjrtApi",
 	.wrap_entry = wrap_entry,
 	.refresh = refresh,

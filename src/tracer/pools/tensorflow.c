@@ -18,10 +18,17 @@ struct allocator {
 	_Atomic uint32_t ordinal;
 };
 
+/* TensorFlow's allocators call the driver themselves. Other code is a custom operation's. */
+static bool bypasses_pool(const struct gmt_adapter_call *call)
+{
+	return call->is_indirect;
+}
+
 GMT_ADAPTER(adapter) = {
 	.name = "tensorflow",
 	.module_file = "libtensorflow_",
 	.kind = GMT_POOL_ARENA,
+	.bypasses_pool = bypasses_pool,
 };
 
 static void *original(const void *class_table, const char *name)

@@ -16,6 +16,7 @@
 #define ENGINE "_ZN5torch8autograd6Engine"
 #define ENGINE_EXECUTE \
 	ENGINE "7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#define ENGINE_EXECUTE_2_16 ENGINE_EXECUTE "b"
 #define ENGINE_THREAD ENGINE "11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb"
 
 /* c10::Device: the type in the low byte, the index in the next. */
@@ -28,8 +29,8 @@ enum { MAX_UNCACHED_FRAMES = 2 };
 
 static bool bypasses_pool(const struct gmt_adapter_call *call)
 {
-	return gmt_same_text(call->entry, "cuMemAlloc_v2") && call->is_whole &&
-	       call->depth <= MAX_UNCACHED_FRAMES;
+	return gmt_same_text(call->entry, "cuMemAlloc_v2") && !call->is_indirect &&
+	       call->depth < call->stack_depth && call->depth <= MAX_UNCACHED_FRAMES;
 }
 
 /* The text of python/torch_private_pools.py. */
@@ -108,7 +109,19 @@ struct vector {
 };
 
 /* Engine::execute hands a backward pass to one thread for each GPU, and waits. This is the only
- * moment at which the caller's stack can be read safely. */
+ * moment at which the caller's stack can be read safely. If it throws, the pass is taken to run
+ * until the next one, or until memory runs out. */
+__attribute__((always_inline)) static inline bool begin_backward(void)
+{
+	if (!gmt_tracer_is_active())
+		return false;
+	find_worker();
+	if (!gmt_callsite_hand_over())
+		return false;
+	gmt_pool_backward(GMT_BACKWARD_BEGINS);
+	return true;
+}
+
 GMT_EXPORT struct vector gmt_torch_execute(void *engine, const void *roots, const void *inputs,
 					   bool keep_graph, bool create_graph, bool accumulate,
 					   const void *outputs) __asm__(ENGINE_EXECUTE);
@@ -118,15 +131,28 @@ struct vector gmt_torch_execute(void *engine, const void *roots, const void *inp
 {
 	static void *_Atomic slot;
 	__typeof__(&gmt_torch_execute) real = original(&slot, ENGINE_EXECUTE);
-	if (gmt_tracer_is_active())
-		find_worker();
-	if (!gmt_tracer_is_active() || !gmt_callsite_hand_over())
-		return real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
-
-	/* If it throws, the pass is taken to run until the next one, or until memory runs out. */
-	gmt_pool_backward(GMT_BACKWARD_BEGINS);
+	bool has_begun = begin_backward();
 	struct vector results =
 		real(engine, roots, inputs, keep_graph, create_graph, accumulate, outputs);
-	gmt_pool_backward(GMT_BACKWARD_ENDS);
+	if (has_begun)
+		gmt_pool_backward(GMT_BACKWARD_ENDS);
+	return results;
+}
+
+GMT_EXPORT struct vector gmt_torch_execute_2_16(void *engine, const void *roots, const void *inputs,
+						bool keep_graph, bool create_graph, bool accumulate,
+						const void *outputs,
+						bool is_strict) __asm__(ENGINE_EXECUTE_2_16);
+struct vector gmt_torch_execute_2_16(void *engine, const void *roots, const void *inputs,
+				     bool keep_graph, bool create_graph, bool accumulate,
+				     const void *outputs, bool is_strict)
+{
+	static void *_Atomic slot;
+	__typeof__(&gmt_torch_execute_2_16) real = original(&slot, ENGINE_EXECUTE_2_16);
+	bool has_begun = begin_backward();
+	struct vector results = real(engine, roots, inputs, keep_graph, create_graph, accumulate,
+				     outputs, is_strict);
+	if (has_begun)
+		gmt_pool_backward(GMT_BACKWARD_ENDS);
 	return results;
 }

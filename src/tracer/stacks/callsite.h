@@ -22,7 +22,7 @@ struct gmt_callsite {
 	 * allocates, such as building a model or one forward pass. NULL if there is none. */
 	const struct gmt_node *operation;
 	bool operation_builds;
-	bool collects; /* what it frees, a collector has found to be garbage */
+	bool collects;	    /* what it frees, a collector has found to be garbage */
 	bool bypasses_pool; /* the adapter's library made it, but not for its pool */
 	bool recovers;	    /* its framework may yet overcome a failure */
 

@@ -1,11 +1,15 @@
 #include "tracer/stacks/classify.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "analysis/common/blame.h"
+#include "base/upstream.h"
 #include "tracer/core/adapter.h"
 #include "tracer/core/intern.h"
+#include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
+#include "tracer/loader/exports.h"
 
 /* Python calls that allocate many times in one go. NULL matches anything. */
 static const struct operation {
@@ -51,15 +55,37 @@ static const char *name_library(const struct gmt_module_record *module, uintptr_
 	return keep(label);
 }
 
-static bool bypasses_pool(const struct gmt_callsite *callsite, const uintptr_t *pcs,
-			  struct gmt_module_record *const *modules, size_t depth)
+/* A hook whose name has changed is never called, and would say nothing of that itself. */
+static void note_missing_symbols(const struct gmt_adapter *adapter)
 {
-	struct gmt_adapter_call call = { .entry = callsite->entry, .pcs = pcs };
-	while (call.depth < depth && modules[call.depth] == modules[0])
+	static atomic_bool checked[GMT_LENGTH(gmt_upstreams)];
+	for (size_t i = 0; i < GMT_LENGTH(gmt_upstreams); i++) {
+		const struct gmt_upstream *row = &gmt_upstreams[i];
+		if (gmt_same_text(row->package, adapter->name) &&
+		    !atomic_exchange(&checked[i], true) && gmt_exports_has_library(row->library) &&
+		    !gmt_exports_find_in(row->library, row->symbol) &&
+		    !(row->other_symbol && gmt_exports_find_in(row->library, row->other_symbol)))
+			gmt_note(
+				"this version of %s lacks a function that is expected in %s, so %s",
+				row->package, row->library, row->loss);
+	}
+}
+
+/* The program's own frames begin at `first`, and the allocator's at `own`. */
+static bool bypasses_pool(const struct gmt_callsite *callsite, const uintptr_t *pcs,
+			  struct gmt_module_record *const *modules, size_t first, size_t own,
+			  size_t depth)
+{
+	struct gmt_adapter_call call = { callsite->entry, pcs + own, .stack_depth = depth - own };
+	if (!call.entry || !callsite->adapter->bypasses_pool)
+		return false;
+	while (call.depth < call.stack_depth && modules[own + call.depth] == modules[own])
 		call.depth++;
-	call.is_whole = call.depth < depth;
-	return call.entry && callsite->adapter->bypasses_pool &&
-	       callsite->adapter->bypasses_pool(&call);
+	/* Another preload may be passing the allocator's call on. */
+	for (size_t i = first; i < own; i++)
+		call.is_indirect |= modules[i] && modules[i]->kind == GMT_MODULE_OTHER &&
+				    gmt_exports_come_after_ours(modules[i]->dynamic);
+	return callsite->adapter->bypasses_pool(&call);
 }
 
 void gmt_classify_native(struct gmt_callsite *callsite, const uintptr_t *pcs,
@@ -82,13 +108,16 @@ void gmt_classify_native(struct gmt_callsite *callsite, const uintptr_t *pcs,
 		callsite->entry = keep(name ? name : "(inside the driver)");
 	}
 
+	size_t first = i;
 	for (; i < depth && !callsite->adapter && kind_of(modules[i]) != GMT_MODULE_INTERPRETER;
 	     i++)
 		if (modules[i])
 			callsite->adapter = gmt_adapter_for(modules[i]->path);
-	if (callsite->adapter)
+	if (callsite->adapter) {
+		note_missing_symbols(callsite->adapter);
 		callsite->bypasses_pool =
-			bypasses_pool(callsite, pcs + i - 1, modules + i - 1, depth - i + 1);
+			bypasses_pool(callsite, pcs, modules, first, i - 1, depth);
+	}
 
 	if (library < depth && !(callsite->adapter && callsite->adapter->fills_from_libraries)) {
 		callsite->library = name_library(modules[library], pcs[library]);

@@ -21,8 +21,8 @@ struct StorageImpl {
 
 struct TensorImpl {
 	TensorImpl(void *data, size_t bytes)
-		: storage(new StorageImpl(data)), sizes{ 4, static_cast<int64_t>(bytes / 16) },
-		  elements(sizes[0] * sizes[1])
+	    : storage(new StorageImpl(data)), sizes{ 4, static_cast<int64_t>(bytes / 16) },
+	      elements(sizes[0] * sizes[1])
 	{
 	}
 	virtual ~TensorImpl() = default;

@@ -54,10 +54,13 @@ CUresult sim_virtual_create(void **handle, size_t bytes, const CUmemAllocationPr
 	struct sim_object *object = NULL;
 	if (!bytes || bytes % SIM_PAGE_BYTES)
 		return CUDA_ERROR_INVALID_VALUE;
-	if (where->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+	enum { LOCALITY_DOMAIN = 6 };
+	bool is_part = (int)where->location.type == LOCALITY_DOMAIN;
+	CUdevice device = is_part ? where->location.id & 0xFF : where->location.id;
+	if (!is_part && where->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
 		sim_kernel_pin(0, bytes);
-	} else if (sim_is_device(where->location.id)) {
-		object = sim_object_create(sim_device_gpu(where->location.id), bytes);
+	} else if (sim_is_device(device)) {
+		object = sim_object_create(sim_device_gpu(device), bytes);
 		if (!object)
 			return CUDA_ERROR_OUT_OF_MEMORY;
 	} else {

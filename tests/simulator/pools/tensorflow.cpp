@@ -66,6 +66,11 @@ void *simAllocate(tsl::BFCAllocator *allocator, size_t bytes, bool is_needed)
 	return allocator->AllocateRaw(64, bytes, { is_needed });
 }
 
+void simRunCustom(void (*operation)(size_t), size_t bytes)
+{
+	operation(bytes);
+}
+
 void simDeallocate(tsl::BFCAllocator *allocator, void *address)
 {
 	allocator->DeallocateRaw(address);

@@ -232,6 +232,11 @@ void simSetMajorVersion(uintptr_t major)
 }
 
 /* Takes memory that no array stands for, as an executable's constants do. */
+void simRunCustom(void (*call)(size_t), size_t bytes)
+{
+	call(bytes);
+}
+
 void simHold(uint64_t bytes)
 {
 	in_use += bytes;

@@ -22,6 +22,15 @@ void reportOutOfMemoryToProfiler(int64_t /*bytes*/, size_t /*allocated*/, size_t
 	failures++;
 }
 
+struct GradMode {
+	static bool is_enabled();
+};
+
+bool GradMode::is_enabled()
+{
+	return false;
+}
+
 Profile profile()
 {
 	return { events, net_bytes, failures };

@@ -47,6 +47,15 @@ void launchElementwise(int device, void *result, void *first, void *second)
 	cudaLaunchKernel(elementwiseKernel(), { 1, 1, 1 }, { 1, 1, 1 }, arguments, 0, nullptr);
 }
 
+namespace sequence_number
+{
+uint64_t peek();
+uint64_t peek()
+{
+	return 0;
+}
+} // namespace sequence_number
+
 } // namespace at
 
 namespace torch::autograd
@@ -128,7 +137,7 @@ std::vector<at::Tensor> Engine::execute(const std::vector<Edge> &roots,
 					const std::vector<at::Tensor> & /*inputs*/,
 					bool /*keep_graph*/, bool /*create_graph*/,
 					bool /*accumulate_grad*/,
-					const std::vector<Edge> & /*outputs*/)
+					const std::vector<Edge> & /*outputs*/ SIM_EXECUTE_EXTRA())
 {
 	std::vector<at::Tensor> gradients;
 	gradients.reserve(roots.size());

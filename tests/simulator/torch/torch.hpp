@@ -7,6 +7,13 @@
 #include <memory>
 #include <vector>
 
+// Engine::execute has gained a parameter, and may gain others.
+#ifdef SIM_EXECUTE_TYPE
+#define SIM_EXECUTE_EXTRA(value) , SIM_EXECUTE_TYPE value
+#else
+#define SIM_EXECUTE_EXTRA(value)
+#endif
+
 namespace c10
 {
 
@@ -55,7 +62,8 @@ struct Tensor {
 };
 
 Tensor empty(int device, size_t bytes);
-void launchElementwise(int device, void *result = nullptr, void *first = nullptr, void *second = nullptr);
+void launchElementwise(int device, void *result = nullptr, void *first = nullptr,
+		       void *second = nullptr);
 
 } // namespace at
 
@@ -75,7 +83,7 @@ struct Engine {
 	std::vector<at::Tensor> execute(const std::vector<Edge> &roots,
 					const std::vector<at::Tensor> &inputs, bool keep_graph,
 					bool create_graph, bool accumulate_grad,
-					const std::vector<Edge> &outputs);
+					const std::vector<Edge> &outputs SIM_EXECUTE_EXTRA(= {}));
 	void thread_init(int device, const std::shared_ptr<ReadyQueue> &queue,
 			 bool should_increment);
 };

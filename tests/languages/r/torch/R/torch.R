@@ -10,7 +10,7 @@
   # As when memory is short on the autograd thread.
   backward_and_collect = function(bytes) {
     .Call("defer_deletes")
-    gc(full = FALSE)
+    gc()
     .Call("run_backward", bytes)
   }
 )
