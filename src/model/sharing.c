@@ -87,7 +87,7 @@ static void take_members(struct gmt_sharing *sharing, const struct gmt_record *r
 static void take_list(struct gmt_sharing *sharing, const struct gmt_field *field,
 		      struct gmt_any_list *list, struct gmt_any_list before, bool takes_lists)
 {
-	size_t size = field->record ? field->record->size : sizeof(uint64_t);
+	size_t size = field->type == GMT_FIELD_NUMBERS ? sizeof(uint64_t) : field->record->size;
 	if (field->type == GMT_FIELD_RECORDS && list->count)
 		take_members(sharing, field->record, *list, before, takes_lists);
 	if (!takes_lists || !list->count) {
@@ -125,18 +125,19 @@ static void take_members(struct gmt_sharing *sharing, const struct gmt_record *r
 		for (size_t i = 0; i < now.count; i++) {
 			size_t offset = i * record->size + field->offset;
 			void *value = now.items + offset;
-			void *old = i < before.count ? before.items + offset : NULL;
+			bool has_old = i < before.count;
+			void *old = has_old ? before.items + offset : NULL;
 			if (is_list)
 				take_list(sharing, field, value,
-					  old ? *(struct gmt_any_list *)old
-					      : (struct gmt_any_list){ 0 },
+					  has_old ? *(struct gmt_any_list *)old
+						  : (struct gmt_any_list){ 0 },
 					  takes_lists && !is_frames);
 			else if (field->type == GMT_FIELD_RECORD)
-				take_members(
-					sharing, field->record, (struct gmt_any_list){ value, 1 },
-					(struct gmt_any_list){ old, old != NULL }, takes_lists);
+				take_members(sharing, field->record,
+					     (struct gmt_any_list){ value, 1 },
+					     (struct gmt_any_list){ old, has_old }, takes_lists);
 			else
-				take_text(sharing, value, old ? *(const char **)old : NULL);
+				take_text(sharing, value, has_old ? *(const char **)old : NULL);
 		}
 	}
 }

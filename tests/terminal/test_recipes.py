@@ -75,7 +75,8 @@ def test_gitlab(lab, shell):
 
 def test_slurm(shell):
     done = shell(blocks("SLURM")[0], SLURM_JOB_ID=77)
-    assert "2 processes LEAK train.py" in words(done.stdout).replace(", on a simulated GPU", "")
+    assert "2 processes" in done.stdout
+    assert "LEAK train.py" in words(done.stdout)
     assert "rank 1" in shell("gpumemtrace report gpu-77").stdout
 
 

@@ -121,7 +121,8 @@ static enum gmt_status conclude_for_children(struct gmt_arena *arena, const stru
 		bool fails = signer->has_verdict && signer->status == GMT_STATUS_FAILED;
 		gmt_log("%s in pid %" PRIu32 ": %s", fails ? "FAILED" : "INCOMPLETE", signer->pid,
 			signer->has_verdict ? signer->reason : "it gave no verdict");
-		worst = gmt_max(worst, fails ? GMT_STATUS_FAILED : GMT_STATUS_INCOMPLETE);
+		worst = (enum gmt_status)gmt_max(worst,
+						 fails ? GMT_STATUS_FAILED : GMT_STATUS_INCOMPLETE);
 	}
 	return worst;
 }
@@ -152,7 +153,7 @@ static enum gmt_status conclude(struct gmt_arena *arena, bool is_root, const str
 		return GMT_STATUS_BAD_INPUT;
 	}
 	enum gmt_status own = conclude_here(true);
-	return gmt_max(own, conclude_for_children(arena, kept));
+	return (enum gmt_status)gmt_max(own, conclude_for_children(arena, kept));
 }
 
 enum gmt_status gmt_gating_conclude(bool is_root)
