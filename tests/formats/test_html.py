@@ -150,7 +150,8 @@ def test_out_of_memory_and_its_fragments(show, fragmented):
     expect(page.locator(".timeline .marker.bad")).to_have_text("out of memory, asking for 40 MiB")
     # 40 allocations and launches came before it, and 100 waits after.
     chart = page.locator(".timeline path.context").bounding_box()
-    across = (page.locator(".timeline .marker.bad circle").bounding_box()["x"] - chart["x"]) / chart["width"]
+    dot = page.locator(".timeline .marker.bad circle").bounding_box()
+    across = (dot["x"] - chart["x"]) / chart["width"]
     assert across == pytest.approx(80 / 180, abs=0.05)
 
     segments = page.locator(".segments button")

@@ -105,9 +105,8 @@ def test_modules_have_their_weights_their_state_and_their_activations(show):
     expect(page.locator(".module", has_text="layers.*")).to_contain_text("LlamaDecoderLayer")
     page.locator("#moment").get_by_text("Now").click()
     assert module_rows(page)["down_proj"] == "384 MiB"
-    expect(page.locator("#tensors tr", has_text="layers.*.mlp.up_proj.weight.grad")).to_contain_text(
-        "float32 [3072, 1024]8 \u00d7 12 MiB96 MiB"
-    )
+    row = page.locator("#tensors tr", has_text="layers.*.mlp.up_proj.weight.grad")
+    expect(row).to_contain_text("float32 [3072, 1024]8 \u00d7 12 MiB96 MiB")
 
 
 def test_a_model_that_another_object_holds_has_the_same_modules(show, tmp_path):

@@ -31,8 +31,10 @@ void gmt_timeline_read(const struct gmt_snapshot *snapshot, uint32_t device,
 	}
 }
 
-/* What a backward pass holds beyond what any has left behind are its temporaries. */
-static void add_roles(struct gmt_roles *sum, const struct gmt_site *site, uint64_t bytes)
+/* To the windows from `first` up to `end`. What a backward pass holds beyond what any has left
+ * behind are its temporaries. */
+static void add_roles(struct gmt_roles *sums, size_t first, size_t end, const struct gmt_site *site,
+		      uint64_t bytes)
 {
 	if (!bytes)
 		return;
@@ -44,7 +46,8 @@ static void add_roles(struct gmt_roles *sum, const struct gmt_site *site, uint64
 			site->backward_freed_bytes ? gmt_excess(bytes, kept_bytes) : 0;
 	struct gmt_roles roles = gmt_roles_at_peak(&then);
 	for (size_t role = 0; role < GMT_ROLE_COUNT; role++)
-		sum->bytes[role] += roles.bytes[role];
+		for (size_t i = first; roles.bytes[role] && i < end; i++)
+			sums[i].bytes[role] += roles.bytes[role];
 }
 
 void gmt_timeline_cap(struct gmt_roles *roles, uint64_t most_bytes)
@@ -73,13 +76,16 @@ void gmt_timeline_roles(struct gmt_arena *arena, const struct gmt_snapshot *snap
 				row[1].site == row->site;
 		size_t until = gmt_min(has_next ? row[1].window : GMT_NONE, gpu->live_highs.count);
 		has_shares[row->site] = true;
-		for (size_t i = row->window; i < until; i++)
-			add_roles(&roles[i], &snapshot->sites.items[row->site], row->bytes);
+		add_roles(roles, row->window, until, &snapshot->sites.items[row->site], row->bytes);
 	}
 	GMT_EACH(site, snapshot->sites) {
 		bool counts = site->device == device && !has_shares[site - snapshot->sites.items];
-		for (size_t i = 0; counts && i < site->floors.count; i++)
-			add_roles(&roles[i], site, site->floors.items[i]);
+		const uint64_t *floors = site->floors.items;
+		for (size_t first = 0, end = 0; counts && first < site->floors.count; first = end) {
+			while (end < site->floors.count && floors[end] == floors[first])
+				end++;
+			add_roles(roles, first, end, site, floors[first]);
+		}
 	}
 	for (size_t i = 0; i < gpu->live_highs.count; i++)
 		gmt_timeline_cap(&roles[i],
