@@ -97,6 +97,21 @@ def test_a_failure_opens_on_its_step_and_its_advice(show):
     expect(page.locator(".frame").first).to_have_attribute("aria-label", "GPU 0, 4712 MiB")
 
 
+def test_a_failure_comes_before_the_leak_that_led_to_it(show, trace):
+    source = """
+    kept = []
+    try:
+        while True:
+            kept.append(simtorch.zeros(MIB // 2))
+    except simtorch.OutOfMemoryError:
+        pass
+    """
+    page = show(trace(source, SIMGPU_CAPACITY_MIB=790).folder)
+    expect(page.locator("#verdict .tag")).to_have_text(["OUT OF MEMORY", "LEAK"])
+    expect(page.locator(".advice li").first).to_be_visible()
+    expect(page.get_by_label("At the failure", exact=True)).to_be_checked()
+
+
 def test_modules_have_their_weights_their_state_and_their_activations(show):
     page = show(TRAINING)
     # 8 layers of 1024 by 3072 floats, and Adam's two more of each.

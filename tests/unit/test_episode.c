@@ -149,6 +149,18 @@ Test(episode, a_long_step_is_thinned_out_and_its_course_is_kept)
 	cr_expect_eq(highest, 4001 * 100);
 }
 
+Test(episode, births_are_matched_when_their_numbers_wrap)
+{
+	make(WEIGHTS, 1, 1000);
+	for (size_t i = 0; i < GMT_BIRTH_MASK / 4 - 1; i++)
+		gmt_recent_freed(site_of(WEIGHTS), 1, gmt_recent_born(site_of(WEIGHTS), 1));
+	step(4, 100);
+	const struct gmt_episode *found = episode();
+	cr_assert_eq(found->lives.count, 5);
+	GMT_EACH(life, found->lives)
+		cr_expect(life->born && life->freed);
+}
+
 static void check_shares_add_up_to_highs(void)
 {
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(0);

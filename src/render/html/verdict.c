@@ -1,4 +1,5 @@
 /* The HTML report's data on the job's findings. */
+#include "render/common/holdings.h"
 #include "render/common/timeline.h"
 #include "render/common/words.h"
 #include "render/html/parts.h"
@@ -42,6 +43,14 @@ static void write_details(struct gmt_page *page, const struct gmt_job *job,
 	gmt_json_close(&page->json, ']');
 }
 
+/* Of several on one GPU, the one that the pictures have. */
+static bool is_shown_failure(const struct gmt_snapshot *snapshot, const struct gmt_failure *failure)
+{
+	const struct gmt_failure *shown =
+		failure ? gmt_shown_failure(snapshot, failure->device) : NULL;
+	return failure && (!shown || shown == failure);
+}
+
 static void write_finding(struct gmt_page *page, const struct gmt_job *job,
 			  const struct gmt_merged *merged, size_t first_view)
 {
@@ -53,7 +62,7 @@ static void write_finding(struct gmt_page *page, const struct gmt_job *job,
 	gmt_json_open(json, NULL, '{');
 	gmt_json_text(json, "tag", gmt_words_tag(finding));
 	gmt_json_text(json, "tone", tone_of(finding));
-	gmt_json_bool(json, "isFailure", finding->failure);
+	gmt_json_bool(json, "isFailure", is_shown_failure(snapshot, finding->failure));
 	gmt_html_text(page, "sentence", gmt_words_sentence(page->arena, merged));
 	gmt_json_number(json, "view", first_view + (size_t)(merged->member - job->members.items));
 	gmt_json_optional(json, "device", finding->device);

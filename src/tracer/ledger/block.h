@@ -6,7 +6,8 @@
 struct gmt_block {
 	uint64_t address; /* 0 for a handle that is not mapped */
 	uint64_t bytes;
-	uint64_t born_ms;
+	uint64_t born_ms : 40;
+	uint64_t birth : 24; /* its place among the recent changes, or 0: see ledger/recent.h */
 	uint64_t born_event; /* the clock, counting its own allocation */
 	union {
 		uint64_t used_event; /* the clock when it was last named, or 0: see ledger/use.h */
@@ -16,7 +17,6 @@ struct gmt_block {
 	uint32_t context; /* whose destruction frees it, or 0 */
 	uint32_t period;  /* in which it was allocated */
 	uint32_t pass;	  /* its site's count of bursts at its birth */
-	uint32_t birth;	  /* its place among the recent changes, or 0: see ledger/recent.h */
 	uint16_t references;
 	bool is_page : 1;   /* joins up with its neighbours */
 	bool is_carved : 1; /* goes with its segment, if its allocator has not freed it by then */

@@ -197,14 +197,14 @@ static void note_request(struct gmt_block *record)
 
 static void settle_new(struct gmt_block *record)
 {
-	record->born_ms = gmt_sites_now_ms();
+	record->born_ms = gmt_sites_now_ms() & ((UINT64_C(1) << 40) - 1);
 	record->period = period;
 	record->references = 1;
 	settle(record);
 	note_request(record);
 	gmt_site_allocate(record->site, record->bytes);
 	record->born_event = record->site->facts.last_event;
-	record->birth = gmt_recent_born(record->site, record->bytes);
+	record->birth = gmt_recent_born(record->site, record->bytes) & GMT_BIRTH_MASK;
 	gmt_piles_note_birth(record);
 }
 
@@ -269,7 +269,7 @@ void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_blo
 		*record = *taken;
 		settle(record);
 		gmt_site_adjust(taken->site, (int64_t)taken->bytes, 1);
-		record->birth = gmt_recent_born(record->site, record->bytes);
+		record->birth = gmt_recent_born(record->site, record->bytes) & GMT_BIRTH_MASK;
 	}
 }
 

@@ -8,6 +8,9 @@ enum { LARGE_SHARE = 16384 };
 /* How many changes are kept from after a peak. None are after a failure. */
 enum { AFTER_PEAK = GMT_RECENT_CHANGES / 2 };
 
+/* A birth is the low bits of the count, with one more that keeps it from being 0. */
+enum { COUNT_MASK = GMT_BIRTH_MASK / 2 };
+
 /* A new peak only moves a number. The ring is copied once half a turn has gone by without one. */
 struct gmt_recent {
 	uint64_t count;
@@ -30,7 +33,7 @@ static void follow_peak(const struct gmt_gpu *gpu, uint64_t climax)
 	recent->keep_at = climax + AFTER_PEAK;
 }
 
-/* A free has a birth. Returns the count after it, or 0. */
+/* A free has a birth. Returns this change's, or 0. */
 static uint32_t record(struct gmt_site_record *site, uint64_t bytes, uint32_t birth)
 {
 	struct gmt_gpu *gpu = site->key.gpu;
@@ -49,10 +52,10 @@ static uint32_t record(struct gmt_site_record *site, uint64_t bytes, uint32_t bi
 	*change = (struct gmt_change){ .site = site,
 				       .bytes = bytes,
 				       .live_bytes = gpu->live_bytes,
-				       .age = birth ? (uint32_t)recent->count - birth : 0,
+				       .age = birth ? (recent->count - birth) & COUNT_MASK : 0,
 				       .is_free = birth != 0,
 				       .in_backward = gmt_backward.is_running };
-	return (uint32_t)recent->count;
+	return (recent->count & COUNT_MASK) | (COUNT_MASK + 1);
 }
 
 uint32_t gmt_recent_born(struct gmt_site_record *site, uint64_t bytes)

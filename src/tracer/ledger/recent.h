@@ -4,7 +4,7 @@
 
 #include "tracer/ledger/sites.h"
 
-enum { GMT_RECENT_CHANGES = 16384 };
+enum { GMT_RECENT_CHANGES = 16384, GMT_BIRTH_MASK = (1 << 24) - 1 };
 
 struct gmt_change {
 	struct gmt_site_record *site;
@@ -15,7 +15,8 @@ struct gmt_change {
 	bool in_backward;
 };
 
-/* Both follow the change to the site. The second takes what the first returned for that block. */
+/* Both follow the change to the site. The second takes what the first returned for that block,
+ * which is within GMT_BIRTH_MASK. */
 uint32_t gmt_recent_born(struct gmt_site_record *site, uint64_t bytes);
 void gmt_recent_freed(struct gmt_site_record *site, uint64_t bytes, uint32_t birth);
 

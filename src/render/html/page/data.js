@@ -54,7 +54,10 @@ async function unpack(id) {
 
 export async function loadReport() {
 	Object.assign(report, await unpack("data-shared"));
-	const { texts } = report;
+	const { texts, findings } = report;
+	// The page of a failure opens on it, even if a leak led there.
+	const failure = findings.findIndex((finding) => finding.isFailure);
+	if (failure > 0) findings.unshift(...findings.splice(failure, 1));
 	report.places = report.places.map(([label, name, file, line, module, isOwn], id) => ({
 		id,
 		label,

@@ -8,10 +8,12 @@ import { counted, signedSize, size } from "./words.js";
 const FIRST_ROWS = 12;
 const MORE_ROWS = 100;
 
+// A line has its sites of every moment, so that each of its figures is whole.
 // What leaks has a row of its own and comes first, however small. Then come the largest.
 export function groupLines(scene) {
 	const lines = new Map();
-	for (const site of scene.sites) {
+	for (const site of scene.view.sites) {
+		if (site.device !== scene.device) continue;
 		const place = (site.place?.id ?? -1) + 1;
 		const key = scene.view.isDiff
 			? site
@@ -25,7 +27,9 @@ export function groupLines(scene) {
 			lines.set(key, { sites: [site], weight: scene.weigh(site), isLeak: site.isLeak });
 		}
 	}
-	return [...lines.values()].sort((a, b) => b.isLeak - a.isLeak || b.weight - a.weight);
+	return [...lines.values()]
+		.filter((line) => line.weight || line.isLeak)
+		.sort((a, b) => b.isLeak - a.isLeak || b.weight - a.weight);
 }
 
 export function titleOf({ sites }) {

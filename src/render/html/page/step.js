@@ -20,7 +20,13 @@ function readLives(episode, view) {
 			born,
 			end: freed || episode.changes + 1,
 		}))
-		.sort((a, b) => a.role.level - b.role.level || a.born - b.born || b.end - a.end);
+		.sort(
+			(a, b) =>
+				a.site.isLeak - b.site.isLeak ||
+				a.role.level - b.role.level ||
+				a.born - b.born ||
+				b.end - a.end,
+		);
 }
 
 // A column shows one moment: the climax if that is in it, or else its fullest.
