@@ -133,6 +133,25 @@ def test_everything_is_listed_by_name(julia):
     assert run.where("matrix") in listed
 
 
+@pytest.mark.parametrize(("links", "is_known"), [(1000, True), (3_000_000, False)])
+def test_a_long_cycle_ends_and_one_too_long_to_search_hides_no_data(julia, links, is_known):
+    run = julia.run(
+        f"""
+        mutable struct Link; next::Any; other::Any; end
+        function build(links)
+            first = last = Link(nothing, CUDA.zeros(8MIB))  # @far
+            foreach(_ -> first = Link(first, nothing), 1:links)
+            last.next = first
+        end
+        chain = build({links})
+        """
+    )
+    site = only(run.process.sites(at="far", kind="tensor"))
+    assert site["garbage_bytes"] == (0 if is_known else None)
+    assert site["held_by"].startswith("Main.chain.next.next") if is_known else not site["held_by"]
+    assert "8.0 MiB is your data" in said(run)
+
+
 def test_dump_sees_local_variables_and_changes_nothing(julia):
     source = """
         @noinline drop() = (CUDA.zeros(3MIB); nothing)
@@ -220,5 +239,7 @@ def test_hard_limit_is_named_with_its_size(julia):
     failure = only(run.process.findings(kind="out-of-memory"))
     assert failure["at_failure"]["limit_bytes"] == 256 * MIB
     assert "256 MiB, from JULIA_CUDA_HARD_MEMORY_LIMIT" in said(run)
+    assert run.process.pool("CUDA.jl")["reserved_bytes"] == 256 * MIB
+    assert "rounding" not in said(run)
     raised = int(said(run).split("raise the limit to ")[1].split(" MiB")[0])
     assert julia.run(source, env={"JULIA_CUDA_HARD_MEMORY_LIMIT": raised * MIB}).facts["fits"]

@@ -121,7 +121,7 @@ def test_backward_on_a_worker_is_under_the_line_that_called_it(r):
     assert run.process.bytes(at="first", kind="tensor") == 6 * MIB
     stack = only(run.process.sites(at="second", kind="tensor"))["stack"]
     assert any("MulBackward0" in name for name in functions(stack))
-    assert f"1 tensor, {run.where('second')} in second" in said(run)
+    assert f"4 tensors, {run.where('first')} in first and 1 more line, held by kept " in said(run)
 
 
 LOOP = """

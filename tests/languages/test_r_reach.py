@@ -62,6 +62,27 @@ def test_everything_is_listed_by_name(r):
     assert f"x Float 4x{2 * MIB // 16}" in listed
 
 
+def test_odd_objects_are_searched_and_left_as_they_were(r):
+    run = r.run("""
+        cycle <- new.env(); cycle$self <- cycle
+        makeActiveBinding("active", function() stop("was called"), cycle)
+        delayedAssign("lazy", stop("was forced"))
+        compact <- 1:1e9
+        deep <- torch_randn(2 * MIB)
+        for (i in 1:5000) deep <- list(deep)
+        dots <- (function(...) { list(...); function() NULL })(torch_randn(3 * MIB))
+        assign("a \\"b\\"\\n\\xff", torch_randn(4 * MIB))
+        call <- as.call(list(as.name("f"), torch_randn(5 * MIB)))
+    """)
+    found = names(run.process)
+    assert found[2].startswith("deep[[1]][[1]]")
+    assert found[3].startswith("environment(dots)$...")
+    assert found[4].startswith('a "b"')
+    assert found[5] == "call[[2]]"
+    assert "14 MiB is your data" in said(run)
+    assert "was " not in run.stderr
+
+
 def test_dump_sees_local_variables_and_changes_nothing(r):
     source = """
         main <- function() {

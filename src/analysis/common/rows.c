@@ -221,18 +221,28 @@ const char *gmt_row_parts(struct gmt_arena *arena, const struct gmt_snapshot *sn
 	return text;
 }
 
+/* R's paths have $ and [[. */
+#define PATH_STEPS ".[$"
+
+static bool starts_step(const char *path, size_t at)
+{
+	return strchr(PATH_STEPS, path[at]) && path[at - 1] != '[';
+}
+
 /* The part of the largest site's path that the others of some size share, if that is a variable. */
 static const char *shared_holder(struct gmt_arena *arena, const struct gmt_row *row)
 {
 	const char *path = row->site->seen.holder;
 	size_t length = path ? strlen(path) : 0;
-	size_t variable = path && strpbrk(path, ".[") ? strcspn(path, ".[") + 1 : length;
+	/* A module's name alone says nothing. */
+	size_t first_step = path ? strcspn(path, PATH_STEPS) : 0;
+	size_t variable = first_step + (first_step < length && path[first_step] == '.');
 	GMT_EACH(part, row->parts) {
 		const char *other = part->site->seen.holder;
 		size_t same = 0;
 		while (other && same < length && other[same] == path[same])
 			same++;
-		while (other && same && !(strchr(".[", path[same]) && strchr(".[", other[same])))
+		while (other && same && !(starts_step(path, same) && starts_step(other, same)))
 			same--;
 		if (same >= variable && part->bytes >= row->bytes / TRIFLE_SHARE / 5)
 			length = same;
@@ -246,8 +256,6 @@ const char *gmt_row_holder(struct gmt_arena *arena, const struct gmt_row *row)
 	const char *holder = site->seen.holder ? shared_holder(arena, row) : site->held_by;
 	if (row->role == GMT_ROLE_WORKSPACE && site->workspace)
 		return gmt_arena_printf(arena, "set by %s", site->workspace->setting);
-	if (row->role >= GMT_ROLE_ACTIVATIONS && !gmt_site_piles_up(site))
-		return NULL;
 	uint64_t garbage_bytes = 0;
 	GMT_EACH(part, row->parts)
 		garbage_bytes += gmt_min(gmt_garbage_bytes(part->site), part->bytes);
@@ -256,6 +264,8 @@ const char *gmt_row_holder(struct gmt_arena *arena, const struct gmt_row *row)
 	if (garbage_bytes)
 		return gmt_arena_printf(arena, "%s of it garbage%s%s", gmt_size(garbage_bytes).text,
 					holder ? ", the rest held by " : "", holder ? holder : "");
+	if (row->role >= GMT_ROLE_ACTIVATIONS && !gmt_site_piles_up(site))
+		return NULL;
 	if (holder)
 		return gmt_arena_printf(arena, "held by %s", holder);
 	return site->seen.bytes && row->role == GMT_ROLE_OTHER ? "no holder found" : NULL;

@@ -81,16 +81,20 @@ bool sim_pool_back(CUmemoryPool pool, uint64_t address, uint64_t bytes)
 	}
 	for (size_t i = first; i < end; i++)
 		missing_bytes += pool->chunks[i] ? 0 : CHUNK_BYTES;
-	if (missing_bytes > sim_kernel_free_bytes(gpu) ||
-	    (pool->max_bytes && pool->reserved_bytes + missing_bytes > pool->max_bytes))
+	if (missing_bytes > sim_kernel_free_bytes(gpu))
 		return false;
 
-	for (size_t i = first; i < end; i++)
-		if (!pool->chunks[i])
-			pool->chunks[i] = sim_object_create(gpu, CHUNK_BYTES);
-	pool->reserved_bytes += missing_bytes;
 	if (end > pool->chunks_reached)
 		pool->chunks_reached = end;
+	/* That it grows as far as its limit before it refuses is assumed, not measured. */
+	for (size_t i = first; i < end; i++) {
+		if (pool->chunks[i])
+			continue;
+		if (pool->max_bytes && pool->reserved_bytes + CHUNK_BYTES > pool->max_bytes)
+			return false;
+		pool->chunks[i] = sim_object_create(gpu, CHUNK_BYTES);
+		pool->reserved_bytes += CHUNK_BYTES;
+	}
 	return true;
 }
 
