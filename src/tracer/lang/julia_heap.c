@@ -153,7 +153,8 @@ static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, uint6
 			return;
 		round = ROUND_FINALIZED;
 	}
-	gmt_walk_add(walk, (struct gmt_step_to){ object, edge, from, round, kind });
+	gmt_walk_add(walk,
+		     (struct gmt_step_to){ object, edge, from, (uint8_t)round, (uint8_t)kind });
 }
 
 static void look_at_struct(struct gmt_walk *walk, uint32_t step, const struct gmt_julia_type *type,

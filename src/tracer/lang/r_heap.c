@@ -102,7 +102,7 @@ static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, uint6
 	/* A symbol holds the variable of that name in base. */
 	if (type == GMT_R_SYMBOL)
 		round = ROUND_PACKAGES;
-	gmt_walk_add(walk, (struct gmt_step_to){ object, edge, from, round, type });
+	gmt_walk_add(walk, (struct gmt_step_to){ object, edge, from, (uint8_t)round, type });
 }
 
 /* Bytecode may keep a number in place of the pointer to a variable's or a promise's value. */
