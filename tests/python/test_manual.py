@@ -83,5 +83,7 @@ def test_json_fields(part, page):
 
 
 def test_snapshot_fields():
-    fields = find(r"\{ FIELD\(\w+, (\w+),", read("src/model/schema.c"))
+    schema = read("src/model/schema.c")
+    fields = find(r'\{ (?:FIELD\(\w+, |TAG\(|FIELD_AS\(")(\w+)', schema)
+    fields |= {f"seen_{name}" for name in find(r"\{ SEEN\((\w+)", schema)}
     assert fields - words("gpumemtrace-snapshot.5", "Va") == set()
