@@ -241,10 +241,6 @@ struct gmt_site {
 	uint32_t stack;
 	struct gmt_tag tag;
 
-	uint64_t bytes;
-	uint64_t count;
-	uint64_t peak_bytes; /* when live memory was at its highest */
-	uint64_t peak_count;
 	uint64_t swept_bytes; /* lost when their context was destroyed */
 	uint64_t swept_count;
 	uint64_t static_bytes; /* left to a destructor whose cudaFree we cannot see */
@@ -258,19 +254,12 @@ struct gmt_site {
 	uint64_t idle_count;
 	uint64_t idle_event; /* the clock when any of the idle blocks was last made or named */
 
-	uint64_t allocations;
-	uint64_t allocated_bytes;
-	uint64_t bursts;	  /* allocations with other work since the previous one */
-	uint64_t last_event;	  /* the clock at the latest allocation */
 	uint64_t loop_last_event; /* the same, for the site that allocated just before that one */
 	uint64_t collected_bytes; /* freed by the garbage collector */
 	uint64_t collections;	  /* that freed any of it */
 	uint64_t max_collected_bytes; /* by one of them */
 	GMT_LIST(uint64_t) floors;    /* lowest bytes in each window; empty if all are 0 */
 
-	uint64_t backward_freed_bytes; /* freed while a backward pass ran */
-	uint64_t backward_kept_bytes;  /* the most that it held at the end of one */
-	uint64_t peak_passing_bytes;   /* of peak_bytes, freed by the backward pass of the peak */
 	struct gmt_seen seen;
 
 	/* In Julia and R, from a search of the program's objects. */
@@ -291,6 +280,19 @@ struct gmt_site {
 	const char *limited_by;
 	uint64_t limit_entries;
 	uint64_t held_entries;
+
+	/* From here on is all that the ledger touches for a tensor, in few cache lines. */
+	uint64_t bytes;
+	uint64_t count;
+	uint64_t peak_bytes; /* when live memory was at its highest */
+	uint64_t peak_count;
+	uint64_t allocations;
+	uint64_t allocated_bytes;
+	uint64_t bursts;	       /* allocations with other work since the previous one */
+	uint64_t last_event;	       /* the clock at the latest allocation */
+	uint64_t backward_freed_bytes; /* freed while a backward pass ran */
+	uint64_t backward_kept_bytes;  /* the most that it held at the end of one */
+	uint64_t peak_passing_bytes;   /* of peak_bytes, freed by the backward pass of the peak */
 };
 
 /* The blocks of a pile that were born in one stretch of the run. */

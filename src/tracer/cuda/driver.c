@@ -101,8 +101,11 @@ void gmt_driver_describe_gpus(void)
 struct gmt_gpu *gmt_driver_gpu(int ordinal)
 {
 	gmt_driver_describe_gpus();
+	struct gmt_gpu *gpu = gmt_gpu_known((uint32_t)ordinal);
+	if (gpu)
+		return gpu;
 	gmt_ledger_lock();
-	struct gmt_gpu *gpu = gmt_gpu_by_ordinal((uint32_t)ordinal);
+	gpu = gmt_gpu_by_ordinal((uint32_t)ordinal);
 	gmt_unlock();
 	return gpu;
 }

@@ -4,13 +4,14 @@
 
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
+#include "tracer/core/hot.h"
 #include "tracer/core/intern.h"
 
 struct gmt_graph_counts gmt_graph_counts;
 
 static struct gmt_gpu gpus[GMT_MAX_GPUS];
 static size_t gpu_count;
-static struct gmt_gpu *by_ordinal[GMT_MAX_GPUS];
+static struct gmt_gpu *_Atomic by_ordinal[GMT_MAX_GPUS];
 
 static struct gmt_gpu *by_text(const char *uuid)
 {
@@ -49,18 +50,27 @@ void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal)
 	}
 }
 
-struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal)
+struct gmt_gpu *gmt_gpu_known(uint32_t ordinal)
+{
+	return ordinal < GMT_MAX_GPUS ? by_ordinal[ordinal] : NULL;
+}
+
+GMT_NOINLINE static struct gmt_gpu *make_up_gpu(uint32_t ordinal)
 {
 	if (ordinal >= GMT_MAX_GPUS) {
 		gmt_heap_drop();
 		return NULL;
 	}
-	if (!by_ordinal[ordinal]) {
-		char text[32];
-		snprintf(text, sizeof(text), "unknown-%u", ordinal);
-		gmt_gpu_set_ordinal(by_text(text), ordinal);
-	}
+	char text[32];
+	snprintf(text, sizeof(text), "unknown-%u", ordinal);
+	gmt_gpu_set_ordinal(by_text(text), ordinal);
 	return by_ordinal[ordinal];
+}
+
+struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal)
+{
+	struct gmt_gpu *gpu = gmt_gpu_known(ordinal);
+	return gpu ? gpu : make_up_gpu(ordinal);
 }
 
 static struct gmt_pool_record *find_pool(const struct gmt_gpu *gpu, enum gmt_pool_kind kind,

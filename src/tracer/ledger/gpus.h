@@ -63,6 +63,9 @@ struct gmt_gpu *gmt_gpu_by_uuid(const uint8_t uuid[GMT_UUID_BYTES]);
 /* If the driver has not described this ordinal, the GPU gets a made-up identity. */
 struct gmt_gpu *gmt_gpu_by_ordinal(uint32_t ordinal);
 
+/* Only finds, and needs no lock. */
+struct gmt_gpu *gmt_gpu_known(uint32_t ordinal);
+
 /* A stream-ordered pool is identified by its handle and keeps the name that it first got. The
  * others are identified by `name`, which must be a string constant. */
 struct gmt_pool_record *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,

@@ -1,5 +1,7 @@
 #include "tracer/ledger/history.h"
 
+#include "tracer/core/hot.h"
+
 size_t gmt_history_windows(const struct gmt_history *history)
 {
 	return history->ticks ? ((history->ticks - 1) >> history->shift) + 1 : 0;
@@ -14,15 +16,8 @@ static void merge_neighbours(struct gmt_history *history)
 	history->shift++;
 }
 
-void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now)
+void gmt_history_extend(struct gmt_history *history, uint64_t value, uint64_t now)
 {
-	if (now <= history->ticks)
-		return;
-	if (history->ticks && value >= history->latest_floor &&
-	    (now - 1) >> history->shift == (history->ticks - 1) >> history->shift) {
-		history->ticks = now;
-		return;
-	}
 	while ((now - 1) >> history->shift >= GMT_MAX_WINDOWS)
 		merge_neighbours(history);
 
@@ -54,15 +49,21 @@ static void merge_highs(struct gmt_highs *highs)
 	highs->shift++;
 }
 
-void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now)
+GMT_NOINLINE static void begin_windows(struct gmt_highs *highs, uint64_t tick)
 {
-	uint64_t tick = gmt_excess(now, 1);
 	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
 		merge_highs(highs);
 	while (highs->window < tick >> highs->shift) {
 		highs->windows[++highs->window] = highs->latest;
 		highs->changes_at_high[highs->window] = highs->changes;
 	}
+}
+
+void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now)
+{
+	uint64_t tick = gmt_excess(now, 1);
+	if (highs->window < tick >> highs->shift)
+		begin_windows(highs, tick);
 	highs->changes++;
 	if (levels->live_bytes > highs->windows[highs->window].live_bytes)
 		highs->changes_at_high[highs->window] = highs->changes;

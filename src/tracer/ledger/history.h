@@ -12,9 +12,21 @@ struct gmt_history {
 	uint64_t floors[GMT_MAX_WINDOWS];
 };
 
+/* For gmt_history_hold(), when a floor changes. */
+void gmt_history_extend(struct gmt_history *history, uint64_t value, uint64_t now);
+
 /* Records that `value` held from the last call until `now`. A value that held for no tick leaves
  * no trace, which is why the frees at the end of a run do not hide what grew during it. */
-void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now);
+static inline void gmt_history_hold(struct gmt_history *history, uint64_t value, uint64_t now)
+{
+	if (now <= history->ticks)
+		return;
+	if (history->ticks && value >= history->latest_floor &&
+	    !(((now - 1) ^ (history->ticks - 1)) >> history->shift))
+		history->ticks = now;
+	else
+		gmt_history_extend(history, value, now);
+}
 
 size_t gmt_history_windows(const struct gmt_history *history);
 

@@ -10,7 +10,7 @@
 #include "tracer/ledger/namings.h"
 #include "tracer/ledger/tsc.h"
 
-enum { LANES = 16, ROOM = 4096, BATCH = 1024 };
+enum { LANES = 16, ROOM = 4096, BATCH = 2048 };
 /* How many entries ahead the writer and the reader start to fetch. */
 enum { WRITE_AHEAD = 8, LOOK_AHEAD = 4 };
 
@@ -48,8 +48,8 @@ static struct gmt_tsc_span span;
 static void enter_allocation(const struct entry *entry)
 {
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(entry->ordinal);
-	struct gmt_site_record *site = gmt_site_of_tensors(
-		entry->callsite, gpu, gmt_gpu_pool(gpu, entry->kind, entry->pool, NULL));
+	struct gmt_site_record *site =
+		gmt_site_of_tensors(entry->callsite, gpu, entry->kind, entry->pool);
 	gmt_blocks_add_tensor(site, entry->address, entry->bytes, entry->is_carved);
 }
 

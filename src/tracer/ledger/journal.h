@@ -1,7 +1,7 @@
 /* Pools' blocks on their way into the ledger.
  *
  * Entering one block takes dozens of cache lines, all cold by the time of the next. So a hook only
- * writes down what happened, and the service thread enters a thousand changes at a time.
+ * writes down what happened, and the service thread enters thousands of changes at a time.
  *
  * gmt_ledger_lock() enters all that are waiting, in the order and as of the clock at which they
  * happened. Its caller therefore sees the ledger as if there were no journal. The journal's

@@ -168,20 +168,30 @@ void gmt_site_label(struct gmt_site_record *site, const char *label, bool own)
 }
 
 struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
-					    struct gmt_pool_record *pool)
+					    enum gmt_pool_kind kind, const char *pool)
 {
-	struct gmt_site_key key = {
-		.callsite = callsite, .gpu = gpu, .pool = pool, .kind = GMT_KIND_TENSOR
-	};
 	struct gmt_site_record *newest = callsite->ledger_serial == serial ? callsite->sites : NULL;
-	return newest && same_key(&newest->key, &key) ? newest : gmt_site_get(key);
+	const struct gmt_site_key *key = newest ? &newest->key : NULL;
+	if (key && key->gpu == gpu && key->kind == GMT_KIND_TENSOR && key->pool &&
+	    key->pool->name == pool && key->pool->kind == kind)
+		return newest;
+	return gmt_site_get((struct gmt_site_key){ .callsite = callsite,
+						   .gpu = gpu,
+						   .pool = gmt_gpu_pool(gpu, kind, pool, NULL),
+						   .kind = GMT_KIND_TENSOR });
 }
 
 void gmt_site_prefetch(const struct gmt_callsite *callsite)
 {
-	gmt_prefetch(callsite->sites, offsetof(struct gmt_site_record, history.floors));
-	if (callsite->sites)
-		gmt_prefetch(&callsite->sites->high_shares, 1);
+	const struct gmt_site_record *site = callsite->sites;
+	if (!site)
+		return;
+#pragma GCC unroll 8
+	for (size_t at = offsetof(struct gmt_site_record, facts.bytes);
+	     at < offsetof(struct gmt_site_record, history.floors); at += GMT_LINE_BYTES)
+		__builtin_prefetch((const char *)site + at);
+	__builtin_prefetch(&site->history.latest_floor);
+	__builtin_prefetch(&site->high_shares);
 }
 
 /* A site that has not changed since the latest peak still holds what it held then. So the peak
@@ -206,6 +216,13 @@ static uint64_t uncovered(const struct gmt_pool_record *pool)
 
 static void update_pools(const struct gmt_site_key *key, uint64_t bytes)
 {
+	if (key->pool && !key->backs) {
+		uint64_t before = uncovered(key->pool);
+		key->pool->used_bytes += bytes;
+		key->pool->seen_inside = true;
+		key->gpu->counted_bytes += uncovered(key->pool) - before;
+		return;
+	}
 	key->gpu->counted_bytes -= uncovered(key->pool) + uncovered(key->backs);
 	if (key->pool) {
 		key->pool->used_bytes += bytes;

@@ -21,32 +21,32 @@ struct gmt_site_key {
 };
 
 struct gmt_site_record {
-	struct gmt_site_key key;
 	struct gmt_site_record *next_of_callsite;
 	struct gmt_site_record *next;
-	const struct gmt_site_record *predecessor; /* allocated just before our latest allocation */
-
-	uint64_t peak_serial;
-	uint64_t backward_seen;
-	uint32_t work_seen;
-	uint64_t operation_seen;
+	const struct gmt_site_record *frozen; /* if it bears the serial of the present freeze */
+	uint32_t frozen_serial;
 	uint64_t collection_seen;
 	uint64_t collection_bytes;
 	bool always_export;
 	uint32_t wanted_by; /* the serial of a snapshot that refers to it */
 	uint32_t export_index;
 	uint64_t free_bytes; /* scratch for the snapshot */
-
-	struct gmt_lives lives;
 	const struct gmt_tag *tag;
-	/* What goes into a snapshot, apart from the tag, the indexes and the floors. */
+
+	/* What goes into a snapshot, apart from the tag, the indexes and the floors. A tensor needs
+	 * what lies from facts.bytes to history.floors, which gmt_site_prefetch() relies on. */
 	struct gmt_site facts;
+	struct gmt_site_key key;
+	const struct gmt_site_record *predecessor; /* allocated just before our latest allocation */
+	uint64_t peak_serial;
+	uint64_t backward_seen;
+	uint32_t work_seen;
+	uint64_t operation_seen;
+	struct gmt_lives lives;
 	struct gmt_history history;
+
 	struct gmt_high_shares high_shares; /* of live memory only */
 	struct gmt_clearings clearings;
-
-	const struct gmt_site_record *frozen; /* if it bears the serial of the present freeze */
-	uint32_t frozen_serial;
 };
 
 /* Finds or adds. NULL, with the loss counted, if the key has no GPU or memory runs out. */
@@ -55,8 +55,9 @@ struct gmt_site_record *gmt_site_get(struct gmt_site_key key);
 /* Puts a label, interned or constant, in the site's tag. The site may be NULL. */
 void gmt_site_label(struct gmt_site_record *site, const char *label, bool own);
 
+/* The same for the tensors of a pool that is known by its name. */
 struct gmt_site_record *gmt_site_of_tensors(struct gmt_callsite *callsite, struct gmt_gpu *gpu,
-					    struct gmt_pool_record *pool);
+					    enum gmt_pool_kind kind, const char *pool);
 
 /* Makes coming changes to this call site's newest site quicker. */
 void gmt_site_prefetch(const struct gmt_callsite *callsite);

@@ -18,6 +18,27 @@ static struct node root;
 /* Temporaries empty and refill nodes all the time, and an emptied one needs no clearing. */
 static struct node *spares;
 
+/* Short cuts to nodes of level 1, each by the part of a key above that level, plus one. */
+static struct shortcut {
+	uint64_t prefix;
+	struct node *node;
+} shortcuts[256];
+
+static uint64_t prefix_of(uint64_t key)
+{
+	return (key >> 2 * WAY_BITS) + 1;
+}
+
+static struct shortcut *shortcut_for(uint64_t key)
+{
+	return &shortcuts[prefix_of(key) % GMT_LENGTH(shortcuts)];
+}
+
+static struct node *known_leaf(uint64_t key)
+{
+	return shortcut_for(key)->prefix == prefix_of(key) ? shortcut_for(key)->node : NULL;
+}
+
 /* Level 0 is a word of bits, and level LEVELS is the root. */
 static unsigned way_at(uint64_t key, unsigned level)
 {
@@ -55,23 +76,32 @@ static bool stock_spares(void)
 	return true;
 }
 
-bool gmt_starts_add(uint64_t address)
+static struct node *make_leaf(uint64_t key)
 {
-	if (!address || address % GMT_START_ALIGNMENT || address > GMT_STARTS_LAST)
-		return false;
-	uint64_t key = address / GMT_START_ALIGNMENT;
 	struct node *node = &root;
 	unsigned level = LEVELS;
 	for (; level > 1 && node->children[way_at(key, level)]; level--)
 		node = node->children[way_at(key, level)];
 	if (level > 1 && !(level == 2 && spares) && !stock_spares())
-		return false;
+		return NULL;
 	for (; level > 1; level--) {
 		node->mask |= bit(way_at(key, level));
 		node = node->children[way_at(key, level)] = spares;
 		spares = node->children[0];
 		node->children[0] = NULL;
 	}
+	*shortcut_for(key) = (struct shortcut){ prefix_of(key), node };
+	return node;
+}
+
+bool gmt_starts_add(uint64_t address)
+{
+	if (!address || address % GMT_START_ALIGNMENT || address > GMT_STARTS_LAST)
+		return false;
+	uint64_t key = address / GMT_START_ALIGNMENT;
+	struct node *node = known_leaf(key);
+	if (!node && !(node = make_leaf(key)))
+		return false;
 	uint64_t *bits = &node->bits[way_at(key, 1)];
 	bool is_new = !(*bits & bit(way_at(key, 0)));
 	*bits |= bit(way_at(key, 0));
@@ -82,11 +112,17 @@ bool gmt_starts_add(uint64_t address)
 void gmt_starts_remove(uint64_t address)
 {
 	uint64_t key = address / GMT_START_ALIGNMENT;
-	struct node *path[LEVELS + 1] = { [LEVELS] = &root };
+	struct node *leaf = known_leaf(key);
+	if (!leaf)
+		leaf = make_leaf(key); /* which is there, and so only found */
+	if (!leaf || (leaf->bits[way_at(key, 1)] &= ~bit(way_at(key, 0))) ||
+	    (leaf->mask &= ~bit(way_at(key, 1))))
+		return;
+	shortcut_for(key)->prefix = 0;
+	struct node *path[LEVELS + 1];
+	path[LEVELS] = &root;
 	for (unsigned level = LEVELS; level > 1; level--)
 		path[level - 1] = path[level]->children[way_at(key, level)];
-	if (path[1]->bits[way_at(key, 1)] &= ~bit(way_at(key, 0)))
-		return;
 	for (unsigned level = 1; !(path[level]->mask &= ~bit(way_at(key, level))) && level < LEVELS;
 	     level++) {
 		keep_spare(path[level]);
@@ -130,4 +166,5 @@ uint64_t gmt_starts_floor(uint64_t address)
 GMT_AFTER_FORK(reset)
 {
 	memset(&root, 0, sizeof(root));
+	memset(shortcuts, 0, sizeof(shortcuts));
 }
