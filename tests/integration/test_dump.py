@@ -34,6 +34,35 @@ def test_each_dump_is_of_that_moment(lab):
     assert process.returncode == 0
 
 
+def test_a_dump_of_many_busy_sites_is_of_one_moment(lab):
+    """A thousand buffers keep moving between the first sites and the last."""
+    source = """
+        driver = simgpu.Driver()
+        driver.use()
+        lines = "".join(f"lambda: driver.alloc({512 + n}),\\n" for n in range(6000))
+        makers = eval(f"[{lines}]")
+        for make in makers:
+            driver.free(make())
+        held = [makers[0]() for _ in range(1000)]
+        def move():
+            while True:
+                for chosen in (makers[-1000:], makers[:1000]):
+                    for index, make in enumerate(chosen):
+                        held[index], old = make(), held[index]
+                        driver.free(old)
+        threading.Thread(target=move, daemon=True).start()
+        print(flush=True); sys.stdin.read(); os._exit(0)
+    """
+    with running(lab, *python(lab, source)) as process:
+        dumps = [only(dump(lab, process)) for _ in range(5)]
+    for each in dumps:
+        assert sum(site["count"] for site in each["sites"] if site["kind"] == "buffer") in (
+            1000,
+            1001,
+        )
+        assert each["devices"][0]["unexplained_bytes"] == 0
+
+
 def test_dump_gives_the_verdict_and_the_file(lab):
     with running(lab, *python(lab, LEAKY + WAIT)) as process:
         done = lab.command("dump", str(process.pid))
