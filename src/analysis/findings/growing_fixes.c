@@ -62,19 +62,12 @@ static const struct {
 		 "a receiver has opened and dropped it" },
 };
 
-static bool is_graphs_input(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
-{
-	return gmt_blame_passes_through(snapshot, site->stack,
-					"_allocate_and_copy_recording_inputs");
-}
-
 static const struct library *library_of(const struct gmt_snapshot *snapshot,
 					const struct gmt_site *site)
 {
 	const struct library *row = libraries;
-	/* Those graphs keep a copy of each input too, which is most of their cost. */
 	if (gmt_kind_category(site->kind) != GMT_CATEGORY_CONTEXT)
-		return is_graphs_input(snapshot, site) ? row : NULL;
+		return NULL;
 	while ((row->label && !gmt_starts_with(site->tag.label, row->label)) ||
 	       (row->kind != GMT_NONE && row->kind != site->kind) ||
 	       (row->under && !gmt_growing_is_under(snapshot, site, row->under)))
@@ -88,12 +81,24 @@ const char *gmt_growing_library(const struct gmt_snapshot *snapshot, const struc
 	return library ? library->name : NULL;
 }
 
+/* Numba's arrays come from no pool of its own. */
+static const struct gmt_framework *framework_of(const struct gmt_snapshot *snapshot,
+						const struct gmt_site *site)
+{
+	const struct gmt_framework *framework = gmt_framework_of(
+		site->pool == GMT_NONE ? NULL : &snapshot->pools.items[site->pool]);
+	for (size_t i = 0; !framework->pool && gmt_frameworks[i]; i++)
+		if (gmt_frameworks[i]->python_folder &&
+		    gmt_growing_is_under(snapshot, site, gmt_frameworks[i]->python_folder))
+			framework = gmt_frameworks[i];
+	return framework;
+}
+
 /* NULL unless the program itself keeps the array, and the GPU has no further need of it. */
 static const char *host_copy(const struct gmt_snapshot *snapshot, const struct gmt_site *site,
 			     const struct gmt_growth *growth)
 {
-	const struct gmt_framework *framework = gmt_framework_of(
-		site->pool == GMT_NONE ? NULL : &snapshot->pools.items[site->pool]);
+	const struct gmt_framework *framework = framework_of(snapshot, site);
 	bool is_replaced = growth && growth->is_replaced;
 	if (!site->held_by || !(is_replaced || gmt_ends_with(site->held_by, "]")) ||
 	    gmt_kind_category(site->kind) != GMT_CATEGORY_LIVE ||

@@ -103,9 +103,30 @@ static const char *summarize(struct gmt_search *search, const struct gmt_evidenc
 				describe(search, evidence));
 }
 
-static void explain_leak(struct gmt_search *search, const struct gmt_evidence *evidence,
+/* A plan or a graph may own tensors too, which then say less than it does. */
+static struct gmt_evidence by_library(const struct gmt_snapshot *snapshot,
+				      const struct gmt_evidence *evidence)
+{
+	struct gmt_evidence copy = *evidence;
+	uint64_t bytes = 0;
+	const struct gmt_site *named = NULL;
+	GMT_EACH(index, evidence->sites) {
+		const struct gmt_site *site = &snapshot->sites.items[*index];
+		if (gmt_growing_library(snapshot, site)) {
+			named = site;
+			bytes += site->bytes;
+		}
+	}
+	if (named && is_counted(evidence->site) && bytes >= evidence->bytes / 4)
+		copy.site = named;
+	return copy;
+}
+
+static void explain_leak(struct gmt_search *search, const struct gmt_evidence *found,
 			 struct gmt_finding *finding)
 {
+	struct gmt_evidence chosen = by_library(search->snapshot, found);
+	const struct gmt_evidence *evidence = &chosen;
 	const struct gmt_snapshot *snapshot = search->snapshot;
 	const struct gmt_site *site = evidence->site;
 	finding->summary = summarize(search, evidence);

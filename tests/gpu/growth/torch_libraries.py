@@ -60,7 +60,7 @@ def compiled_graphs(fix):
     config.compile_threads = 1
     config.triton.cudagraph_skip_dynamic_graphs = bool(fix)
     step = torch.compile(lambda values: values.sin() + 1, mode="reduce-overhead", dynamic=True)
-    for length in range(1 << 18, (1 << 18) + 60):
+    for length in range(1 << 18, (1 << 18) + 300):
         for _ in range(3):
             step(torch.ones(length, device="cuda"))
     return step
