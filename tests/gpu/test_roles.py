@@ -72,6 +72,6 @@ def test_each_workspace_goes_with_the_setting_that_is_named(gpu):
     assert re.search(r"32 MiB +cuBLAS workspace.*set by CUBLAS_WORKSPACE_CONFIG", rows), rows
     rows = peak_rows()
     assert "search for algorithms" not in rows
-    assert re.search(r"MiB +cuDNN workspace.*set by CUDNN_CONV_WSCAP_DBG", rows), rows
-    rows = peak_rows(CUBLAS_WORKSPACE_CONFIG=":16:8", CUDNN_CONV_WSCAP_DBG=1)
+    assert re.search(r"MiB +cuDNN workspace.*set by torch.backends.cudnn.enabled", rows), rows
+    rows = peak_rows("disabled", CUBLAS_WORKSPACE_CONFIG=":16:8")
     assert not re.search(r"\d\d MiB +cu(BLAS|DNN) workspace", rows), rows

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/common/blame.h"
+#include "analysis/common/breakdown.h"
 #include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
 #include "base/units.h"
@@ -15,8 +15,6 @@
 #define HOLES_FACTOR 1.4
 
 enum { MAX_ADVICE = 4, FEWEST_LAYERS = 4 };
-/* Before this many, a tensor that nothing has used may be waiting for its turn. */
-enum { LEAST_LAUNCHES = 100 };
 
 struct adviser {
 	struct gmt_arena *arena;
@@ -187,10 +185,12 @@ static void advise_on_own_tensors(struct adviser *adviser)
 	struct pile gathered = { 0 };
 	struct pile idle = { 0 };
 	uint64_t next_bytes = 0;
+	uint64_t blocks = 0;
 	GMT_EACH(share, failure->sites) {
 		const struct gmt_site *site = &snapshot->sites.items[share->site];
 		uint64_t bytes =
 			gmt_roles_at_failure(snapshot, failure, share).bytes[GMT_ROLE_OTHER];
+		blocks += share->count;
 		if (gmt_starts_with(site->seen.holder, "unreachable") ||
 		    site->collected_bytes > site->allocated_bytes / 4) {
 			add_to_pile(&garbage, site, share->bytes);
@@ -199,7 +199,7 @@ static void advise_on_own_tensors(struct adviser *adviser)
 			if (gmt_blame(snapshot, site->stack).key ==
 			    gmt_blame(snapshot, failure->stack).key)
 				next_bytes = failure->request_bytes;
-		} else if (snapshot->launches >= LEAST_LAUNCHES) {
+		} else {
 			add_to_pile(&idle, site, gmt_min(bytes, share->idle_bytes));
 		}
 	}
@@ -211,7 +211,7 @@ static void advise_on_own_tensors(struct adviser *adviser)
 	adviser->keeps_growing = gathered.bytes > failure->live_bytes / 4;
 	if (gathered.bytes)
 		advise_on_results(adviser, &gathered, gathered.bytes + next_bytes);
-	if (idle.bytes)
+	if (idle.bytes && gmt_run_shows_idleness(snapshot, blocks))
 		add_saving(adviser, "free-idle", idle.bytes,
 			   gmt_arena_printf(adviser->arena, "freeing %s, which nothing uses,",
 					    name_pile(adviser, &idle)));

@@ -33,6 +33,15 @@ static inline uint64_t gmt_pool_fragmented(const struct gmt_pool *pool)
 							  pool->failed_capture_bytes);
 }
 
+/* A run with fewer launches may just not have got round to all of its live blocks, as in its first
+ * forward pass. */
+static inline bool gmt_run_shows_idleness(const struct gmt_snapshot *snapshot, uint64_t blocks)
+{
+	enum { LEAST_LAUNCHES = 100, LAUNCHES_PER_BLOCK = 10 };
+	return snapshot->launches >= LEAST_LAUNCHES &&
+	       snapshot->launches / LAUNCHES_PER_BLOCK >= blocks;
+}
+
 /* What `count` allocations of this site are, in words. */
 const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 				   const struct gmt_site *site, uint64_t count);

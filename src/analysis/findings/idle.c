@@ -7,7 +7,7 @@
 
 #define LEAST_BYTES (64 * GMT_MIB)
 
-enum { LEAST_LAUNCHES = 100, LAUNCHES_PER_BLOCK = 10, LEAST_FRACTION = 20 };
+enum { LEAST_FRACTION = 20 };
 
 static const struct gmt_symptom symptom;
 
@@ -112,14 +112,12 @@ static void drop_small(struct gmt_search *search)
 			each->bytes = 0;
 }
 
-/* A shorter run may just not have got round to all of its data, as in its first forward pass. */
 static bool is_long_enough(const struct gmt_snapshot *snapshot)
 {
 	uint64_t blocks = 0;
 	GMT_EACH(site, snapshot->sites)
 		blocks += gmt_kind_category(site->kind) == GMT_CATEGORY_LIVE ? site->count : 0;
-	return snapshot->launches >= LEAST_LAUNCHES &&
-	       snapshot->launches / LAUNCHES_PER_BLOCK >= blocks;
+	return gmt_run_shows_idleness(snapshot, blocks);
 }
 
 static void find(struct gmt_search *search)

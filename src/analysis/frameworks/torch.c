@@ -5,7 +5,7 @@
 static const struct gmt_workspace cublas = { "cuBLAS workspace", "CUBLAS_WORKSPACE_CONFIG" };
 static const struct gmt_workspace cudnn_search = { "cuDNN's search for algorithms",
 						   "torch.backends.cudnn.benchmark" };
-static const struct gmt_workspace cudnn = { "cuDNN workspace", "CUDNN_CONV_WSCAP_DBG" };
+static const struct gmt_workspace cudnn = { "cuDNN workspace", "torch.backends.cudnn.enabled" };
 static const struct gmt_workspace autocast = { "autocast's copies of the weights",
 					       "torch.autocast" };
 
