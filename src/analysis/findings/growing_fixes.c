@@ -87,11 +87,8 @@ static const struct gmt_framework *framework_of(const struct gmt_snapshot *snaps
 {
 	const struct gmt_framework *framework = gmt_framework_of(
 		site->pool == GMT_NONE ? NULL : &snapshot->pools.items[site->pool]);
-	for (size_t i = 0; !framework->pool && gmt_frameworks[i]; i++)
-		if (gmt_frameworks[i]->python_folder &&
-		    gmt_growing_is_under(snapshot, site, gmt_frameworks[i]->python_folder))
-			framework = gmt_frameworks[i];
-	return framework;
+	bool is_numbas = !framework->pool && gmt_growing_is_under(snapshot, site, "/numba/cuda/");
+	return is_numbas ? &gmt_framework_numba : framework;
 }
 
 /* NULL unless the program itself keeps the array, and the GPU has no further need of it. */

@@ -15,7 +15,7 @@
 #include "tracer/lang/python_callbacks.h"
 #include "tracer/loader/dlsym.h"
 
-enum { DEFERRAL_NS = 50000000 };
+enum { DEFERRAL_NS = 250000000 };
 
 /* glibc's older interfaces do not go through the exported sigaction. */
 #define SETTERS(X) X(signal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset)
