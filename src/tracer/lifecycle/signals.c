@@ -73,7 +73,10 @@ static int terminate_from_python(void *unused)
  * timers are in librt, hence the bare calls. */
 static bool defer_to_python(void)
 {
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGTERM };
+	/* Any other thread might be stopped with the GIL. */
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = SIGTERM,
+				  ._sigev_un._tid = getpid() };
 	struct itimerspec soon = { .it_value.tv_nsec = DEFERRAL_NS };
 	int timer;
 	if (!gmt_settings()->options.holders_s || !gmt_python_is_running() ||
