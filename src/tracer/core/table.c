@@ -10,10 +10,6 @@
 	((hash) = (unsigned)gmt_hash_word(gmt_hash_word(0, *(const uint64_t *)(key)), 0))
 #include <uthash.h>
 
-/* A table doubles when one chain is this long. Each link is a likely cache miss. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 7U
-
 /* The record follows. */
 struct gmt_table_entry {
 	uint64_t key;
@@ -38,6 +34,11 @@ static void *add(struct gmt_table *table, uint64_t key, unsigned key_bytes, size
 		gmt_heap_free(entry, sizeof(*entry) + bytes);
 		return NULL;
 	}
+	/* uthash would let chains grow to ten, and each link is a likely cache miss. */
+	int failed = 0;
+	if (entry->hh.tbl->num_items == entry->hh.tbl->num_buckets)
+		HASH_EXPAND_BUCKETS(hh, entry->hh.tbl, failed);
+	(void)failed;
 	return entry + 1;
 }
 

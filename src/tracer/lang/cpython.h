@@ -12,7 +12,7 @@ struct gmt_py_method {
 	int flags;
 	const char *doc;
 };
-enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2 };
+enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2, GMT_PY_FASTCALL = 0x80 };
 
 /* The first few run for every tensor. */
 #define GMT_CPYTHON(FUNCTION, DATA) \
@@ -37,7 +37,7 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2 };
 	FUNCTION(int, PyObject_SetItem, void *mapping, void *key, void *value) \
 	FUNCTION(int, PyObject_IsTrue, void *object) \
 	FUNCTION(void *, PyDict_GetItemString, void *dict, const char *key) \
-	FUNCTION(void *, PyDict_GetItem, void *dict, void *key) \
+	FUNCTION(ssize_t, PyTuple_Size, void *tuple) \
 	FUNCTION(void *, PyUnicode_InternFromString, const char *text) \
 	FUNCTION(void *, PyList_New, ssize_t length) \
 	FUNCTION(void *, PyTuple_GetItem, void *tuple, ssize_t index) \

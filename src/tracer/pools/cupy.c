@@ -14,7 +14,13 @@
 
 #define HOOK_NAME "gpumemtrace"
 
-enum { TAKES_KEYWORDS = GMT_PY_VARARGS | GMT_PY_KEYWORDS };
+/* In this form, Python makes no dict for a call. */
+enum { TAKES_KEYWORDS = GMT_PY_FASTCALL | GMT_PY_KEYWORDS };
+
+struct keywords {
+	void *names; /* a tuple, or NULL */
+	void *const *values;
+};
 
 /* A Cython capsule is named with its function's signature, which is our check of the version. */
 static const char has_hooks_signature[] = "int (int __pyx_skip_dispatch)";
@@ -27,21 +33,34 @@ static void *(*real_get_hooks)(int skip_dispatch);
 static void *hook;
 static void *only_our_hook;
 
-/* Making a string for each lookup would cost more than all the rest. */
 enum argument { MEM_PTR, MEM_SIZE, DEVICE_ID, ARGUMENTS };
 static const char *const argument_names[ARGUMENTS] = { "mem_ptr", "mem_size", "device_id" };
 static void *argument_keys[ARGUMENTS];
 
-static uint64_t argument(void *keywords, enum argument which)
+/* Names are nearly always interned. */
+static void *value_of(struct keywords keywords, enum argument which)
 {
-	void *value = keywords ? gmt_py.PyDict_GetItem(keywords, argument_keys[which]) : NULL;
+	ssize_t count = keywords.names ? gmt_py.PyTuple_Size(keywords.names) : 0;
+	for (ssize_t i = 0; i < count; i++)
+		if (gmt_py.PyTuple_GetItem(keywords.names, i) == argument_keys[which])
+			return keywords.values[i];
+	for (ssize_t i = 0; i < count; i++)
+		if (gmt_py.PyUnicode_CompareWithASCIIString(
+			    gmt_py.PyTuple_GetItem(keywords.names, i), argument_names[which]) == 0)
+			return keywords.values[i];
+	return NULL;
+}
+
+static uint64_t argument(struct keywords keywords, enum argument which)
+{
+	void *value = value_of(keywords, which);
 	uint64_t number = value ? gmt_py.PyLong_AsUnsignedLongLongMask(value) : 0;
 	if (number == UINT64_MAX)
 		gmt_py.PyErr_Clear();
 	return number;
 }
 
-static void before_segment(void *keywords)
+static void before_segment(struct keywords keywords)
 {
 	(void)keywords;
 	gmt_thread.filling = &adapter;
@@ -63,7 +82,7 @@ static uint64_t current_stream(void)
 }
 
 /* Each stream has its own free lists. */
-static void after_segment(void *keywords)
+static void after_segment(struct keywords keywords)
 {
 	gmt_thread.filling = NULL;
 	uint64_t address = argument(keywords, MEM_PTR);
@@ -83,7 +102,7 @@ static void report_failure(uint32_t ordinal, uint64_t bytes)
 	gmt_python_reacquire(released);
 }
 
-static void after_block(void *keywords)
+static void after_block(struct keywords keywords)
 {
 	uint64_t address = argument(keywords, MEM_PTR);
 	uint64_t bytes = argument(keywords, MEM_SIZE);
@@ -93,16 +112,16 @@ static void after_block(void *keywords)
 		report_failure((uint32_t)argument(keywords, DEVICE_ID), bytes);
 }
 
-static void before_free(void *keywords)
+static void before_free(struct keywords keywords)
 {
 	gmt_pool_freed(&adapter, argument(keywords, MEM_PTR));
 }
 
-static void *call_handler(void *index, void *arguments, void *keywords);
+static void *call_handler(void *index, void *const *arguments, ssize_t positional, void *names);
 
 static struct method {
 	struct gmt_py_method definition;
-	void (*handle)(void *keywords);
+	void (*handle)(struct keywords keywords);
 } methods[] = {
 	{ { "alloc_preprocess", call_handler, TAKES_KEYWORDS, NULL }, before_segment },
 	{ { "alloc_postprocess", call_handler, TAKES_KEYWORDS, NULL }, after_segment },
@@ -112,12 +131,11 @@ static struct method {
 	{ { "free_postprocess", call_handler, TAKES_KEYWORDS, NULL }, NULL },
 };
 
-static void *call_handler(void *index, void *arguments, void *keywords)
+static void *call_handler(void *index, void *const *arguments, ssize_t positional, void *names)
 {
 	const struct method *method = &methods[gmt_py.PyLong_AsUnsignedLongLongMask(index)];
-	(void)arguments;
 	if (method->handle)
-		method->handle(keywords);
+		method->handle((struct keywords){ names, names ? arguments + positional : NULL });
 	gmt_py.Py_IncRef(gmt_py._Py_NoneStruct);
 	return gmt_py._Py_NoneStruct;
 }
