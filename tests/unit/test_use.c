@@ -1,6 +1,7 @@
 /* Starts, namings and the journal together, against a model that searches everything each time. */
 #include <criterion/criterion.h>
 
+#include "base/file.h"
 #include "support/random.h"
 #include "tracer/core/fork.h"
 #include "tracer/ledger/journal.h"
@@ -141,4 +142,27 @@ Test(use, replays_lag_by_a_sixteenth_at_most_until_they_are_settled)
 	cr_expect_lt(read_block(base).used_event, gmt_clock_events());
 	gmt_replays_settle();
 	cr_expect_eq(read_block(base).used_event, gmt_clock_events());
+}
+
+static uint64_t mapped_pages(void)
+{
+	char text[128];
+	cr_assert_gt(gmt_file_read_start("/proc/self/statm", text, sizeof(text)), 0);
+	return strtoull(text, NULL, 10);
+}
+
+Test(use, destroyed_graphs_leave_nothing_behind)
+{
+	enum { GRAPHS = 100000 };
+	struct gmt_graph_use use = { (uint64_t[]){ base }, 1, false };
+	uint64_t pages = 0;
+	gmt_ledger_lock();
+	for (uint64_t handle = 1; handle <= GRAPHS; handle++) {
+		gmt_replays_define(handle, 0, use);
+		gmt_replays_define(handle, handle, use);
+		gmt_replays_forget(handle);
+		pages = pages ? pages : mapped_pages();
+	}
+	gmt_unlock();
+	cr_expect_eq(mapped_pages(), pages, "%lu more pages", mapped_pages() - pages);
 }

@@ -62,6 +62,12 @@ void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes)
 	gmt_heap_free(entry, sizeof(*entry) + bytes);
 }
 
+void gmt_table_finish(struct gmt_table *table)
+{
+	if (table->entries)
+		gmt_table_remove(table, table->entries + 1, 0);
+}
+
 void *gmt_table_next(const struct gmt_table *table, void *record)
 {
 	const struct gmt_table_entry *entry =

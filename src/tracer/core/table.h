@@ -18,6 +18,9 @@ void *gmt_table_ensure(struct gmt_table *table, uint64_t key, size_t bytes);
 
 void gmt_table_remove(struct gmt_table *table, void *record, size_t bytes);
 
+/* A table whose records have all been removed still holds memory, until this. */
+void gmt_table_finish(struct gmt_table *table);
+
 /* Walks the records, oldest first: the first follows NULL, and NULL follows the last. The table is
  * needed only for the first. */
 void *gmt_table_next(const struct gmt_table *table, void *record);

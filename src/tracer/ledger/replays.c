@@ -89,6 +89,7 @@ void gmt_replays_forget(uint64_t handle)
 	if (!graph)
 		return;
 	drop_uses(graph);
+	gmt_table_finish(&graph->uses_by_node);
 	gmt_table_remove(&graphs, graph, sizeof(*graph));
 }
 
