@@ -68,6 +68,18 @@ def test_locals_die_when_they_would_have(run):
     """)
 
 
+def test_a_container_with_a_limit_dies_when_it_would_have(run):
+    run("""
+        import collections, weakref
+        gc.disable()
+        def train():
+            recent, batch = collections.deque([Array(1)], maxlen=8), Array(2)
+            assert set(search()) == {1, 2}
+            return weakref.ref(recent[0]), weakref.ref(batch)
+        assert [reference() for reference in train()] == [None, None]
+    """)
+
+
 def test_the_programs_own_locals_dict_is_kept(run):
     run("""
         def train():

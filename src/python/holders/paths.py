@@ -28,13 +28,13 @@ def printable_path(path: str) -> str:
 class Step:
     """The end of a path. Paths that differ only in indexes or by recursion have equal keys."""
 
-    __slots__ = ("bounded", "depth", "key", "kind", "limit", "owner", "parent", "text")
+    __slots__ = ("bounded", "depth", "key", "kind", "owner", "parent", "text")
 
     def __init__(self, parent: Step | None, text: str, kind: str, owner: Any = None) -> None:
         self.parent, self.text, self.kind = parent, text, kind
         self.owner = owner  # The object that this step leads out of.
-        self.limit: Limit | None = None
-        self.bounded: Step | None = parent.bounded if parent else None  # The step with a limit.
+        # The id of the container with a limit. A cycle of steps would keep their owners alive.
+        self.bounded: tuple[int, Limit] | None = parent.bounded if parent else None
         self.depth: int = parent.depth + 1 if parent else 0
         self.key: tuple[str, ...] = parent.key if parent else ()
         if kind in ("list", "dict", "child"):
@@ -92,9 +92,9 @@ class Holder:
 
     def limit(self) -> Limit | None:
         """Of the containers on the way, taken together, unless it is their number that grows."""
-        steps = [end.bounded for end in self.blocks.values()]
-        limits = {id(step.owner): step.limit for step in steps if step and step.limit}
-        if not limits or None in steps:
+        bounds = [end.bounded for end in self.blocks.values()]
+        limits = dict(filter(None, bounds))
+        if not limits or None in bounds:
             return None
         length = sum([limit[2] for limit in limits.values()])
         if length < max(FEWEST_ENTRIES * len(limits), len(limits) ** 2):

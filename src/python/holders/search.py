@@ -285,8 +285,8 @@ class Search:
         if following.kind in ("list", "dict", "cache") and not following.bounded:
             if parent not in self.limits:
                 self.limits[parent] = attempt(self.limit_of, owner, step)
-            following.limit = self.limits[parent]
-            following.bounded = following if following.limit else None
+            limit = self.limits[parent]
+            following.bounded = (parent, limit) if limit else None
         return following
 
     def limit_of(self, container: Any, step: Step) -> Limit | None:
