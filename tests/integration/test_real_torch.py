@@ -64,6 +64,22 @@ def test_a_transformer_agrees_with_memtracker_and_has_names(train):
     )
 
 
+def test_a_module_may_have_the_name_of_a_builtin_type(host):
+    program = """if True:
+        import torch
+        class cell(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = torch.nn.Parameter(torch.ones(512, 512))
+            def forward(self, x):
+                return x @ self.weight
+        model = cell()
+        kept = model(torch.ones(512, 512))
+    """
+    sites = host.run(PYTHON, "-c", program).process["peak_sites"]
+    assert "cell" in {site["module_class"] for site in sites}
+
+
 def test_a_convolutional_network_agrees_with_memtracker(train):
     check_against_memtracker(train, "convolutional")
 

@@ -22,6 +22,7 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2, GMT_PY_FASTCALL = 0x80 };
 	DATA(_PyEval_EvalFrameDefault) \
 	DATA(_Py_NoneStruct) \
 	DATA(PyExc_Exception) \
+	DATA(PyCell_Type) \
 	FUNCTION(const char *, Py_GetVersion, void) \
 	FUNCTION(int, PyCode_Addr2Line, const void *code, int offset) \
 	FUNCTION(int, Py_AddPendingCall, int (*function)(void *), void *argument) \

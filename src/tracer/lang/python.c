@@ -241,7 +241,7 @@ static const void *receiver_of(const struct layout *layout, const void *frame, c
 	uintptr_t reference = READ(uintptr_t, frame, layout->variables);
 	const void *object = (const void *)(reference & ~(uintptr_t)REFERENCE_TAGS);
 	/* A variable that an inner function uses is in a cell. */
-	return object && strcmp(gmt_python_class_name(object), "cell") == 0
+	return object && READ(void *, object, OBJECT_TYPE) == gmt_py.PyCell_Type
 		       ? READ(void *, object, CELL_CONTENTS)
 		       : object;
 }
