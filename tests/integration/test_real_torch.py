@@ -80,6 +80,33 @@ def test_a_module_may_have_the_name_of_a_builtin_type(host):
     assert "cell" in {site["module_class"] for site in sites}
 
 
+def test_a_failure_is_described_without_running_the_programs_code(host):
+    program = """if True:
+        import torch
+        calls = []
+        class Fields(dict):
+            def __len__(self):
+                return calls.append("len") or 1
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                generation_config = type("Config", (), {})()
+                generation_config.__dict__ = Fields()
+                return torch.empty(1 << 28)
+        model = Net(512, 512)
+        optimizer = torch.optim.Adam(model.parameters())
+        optimizer.param_groups.append({"params": model.parameters()})
+        try:
+            model(torch.ones(8, 512))
+        except RuntimeError:
+            print(calls, len(list(optimizer.param_groups[1]["params"])))
+    """
+    run = host.run(PYTHON, "-c", program, env={"SIMTORCH_LIMIT_MIB": 64})
+    assert run.stdout == "[] 2\n"
+    failure = only([one for one in run.process["findings"] if "at_failure" in one])
+    roles = {role["role"]: role["bytes"] for role in failure["at_failure"]["roles"]}
+    assert roles["weights"] >= 1 << 20
+
+
 def test_a_convolutional_network_agrees_with_memtracker(train):
     check_against_memtracker(train, "convolutional")
 

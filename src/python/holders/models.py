@@ -20,7 +20,7 @@ def optimizer_class() -> Any:
 
 
 def own_field(obj: Any, name: str) -> Any:
-    return dict.get(attempt(instance_vars, obj) or {}, name)
+    return attempt(dict.get, attempt(instance_vars, obj), name)
 
 
 def named_members(module: Any, kind: str) -> list[tuple[str, Any]]:
@@ -58,10 +58,17 @@ def merged_path(path: str) -> str:
     return ".".join(["*" if part.isdecimal() else part for part in path.split(".")])
 
 
-def optimized(optimizer: Any) -> list[Any]:
+def parameter_groups(optimizer: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """Each group and its parameters, unless reading those could run code or use them up."""
     groups = own_field(optimizer, "param_groups")
-    lists = [dict.get(group, "params") for group in groups] if type(groups) is list else []
-    return [one for parameters in lists if type(parameters) is list for one in parameters]
+    for group in groups if type(groups) is list else ():
+        parameters = dict.get(group, "params")
+        if type(parameters) is list:
+            yield group, parameters
+
+
+def optimized(optimizer: Any) -> list[Any]:
+    return [one for _, parameters in parameter_groups(optimizer) for one in parameters]
 
 
 def optimizer_state(optimizer: Any) -> Iterator[tuple[Any, str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from .frames import other_threads, stack
-from .models import named_members, named_parts, own_field, shown_path
+from .models import named_members, named_parts, own_field, parameter_groups, shown_path
 from .objects import attempt, class_name, class_vars, is_a, mro, pairs
 from .paths import printable_path
 
@@ -70,14 +70,11 @@ def layer_stacks(model: Any) -> list[list[Any]]:
 def state_bytes(torch: Torch, optimizer: Any) -> int:
     name = class_name(type(optimizer))
     total = 0
-    groups = own_field(optimizer, "param_groups")
-    for group in groups if type(groups) is list else ():
+    for group, parameters in parameter_groups(optimizer):
         momentum = dict.get(group, "momentum")
         copies = sum([count for starts, count in STATE_COPIES if name.startswith(starts)])
         copies += type(momentum) is float and momentum > 0 and name != "Muon"
-        trained = [
-            one for one in dict.get(group, "params") or () if torch.get(one, "requires_grad")
-        ]
+        trained = [one for one in parameters if torch.get(one, "requires_grad")]
         total += copies * sum(map(torch.size, trained))
     return total
 
