@@ -338,7 +338,8 @@ static void advise_on_batch(struct adviser *adviser)
 	uint64_t divisor = 2;
 	while (spare > 0 && divisor * 2 <= most && wanted / (double)divisor > spare)
 		divisor *= 2;
-	double left = batch ? (double)(batch / divisor) / (double)batch : 1 / (double)divisor;
+	uint64_t smaller = batch / divisor;
+	double left = batch ? (double)smaller / (double)batch : 1 / (double)divisor;
 	double share = (USABLE_SHARE * (double)budget->room_bytes - fixed) / wanted;
 	add_batch_saving(adviser, "smaller-batch",
 			 (uint64_t)((1 - left) * (double)budget->batch_bytes),

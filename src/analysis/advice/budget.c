@@ -74,8 +74,8 @@ static void extend_activations(struct gmt_budget *budget)
 	budget->layers_bytes = so_far;
 	if (is_inside)
 		budget->layers_bytes =
-			(uint64_t)((double)(so_far + request_bytes / 2) * (double)step->layers /
-				   ((double)step->layers_done + 0.5));
+			(uint64_t)(((double)so_far + (double)request_bytes / 2) *
+				   (double)step->layers / ((double)step->layers_done + 0.5));
 	/* A backward pass holds a gradient or two of this size as well. */
 	rest = gmt_max(rest + 2 * request_bytes, LOSS_COPIES * step->output_bytes);
 	budget->batch_bytes = budget->layers_bytes + rest;

@@ -46,11 +46,10 @@ static const char *counted(struct gmt_arena *arena, uint64_t count, const char *
 	return gmt_arena_printf(arena, "%" PRIu64 " %s%s", count, noun, gmt_plural(count));
 }
 
-const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				   const struct gmt_site *site, uint64_t count)
+const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_site *site,
+				   uint64_t count)
 {
 	const char *label = site->tag.label;
-	(void)snapshot;
 	switch ((enum gmt_kind)site->kind) {
 	case GMT_KIND_TENSOR:
 		if (label)

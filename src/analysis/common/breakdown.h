@@ -43,8 +43,8 @@ static inline bool gmt_run_shows_idleness(const struct gmt_snapshot *snapshot, u
 }
 
 /* What `count` allocations of this site are, in words. */
-const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				   const struct gmt_site *site, uint64_t count);
+const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_site *site,
+				   uint64_t count);
 
 /* "GPU 0" */
 const char *gmt_device_label(struct gmt_arena *arena, const struct gmt_device *device);

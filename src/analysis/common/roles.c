@@ -136,7 +136,7 @@ bool gmt_site_piles_up(const struct gmt_site *site)
 
 static enum gmt_role role_in_pass(const struct gmt_site *site, const struct context *pass)
 {
-	if (!pass->is_recording)
+	if (!pass || !pass->is_recording)
 		return gmt_site_piles_up(site) ? GMT_ROLE_OTHER : GMT_ROLE_TEMPORARIES;
 	bool is_kept_apart =
 		pass->had_backward && !site->backward_freed_bytes && gmt_site_piles_up(site);

@@ -64,7 +64,7 @@ static bool is_named_by_role(const struct gmt_row *row)
 
 static const char *describe_row(struct gmt_arena *arena, const struct gmt_row *row)
 {
-	const char *what = gmt_breakdown_describe(arena, NULL, row->site, row->count);
+	const char *what = gmt_breakdown_describe(arena, row->site, row->count);
 	return is_named_by_role(row)
 		       ? gmt_arena_printf(arena, "%s in %s", gmt_role_words(row->role), what)
 		       : what;
@@ -254,6 +254,10 @@ const char *gmt_row_holder(struct gmt_arena *arena, const struct gmt_row *row)
 {
 	const struct gmt_site *site = row->site;
 	const char *holder = site->seen.holder ? shared_holder(arena, row) : site->held_by;
+	/* A site's holder is that of most of it. */
+	if (row->role == GMT_ROLE_OTHER &&
+	    site->seen.weights_bytes + site->seen.optimizer_bytes > site->seen.bytes / 2)
+		return NULL;
 	if (row->role == GMT_ROLE_WORKSPACE && site->workspace)
 		return gmt_arena_printf(arena, "set by %s", site->workspace->setting);
 	uint64_t garbage_bytes = 0;

@@ -132,7 +132,7 @@ static void describe_shares(struct gmt_details *details, const struct gmt_budget
 			       share->bytes >= failure->total_bytes / TRIFLE_SHARE;
 		if (!(is_live && failure->sites.count) && (matters || details->all))
 			GMT_ADD_DETAIL(details, shown++ ? "" : "holders", share->bytes, "%s, %s",
-				       gmt_breakdown_describe(arena, snapshot, site, share->count),
+				       gmt_breakdown_describe(arena, site, share->count),
 				       gmt_blame_stack_text(arena, snapshot, site->stack));
 	}
 	const char *name = "stranded";
@@ -144,7 +144,7 @@ static void describe_shares(struct gmt_details *details, const struct gmt_budget
 		    bytes < budget->room_bytes / TRIFLE_SHARE / 5)
 			continue;
 		GMT_ADD_DETAIL(details, name, bytes, "of the pool, in gaps around %s (%s), %s",
-			       gmt_breakdown_describe(arena, snapshot, site, share->count),
+			       gmt_breakdown_describe(arena, site, share->count),
 			       gmt_size(share->bytes).text,
 			       gmt_blame_stack_text(arena, snapshot, site->stack));
 		name = "";

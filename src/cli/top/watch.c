@@ -86,7 +86,7 @@ static void add_lines(struct gmt_watched *watched, uint32_t device, enum gmt_cat
 	GMT_EACH(row, rows) {
 		/* The count in "50 tensors" is no part of what the line is. */
 		uint64_t key = gmt_hash_word(row->place.key, row->site->kind);
-		const char *what = gmt_breakdown_describe(&watched->arena, snapshot, row->site, 1);
+		const char *what = gmt_breakdown_describe(&watched->arena, row->site, 1);
 		add_holding(watched,
 			    (struct gmt_top_row){
 				    .key = gmt_hash_text(gmt_hash_word(key, row->role), what),

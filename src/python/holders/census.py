@@ -114,7 +114,7 @@ class Census(Search):
             return "gradients" if "grad" in text else "weights"
         return ""
 
-    def name(self, tensor: Any, owner: Any, text: str, role: str) -> None:
+    def name(self, tensor: Any, owner: Any, pieces: list[str], role: str) -> None:
         """A module's or an optimizer's own name for a tensor is better than any other."""
         for part in paced(self.torch.plain(tensor)):
             place = self.locate(part, self.torch.span)
@@ -122,9 +122,9 @@ class Census(Search):
             if not place or (known and known.role and known.shown > place[1]):
                 continue
             step = self.step_to(id(owner))
-            for piece in text.replace(".", "\n.").split("\n"):
+            for piece in pieces:
                 step = Step(step, piece, "attribute")
-            is_cache = any(name in text for name in CACHE_NAMES)
+            is_cache = any(name in piece for piece in pieces for name in CACHE_NAMES)
             self.found[place[0]] = Sighting(part, place[1], step, "kv-cache" if is_cache else role)
 
     def name_model(self, model: Any) -> None:
@@ -134,10 +134,12 @@ class Census(Search):
                 for name, tensor in named_members(module, kind):
                     if id(tensor) in self.names:
                         continue
-                    text = self.names[id(tensor)] = f".{path}.{name}" if path else f".{name}"
-                    self.name(tensor, model, text, "weights")
+                    text = self.names[id(tensor)] = f"{path}.{name}" if path else name
+                    pieces = [f".{piece}" for piece in text.split(".")]
+                    self.name(tensor, model, pieces, "weights")
                     if kind == "_parameters" and self.torch.get(tensor, "is_leaf"):
-                        self.name(self.torch.gradient(tensor), model, f"{text}.grad", "gradients")
+                        gradient = self.torch.gradient(tensor)
+                        self.name(gradient, model, [*pieces, ".grad"], "gradients")
 
     def name_state(self, optimizer: Any) -> None:
         for parameter in optimized(optimizer):  # They need not be in any module.
@@ -145,8 +147,8 @@ class Census(Search):
             if block in self.found and not self.found[block].role:
                 self.found[block].role = "weights"
         for parameter, name, part in optimizer_state(optimizer):
-            known = self.names.get(id(parameter), ".<Parameter>")[1:]
-            self.name(part, optimizer, f".state[{known}][{name!r}]", "optimizer")
+            known = self.names.get(id(parameter), "<Parameter>")
+            self.name(part, optimizer, [".state", f"[{known}]", f"[{name!r}]"], "optimizer")
 
     def holder(self, blocks: list[int]) -> str:
         """What the paths from the variable that leads to most of these bytes have in common."""
@@ -163,7 +165,7 @@ class Census(Search):
             if len(set(texts)) > 1:
                 break
             common.append(texts[0])
-        return printable_path("".join(common).removesuffix("["))
+        return printable_path("".join(common))
 
     def site_lines(self, block_at: dict[int, int], is_whole: bool) -> Iterator[list[object]]:
         """A walk that ran out of time has not shown that a site has no holder."""

@@ -1,10 +1,9 @@
 #include "render/common/holdings.h"
 
-struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				       const struct gmt_site *site)
+struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt_site *site)
 {
 	static const char two[] = "2 ";
-	const char *what = gmt_breakdown_describe(arena, snapshot, site, 2);
+	const char *what = gmt_breakdown_describe(arena, site, 2);
 	bool is_counted = what != site->tag.label && gmt_starts_with(what, two);
 	struct gmt_holding holding = {
 		.category = gmt_kind_category(site->kind),
@@ -107,7 +106,7 @@ static void split_sites(struct gmt_arena *arena, struct gmt_holdings *holdings,
 			failed[failure->sites.items[at].site] =
 				(struct at_failure){ failure, &failure->sites.items[at] };
 	}
-	for (size_t i = 0; failed && i < snapshot->sites.count; i++)
+	for (size_t i = 0; failed && i < gmt_min(snapshot->sites.count, holdings->count); i++)
 		if (holdings->items[i].category == GMT_CATEGORY_LIVE)
 			split_by_role(arena, holdings, snapshot, i, failed[i]);
 }
@@ -167,7 +166,7 @@ static void add_remainders(struct gmt_arena *arena, struct gmt_holdings *holding
 static void mark(struct gmt_holdings *holdings, const struct gmt_finding *finding)
 {
 	GMT_EACH(site, finding->sites) {
-		if (!holdings->items[*site].finding)
+		if (*site < holdings->count && !holdings->items[*site].finding)
 			holdings->items[*site].finding = finding;
 	}
 }
@@ -177,7 +176,7 @@ struct gmt_holdings gmt_holdings(struct gmt_arena *arena, const struct gmt_membe
 	const struct gmt_snapshot *snapshot = member->snapshot;
 	struct gmt_holdings holdings = { 0 };
 	GMT_EACH(site, snapshot->sites) {
-		if (!GMT_PUSH(arena, holdings, gmt_holding_of_site(arena, snapshot, site)))
+		if (!GMT_PUSH(arena, holdings, gmt_holding_of_site(arena, site)))
 			return (struct gmt_holdings){ 0 };
 	}
 	GMT_EACH(finding, member->verdict.findings)

@@ -35,8 +35,7 @@ struct gmt_holdings {
  * total, unless its unexplained part is negative. */
 struct gmt_holdings gmt_holdings(struct gmt_arena *arena, const struct gmt_member *member);
 
-struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
-				       const struct gmt_site *site);
+struct gmt_holding gmt_holding_of_site(struct gmt_arena *arena, const struct gmt_site *site);
 struct gmt_holding gmt_holding_of_pool(struct gmt_arena *arena, const struct gmt_pool *pool);
 
 const char *gmt_holding_category(const struct gmt_holding *holding);

@@ -221,8 +221,8 @@ struct gmt_opening gmt_words_opening(struct gmt_arena *arena, const struct gmt_j
 {
 	struct gmt_opening opening = { .rest = "" };
 	GMT_EACH(member, job->members)
-		opening.answer = gmt_max(opening.answer,
-					 gmt_findings_answer(member->snapshot, &member->verdict));
+		opening.answer = (enum gmt_answer)gmt_max(
+			opening.answer, gmt_findings_answer(member->snapshot, &member->verdict));
 	while (opening.after < findings->count &&
 	       comes_first(findings->items[opening.after].finding))
 		opening.after++;

@@ -66,8 +66,10 @@ static void write_memory(const struct scope *scope)
 /* Every role has a series from the start, so that a stacked graph has no gaps. */
 static void write_roles(const struct scope *scope, bool at_peak)
 {
-	struct gmt_roles roles = gmt_roles_of_device(scope->member->snapshot, scope->device, at_peak);
-	for (const enum gmt_role *role = gmt_role_order; role < gmt_role_order + GMT_ROLE_COUNT; role++)
+	struct gmt_roles roles =
+		gmt_roles_of_device(scope->member->snapshot, scope->device, at_peak);
+	for (const enum gmt_role *role = gmt_role_order; role < gmt_role_order + GMT_ROLE_COUNT;
+	     role++)
 		write_sample(scope, "role", gmt_role_names[*role], roles.bytes[*role]);
 }
 

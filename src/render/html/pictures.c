@@ -106,7 +106,8 @@ void gmt_html_episode(struct gmt_page *page, const struct gmt_snapshot *snapshot
 	GMT_EACH(episode, snapshot->episodes) {
 		bool is_of_failure = failure && episode->failure_event == failure->event;
 		/* The page has an array of its changes. */
-		if (episode->device == device && episode->changes && episode->changes <= MAX_CHANGES && episode->live_highs.count &&
+		if (episode->device == device && episode->changes &&
+		    episode->changes <= MAX_CHANGES && episode->live_highs.count &&
 		    (is_of_failure || !episode->failure_event)) {
 			write_episode(page, snapshot, episode, is_of_failure ? failure : NULL);
 			return;

@@ -233,9 +233,8 @@ void gmt_html_changes(struct gmt_page *page, const struct gmt_diff *diff)
 	gmt_json_open(json, "sites", '[');
 	GMT_EACH(change, diff->changes) {
 		struct gmt_holding holding =
-			change->site
-				? gmt_holding_of_site(page->arena, change->snapshot, change->site)
-				: gmt_holding_of_pool(page->arena, change->pool);
+			change->site ? gmt_holding_of_site(page->arena, change->site)
+				     : gmt_holding_of_pool(page->arena, change->pool);
 		holding.device = 0;
 		holding.role = gmt_change_role(change);
 		holding.bytes = change->bytes[GMT_DIFF_AFTER];

@@ -87,7 +87,7 @@ void gmt_text_buffers(const struct gmt_rendering *rendering, const struct gmt_me
 			gmt_out_raw(rendering->out, "\n");
 			gmt_out_line(
 				rendering->out, "%s in %s on %s, %s", gmt_size(site->bytes).text,
-				gmt_breakdown_describe(arena, snapshot, site, site->count),
+				gmt_breakdown_describe(arena, site, site->count),
 				gmt_device_label(arena, &snapshot->devices.items[site->device]),
 				gmt_blame_stack_text(arena, snapshot, site->stack));
 		}

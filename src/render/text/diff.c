@@ -50,8 +50,8 @@ static const char *describe(struct gmt_arena *arena, const struct gmt_change *ch
 {
 	if (!change->site)
 		return gmt_arena_printf(arena, "reserve of the pool %s", change->pool->name);
-	const char *what = gmt_breakdown_describe(arena, change->snapshot, change->site,
-						  change->count[GMT_DIFF_AFTER]);
+	const char *what =
+		gmt_breakdown_describe(arena, change->site, change->count[GMT_DIFF_AFTER]);
 	const char *place = gmt_blame_text(arena, change->snapshot, change->place.location);
 	if (change->category == GMT_CATEGORY_CONTEXT || change->site->role == GMT_ROLE_WORKSPACE)
 		return gmt_arena_printf(arena, "%s, %s", what, place);

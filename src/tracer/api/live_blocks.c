@@ -150,8 +150,7 @@ static void visit_rows(struct excerpt *excerpt, const struct gmt_verdict *verdic
 		visit(&(struct gmt_api_row){
 			.bytes = finding->bytes,
 			.count = finding->count,
-			.what = gmt_breakdown_describe(excerpt->arena, snapshot, site,
-						       finding->count),
+			.what = gmt_breakdown_describe(excerpt->arena, site, finding->count),
 			.place = gmt_blame_text(excerpt->arena, snapshot, location),
 			.file = location ? location->file : NULL,
 			.line = location ? location->line : 0,

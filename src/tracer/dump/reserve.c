@@ -184,7 +184,7 @@ static void survey_segment(struct survey *survey, const struct gmt_block *segmen
 		survey->pool->dead_stream_bytes += free_bytes;
 	if (share)
 		*share += free_bytes;
-	else if (largest->site->export_index != GMT_NONE)
+	else if (largest && largest->site->export_index != GMT_NONE)
 		dump->snapshot.sites.items[largest->site->export_index].stranded_bytes +=
 			free_bytes;
 
