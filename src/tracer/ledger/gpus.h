@@ -13,7 +13,6 @@ struct gmt_gpu {
 	uint64_t peak_pass;   /* the backward pass that was running then, or 0 */
 	struct gmt_highs highs;
 	struct gmt_recent *recent; /* ledger/recent.h's own */
-	bool lacks_recent;
 
 	uint64_t kernel_bytes;	/* what the kernel driver has handed out */
 	uint64_t counted_bytes; /* live, reserve and context as the ledger has them */
@@ -21,10 +20,11 @@ struct gmt_gpu {
 	uint64_t context_bytes;
 	int64_t nvml_excess_bytes; /* NVML's latest figure less counted_bytes at that time */
 	struct gmt_pool_record *pools;
-	bool used;
 
 	const struct gmt_gpu *frozen; /* see gmt_sites_freeze() */
 	uint32_t export_index;
+	bool used;
+	bool lacks_recent;
 };
 
 struct gmt_pool_record {

@@ -260,6 +260,7 @@ GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
 	entry->pool = pool;
 	entry->address = address;
 	entry->callsite = NULL;
+	entry->kind = 0;
 	entry->collection = gmt_thread.collection;
 	return end_entry(writing);
 }

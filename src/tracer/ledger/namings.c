@@ -14,6 +14,7 @@ enum { ROOM = 16384, BATCH = ROOM / 2, WRITE_AHEAD = 32 };
 enum { COUNT_BITS = 13, NAMING_BITS = 2, EVENT_SHIFT = COUNT_BITS + NAMING_BITS };
 
 /* One thread writes it, and leaves it to another when it ends. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side has its own cache line */
 struct ring {
 	_Atomic uint32_t written;
 	uint32_t known_entered; /* spares the writer a look at the reader's cache line */

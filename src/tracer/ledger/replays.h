@@ -11,11 +11,11 @@ struct gmt_graph_use {
 
 /* Replaces what this node of the graph names, on top of what the graph as a whole did. The node 0
  * replaces everything. */
-void gmt_replays_define(uint64_t graph, uint64_t node, struct gmt_graph_use use);
-void gmt_replays_forget(uint64_t graph);
+void gmt_replays_define(uint64_t handle, uint64_t node, struct gmt_graph_use use);
+void gmt_replays_forget(uint64_t handle);
 
 /* A graph names thousands of addresses, so they are entered ever more seldom as it ages. */
-void gmt_replays_launched(uint64_t graph, uint64_t event);
+void gmt_replays_launched(uint64_t handle, uint64_t event);
 
 /* Enters what that has put off. */
 void gmt_replays_settle(void);
