@@ -216,3 +216,16 @@ def test_search_while_another_thread_drops_gradients(run_torch):
         finally:
             stop = True
     """)
+
+
+def test_the_census_of_a_model_with_many_parts_ends_in_time(run_torch):
+    run_torch("""
+        import itertools, scenario
+        model = torch.nn.Sequential(*[torch.nn.Linear(1, 1) for _ in range(5000)])
+        kept = leak(torch.ones(256))
+        library = scenario.find.__globals__
+        milliseconds = itertools.count()
+        library["monotonic"] = lambda: next(milliseconds) / 1000
+        assert "__main__.kept" in library["census"](scenario.packed(), 5)
+        assert next(milliseconds) < 5500
+    """)

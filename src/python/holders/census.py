@@ -21,7 +21,7 @@ from .objects import attempt, class_name, class_vars, is_a, loaded
 from .paths import LIBRARY_COST, Group, Step, printable_path
 from .search import YOUNG_OBJECTS, Search, search
 from .step import describe_step, thread_variables
-from .turns import paced
+from .turns import Turn, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class Census(Search):
         self.open = [Group()]
         self.open[0].bytes = 1  # Nothing votes for it, so the walk goes on until we close it.
         self.torch.deadline = self.start
+        Turn.deadline = self.after(1)
         self.found: dict[int, Sighting] = {}
         self.bases = module_class(), optimizer_class()
         self.modules: list[Any] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .arrays import instance_vars
 from .objects import attempt, class_name, is_a, loaded, pairs
+from .turns import check_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def named_parts(root: Any) -> Iterator[tuple[str, Any]]:
     todo = [("", root)]
     met = set()
     while todo:
+        check_time()
         path, module = todo.pop()
         if id(module) not in met:
             met.add(id(module))
@@ -75,6 +77,7 @@ def optimizer_state(optimizer: Any) -> Iterator[tuple[Any, str, Any]]:
     """Each parameter, the name of a part of its state, and that part."""
     state = own_field(optimizer, "state")
     for parameter, parts in pairs(state) if is_a(state, dict) else ():
+        check_time()
         for name, part in pairs(parts) if is_a(parts, dict) else ():
             if type(name) is str:
                 yield parameter, name, part

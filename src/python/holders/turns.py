@@ -20,6 +20,7 @@ PATIENCE_SECONDS = 0.02
 class Turn:
     # In place of sleep() the program may have put something of its own, as gevent does.
     end = 0.0 if type(sleep) is types.BuiltinFunctionType else float("inf")
+    deadline = float("inf")
 
 
 def give_way() -> float:
@@ -37,6 +38,12 @@ def paced(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         give_way()
         yield item
+
+
+def check_time() -> None:
+    """A search that ran on would hold the tensors that the program frees to try again."""
+    if monotonic() > Turn.deadline:
+        raise TimeoutError
 
 
 def dismantle(tables: Iterable[Any]) -> None:
