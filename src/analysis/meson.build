@@ -1,6 +1,7 @@
 common_sources += files(
   'advice/advice.c',
   'advice/budget.c',
+  'advice/dialect.c',
   'baseline.c',
   'common/age.c',
   'common/blame.c',

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/advice/dialect.h"
 #include "analysis/common/breakdown.h"
 #include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
@@ -24,46 +25,6 @@ struct adviser {
 	struct gmt_advice_list list;
 	bool keeps_growing; /* more room would only put the failure off */
 };
-
-static bool stack_has(const struct gmt_snapshot *snapshot, uint32_t stack, const char *file,
-		      const char *function)
-{
-	struct gmt_trace trace;
-	gmt_snapshot_trace(snapshot, stack, &trace);
-	for (size_t i = 0; file && i < trace.count; i++)
-		if (gmt_contains(trace.items[i]->file, file) &&
-		    (!function || gmt_same_text(trace.items[i]->function, function)))
-			return true;
-	return false;
-}
-
-static void take_words(const char **ours, const char *theirs)
-{
-	*ours = *ours ? *ours : theirs;
-}
-
-static struct gmt_dialect choose_words(const struct gmt_budget *budget)
-{
-	struct gmt_dialect words = { 0 };
-	for (const struct gmt_dialect *row = budget->framework->dialects; row; row++) {
-		bool is_last = !row->file && !row->model_base;
-		if (is_last ||
-		    (row->model_base &&
-		     gmt_same_text(row->model_base, budget->failure->step.model_base)) ||
-		    stack_has(budget->snapshot, budget->failure->stack, row->file, row->function)) {
-			take_words(&words.batch_setting, row->batch_setting);
-			take_words(&words.accumulation_setting, row->accumulation_setting);
-			take_words(&words.checkpointing, row->checkpointing);
-			take_words(&words.no_grad, row->no_grad);
-			take_words(&words.move_results, row->move_results);
-			take_words(&words.half_precision, row->half_precision);
-			take_words(&words.plain_optimizer, row->plain_optimizer);
-		}
-		if (is_last)
-			break;
-	}
-	return words;
-}
 
 static bool fits(const struct gmt_budget *budget, uint64_t needed_bytes)
 {
@@ -275,11 +236,11 @@ static bool uses_checkpointing(const struct adviser *adviser)
 	const struct gmt_budget *budget = adviser->budget;
 	const char *file = budget->framework->checkpointing_file;
 	GMT_EACH(share, adviser->failure->sites) {
-		if (stack_has(budget->snapshot, budget->snapshot->sites.items[share->site].stack,
-			      file, NULL))
+		if (gmt_stack_has(budget->snapshot,
+				  budget->snapshot->sites.items[share->site].stack, file, NULL))
 			return true;
 	}
-	return stack_has(budget->snapshot, adviser->failure->stack, file, NULL);
+	return gmt_stack_has(budget->snapshot, adviser->failure->stack, file, NULL);
 }
 
 /* Each layer then keeps only its input, and one at a time keeps the rest. */
@@ -400,7 +361,8 @@ static int best_first(const void *a, const void *b)
 
 struct gmt_advice_list gmt_advise(struct gmt_arena *arena, const struct gmt_budget *budget)
 {
-	struct adviser adviser = { arena, budget, budget->failure, .words = choose_words(budget) };
+	struct adviser adviser = { arena, budget, budget->failure,
+				   .words = gmt_dialect_for(budget) };
 	/* Where checkpointing is one switch, it is less trouble than another batch size. */
 	bool has_switch = budget->failure->step.model_base && adviser.words.checkpointing &&
 			  !strchr(adviser.words.checkpointing, ' ');
