@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -79,6 +80,17 @@ void gmt_rolls_create(struct gmt_rolls *rolls)
 
 typedef bool roll_test(const struct shmid_ds *status, long pid);
 
+/* A process that has another user's old pid must not take that user's segment for its own. */
+static bool is_its_keepers(const struct shmid_ds *status)
+{
+	char path[32];
+	struct stat keeper;
+	uid_t creator = status->shm_perm.cuid;
+	snprintf(path, sizeof(path), "/proc/%d", (int)status->shm_cpid);
+	return creator == 0 || creator == geteuid() ||
+	       (stat(path, &keeper) == 0 && keeper.st_uid == creator);
+}
+
 /* Attaches the rolls that pass the test, and whose keepers are alive or not, as asked. */
 static void find(struct gmt_rolls *rolls, roll_test *is_wanted, long pid, bool of_living)
 {
@@ -90,7 +102,7 @@ static void find(struct gmt_rolls *rolls, roll_test *is_wanted, long pid, bool o
 		if (id < 0 || status.shm_cpid <= 0 ||
 		    (status.shm_segsz != roll_bytes(true) &&
 		     status.shm_segsz != roll_bytes(false)) ||
-		    !is_wanted(&status, pid))
+		    !is_wanted(&status, pid) || !is_its_keepers(&status))
 			continue;
 		const struct gmt_roll_handle *handle = attach(rolls, id, status.shm_segsz);
 		if (!handle)
