@@ -61,3 +61,9 @@ def test_what_else_holds_the_gpu(gpu, rival):
     env |= dict(re.findall(r"(XLA_\w+)=(\w+)", first["text"]))
     way = "jax" if rival == "jax" else "alone"
     assert gpu.program(PROGRAMS / "crowded.py", way, env=env).facts["fits"]
+
+
+def test_a_leak_that_ends_in_a_failure_gets_the_same_fix(gpu):
+    program, env = PROGRAMS / "out_of_memory.py", {"LIMIT_MIB": LIMIT_MIB}
+    process = gpu.program(program, "summed_validation_loss", env=env).process
+    assert "torch.no_grad()" in process.findings(kind="growing")[0]["fix"]

@@ -117,8 +117,10 @@ const char *gmt_growing_fix(struct gmt_arena *arena, const struct gmt_snapshot *
 		return gmt_arena_printf(
 			arena, "lower %s: each entry takes about %s", site->limited_by,
 			gmt_size(full_bytes / gmt_max(site->limit_entries, 1)).text);
+	/* What is gone by the search may have been met by the census at a failure. */
+	bool was_graph = !site->held_as && gmt_ends_with(site->seen.holder, "autograd graph");
 	for (size_t i = 0; i < GMT_LENGTH(holders) && !(growth && growth->is_replaced); i++)
-		if (gmt_same_text(site->held_as, holders[i].pattern))
+		if (gmt_same_text(was_graph ? "autograd" : site->held_as, holders[i].pattern))
 			return holders[i].fix;
 	const struct gmt_language_rules *language = gmt_language_of(snapshot, site->stack);
 	if (language->fixes.growth)
