@@ -6,9 +6,9 @@
 #include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
 
-static enum gmt_code classify(const char *path)
+static enum gmt_code_kind classify(const char *path)
 {
-	enum gmt_code code = GMT_CODE_UNKNOWN;
+	enum gmt_code_kind code = GMT_CODE_UNKNOWN;
 	for (size_t i = 0; path && !code && gmt_languages[i]; i++)
 		code = gmt_languages[i]->classify ? gmt_languages[i]->classify(path) : code;
 	return code;
@@ -21,7 +21,7 @@ bool gmt_blame_is_installed(const char *path)
 
 static enum gmt_rank rank_by_path(const struct gmt_location *location)
 {
-	enum gmt_code code = classify(location->file);
+	enum gmt_code_kind code = classify(location->file);
 	if (!location->module && code == GMT_CODE_PACKAGE && !gmt_framework_owns(location->file))
 		return GMT_RANK_INSTALLED_SCRIPT;
 	if (code || classify(location->module) || (!location->module && !location->file))

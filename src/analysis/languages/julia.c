@@ -16,7 +16,7 @@ static const char *package_of(const char *path)
 }
 
 /* Julia gives the files of Base without a folder, and those of a script with the whole path. */
-static enum gmt_code classify(const char *path)
+static enum gmt_code_kind classify(const char *path)
 {
 	enum { TREE_HASH_BYTES = 40 };
 	const char *package = package_of(path);

@@ -3,7 +3,7 @@
 
 #include "model/snapshot.h"
 
-enum gmt_code {
+enum gmt_code_kind {
 	GMT_CODE_UNKNOWN,
 	GMT_CODE_PACKAGE, /* installed, but it may be the application */
 	GMT_CODE_RUNTIME, /* the language's own, or a GPU framework's */
@@ -29,7 +29,7 @@ struct gmt_language_rules {
 	const char *const *top_level; /* what it calls code that is in no function */
 	bool frees_late;	      /* what is dropped stays allocated until a collection */
 
-	enum gmt_code (*classify)(const char *path);
+	enum gmt_code_kind (*classify)(const char *path);
 	/* The highest rank that the frame can have. */
 	enum gmt_rank (*limit_rank)(const struct gmt_trace *trace, size_t index);
 	/* NULL unless the file is in one of its packages. */

@@ -1,6 +1,6 @@
 #include "analysis/languages/language.h"
 
-static enum gmt_code classify(const char *path)
+static enum gmt_code_kind classify(const char *path)
 {
 	if (GMT_ANY_OF(gmt_contains, path, "/libtorch/", "/include/c++/",
 		       "/targets/x86_64-linux/") ||

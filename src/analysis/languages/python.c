@@ -12,7 +12,7 @@ static bool is_compiler_output(const char *name)
 	       (gmt_starts_with(name, "cuda_utils.") && gmt_ends_with(name, ".so"));
 }
 
-static enum gmt_code classify(const char *path)
+static enum gmt_code_kind classify(const char *path)
 {
 	if (is_compiler_output(gmt_basename(path)))
 		return GMT_CODE_RUNTIME;

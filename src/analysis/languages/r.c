@@ -11,7 +11,7 @@ static bool is_package_library(const char *path)
 	       strncmp(name + 1, file, (size_t)(end - name - 1)) == 0;
 }
 
-static enum gmt_code classify(const char *path)
+static enum gmt_code_kind classify(const char *path)
 {
 	if (GMT_ANY_OF(gmt_same_text, path, "<package torch>", "<package base>", "<package R6>",
 		       "<package rlang>") ||

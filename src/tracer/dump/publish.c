@@ -21,6 +21,7 @@
 #include "tracer/dump/oom.h"
 #include "tracer/dump/reserve.h"
 #include "tracer/dump/writer.h"
+#include "tracer/lang/languages.h"
 #include "tracer/lang/python.h"
 
 static struct {
@@ -137,6 +138,10 @@ void gmt_publish(struct gmt_dump_request *request)
 		snapshot->exit_status = state.exit_status;
 	struct gmt_failing failing = gmt_oom_failing();
 	bool is_hurried = request->ending == GMT_ENDING_SIGTERM;
+	/* R kills its forked workers as soon as they have answered, well before a walk could end.
+	 */
+	if ((is_hurried || request->ending == GMT_ENDING_QUICK_EXIT) && gmt_languages_with_walker())
+		save(request, snapshot);
 	if (request->trigger != GMT_TRIGGER_CHECKPOINT || failing.thread)
 		gmt_census_take(&dump, request->search_python && !is_hurried, failing);
 	/* The thread that SIGTERM stopped may hold a lock that the search needs, such as malloc's.
