@@ -31,6 +31,7 @@ common_sources += files(
   'frameworks/cupy.c',
   'frameworks/jax.c',
   'frameworks/numba.c',
+  'frameworks/rmm.c',
   'frameworks/table.c',
   'frameworks/tensorflow.c',
   'frameworks/torch.c',

@@ -7,12 +7,11 @@ struct gmt_upstream {
 	const char *package;
 	const char *library;
 	const char *loss;
-	const char *symbol;
-	const char *other_symbol; /* or NULL */
+	const char *symbols[4]; /* in one release or another, up to a NULL */
 };
 
 static const struct gmt_upstream gmt_upstreams[] = {
-#define GMT_UPSTREAM(...) { __VA_ARGS__ },
+#define GMT_UPSTREAM(package, library, loss, ...) { package, library, loss, { __VA_ARGS__ } },
 #include "base/upstream.def"
 #undef GMT_UPSTREAM
 };

@@ -32,6 +32,8 @@ tracer_sources += files(
   'pools/opaque.c',
   'pools/pjrt.c',
   'pools/record.c',
+  'pools/rmm.c',
+  'pools/rmm_requests.c',
   'pools/tensorflow.c',
   'pools/torch.c',
   'pools/torch_model.c',
@@ -141,4 +143,5 @@ tracer_sources += files(
   'core/stage.c',
   'core/table.c',
   'core/thread.c',
+  'core/throws.c',
 )

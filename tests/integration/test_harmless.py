@@ -50,6 +50,7 @@ def exports(library):
 
 def test_exports_are_the_hooks_and_nothing_else():
     public = {name for name in exports(LIBRARY) if re.fullmatch(r"gpumemtrace_\w+_v1", name)}
+    public |= {name for name in exports(LIBRARY) if name.startswith("_ZN3rmm")}  # RMM has a test
     assert exports(LIBRARY) - public == hooked("hooks.def") | hooked("runtime.def") | OTHER_EXPORTS
 
 

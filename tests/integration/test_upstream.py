@@ -133,15 +133,3 @@ def test_a_custom_operations_own_memory_is_a_buffer_and_can_leak(lab, library):
     """)
     assert run.exact().bytes(at="custom", kind="buffer") == 120 * MIB
     assert only(run.process.findings(at="custom"))["kind"] == "growing"
-
-
-def test_rmm_without_a_pool_makes_buffers(lab):
-    run = lab.python("""
-        simgpu.Driver().use()
-        rmm = ctypes.CDLL(str(simgpu.built("pools/librmm-26.so")))
-        rmm.simAllocate(False, ctypes.c_size_t(4 * MIB))  # @plain
-        rmm.simAllocate(True, ctypes.c_size_t(64 * MIB))
-    """)
-    process = run.exact()
-    assert process.bytes(at="plain", kind="buffer") == process.device["live_bytes"] == 4 * MIB
-    assert process.pool("rmm")["reserved_bytes"] == 64 * MIB

@@ -123,6 +123,19 @@ Test(blame, skips_what_the_toolchain_put_in_the_program)
 			 "solver.cu:12 in Solver::step");
 }
 
+Test(blame, skips_rmm_and_cudf_but_not_functions_that_take_their_types)
+{
+	struct gmt_location user = native(APP, "load(int, cuda::__4::stream_ref)", NULL, 0);
+	cr_expect_str_eq(
+		blamed(STACK(native("/opt/env/lib/librmm.so", NULL, NULL, 0),
+			     native(APP, "rmm::mr::detail::pool<int>::allocate()", NULL, 0),
+			     native(APP, "decltype ((a.f)(b)) cuda::mr::__4::__go<int>()", NULL, 0),
+			     native(APP, "void* cuda::__4::__override_fn_<int>()", NULL, 0),
+			     native(APP, "allocate", "/opt/env/include/rmm/mr/pool.hpp", 5),
+			     native("/opt/env/lib/libcudf.so", "gather", NULL, 0), user)),
+		"load (app+0x1234)");
+}
+
 Test(blame, without_debug_information)
 {
 	struct gmt_location runtime = native("/opt/lib/libcudart.so.12", "cudaMalloc", NULL, 0);

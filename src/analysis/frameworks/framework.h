@@ -66,6 +66,7 @@ struct gmt_dialect {
 struct gmt_framework {
 	const char *pool; /* the name that its adapter gives in a snapshot */
 	const char *python_folder;
+	const char *const *python_libraries; /* the folders of those on top of it, up to a NULL */
 	bool has_tensors;		     /* rather than buffers */
 	const char *host_number;	     /* as host_array, for a single number */
 	const struct gmt_phase_rule *phases; /* ends with a zeroed row */

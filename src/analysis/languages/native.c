@@ -2,16 +2,28 @@
 
 static enum gmt_code_kind classify(const char *path)
 {
-	if (GMT_ANY_OF(gmt_contains, path, "/libtorch/", "/include/c++/",
-		       "/targets/x86_64-linux/") ||
+	if (GMT_ANY_OF(gmt_contains, path, "/libtorch/", "/include/c++/", "/targets/x86_64-linux/",
+		       "/include/rmm/", "/include/cudf/", "/include/rapids/") ||
 	    GMT_ANY_OF(gmt_starts_with, path, "/usr/lib", "/usr/include/", "/usr/bin/",
 		       "/usr/local/lib", "/usr/local/include/", "/usr/local/cuda",
 		       "/usr/local/nvidia/", "/lib/", "/lib64/") ||
 	    GMT_ANY_OF(gmt_starts_with, gmt_basename(path), "libc.so", "libstdc++", "libcuda",
 		       "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse", "libnccl",
-		       "libc10", "libtorch", "liblantern"))
+		       "libc10", "libtorch", "liblantern", "librmm", "libcudf", "libcuml",
+		       "libraft"))
 		return GMT_CODE_RUNTIME;
 	return GMT_CODE_UNKNOWN;
+}
+
+/* RMM's resources are called through templates of CCCL, whose names begin with their results. */
+static bool is_resource_template(const char *name)
+{
+	const char *own = name ? strstr(name, "cuda::") : NULL;
+	if (!own || (own != name && own[-1] != ' '))
+		return false;
+	size_t before_arguments = strcspn(name, gmt_starts_with(name, "decltype ") ? "<" : "<(");
+	return GMT_ANY_OF(gmt_starts_with, own, "cuda::__", "cuda::mr::") &&
+	       own < name + before_arguments;
 }
 
 /* What a statically linked runtime, nvcc's stubs and the C library's start-up put in a program. */
@@ -20,7 +32,8 @@ static bool is_toolchain(const struct gmt_location *location)
 	const char *name = location->function;
 	return GMT_ANY_OF(gmt_starts_with, name, "libcudart_static", "__cudart", "__cuda",
 			  "__device_stub", "__wrapper__device_stub", "gpumemtrace_", "_start",
-			  "cudaError ", "std::", "thrust::", "cub::") ||
+			  "cudaError ", "std::", "thrust::", "cub::", "rmm::", "cudf::") ||
+	       is_resource_template(name) ||
 	       (gmt_starts_with(name, "cuda") && name[4] >= 'A' && name[4] <= 'Z' &&
 		!location->file);
 }

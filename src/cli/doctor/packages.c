@@ -18,7 +18,7 @@ static bool section_defines(Elf *elf, Elf_Scn *section, const struct gmt_upstrea
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
 		if (name && symbol.st_shndx != SHN_UNDEF &&
-		    (gmt_same_text(name, row->symbol) || gmt_same_text(name, row->other_symbol)))
+		    gmt_any_of(gmt_same_text, name, row->symbols))
 			return true;
 	}
 	return false;
@@ -32,6 +32,11 @@ static bool is_missing(struct gmt_arena *arena, const char *folder, const struct
 	int fd = open(gmt_arena_printf(arena, "%s/lib/%s", folder, row->library), flags);
 	if (fd < 0)
 		fd = open(gmt_arena_printf(arena, "%s/%s", folder, row->library), flags);
+	/* RAPIDS has each library in a package of its own. */
+	if (fd < 0)
+		fd = open(gmt_arena_printf(arena, "%s/../lib%s/lib64/%s", folder, row->package,
+					   row->library),
+			  flags);
 	if (fd < 0)
 		return false;
 	elf_version(EV_CURRENT);

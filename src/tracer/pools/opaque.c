@@ -1,6 +1,8 @@
 /* Pools that are known to be pools, and whose blocks are not seen. */
 #include "tracer/core/adapter.h"
 #include "tracer/loader/modules.h"
+#include "tracer/pools/rmm.h"
+#include "tracer/pools/rmm_requests.h"
 
 #define OPAQUE(variable, pool, ...) \
 	GMT_ADAPTER(variable) = { \
@@ -16,15 +18,23 @@ static const char *function_at(uintptr_t pc)
 	return module ? gmt_modules_symbol(module, pc - 1) : NULL;
 }
 
-/* RMM's plain resource makes one driver call for each buffer, unless a pool is built on it.
- * Releases that do not export these are taken to have a pool. */
+/* The wheels have a static CUDA runtime, whose frames come first and have no names. */
+static bool is_plain_resource(const struct gmt_adapter_call *call)
+{
+	const char *innermost = NULL;
+	for (size_t i = 0; !innermost && i < call->depth; i++)
+		innermost = function_at(call->pcs[i]);
+	return GMT_ANY_OF(gmt_contains, innermost, "20cuda_memory_resource8allocate",
+			  "20cuda_memory_resource13allocate_sync");
+}
+
+/* RMM's plain resource makes one driver call for each buffer, unless a pool is built on it. A
+ * release that may have its pools in other libraries is taken to have one. */
 static bool has_no_pool(const struct gmt_adapter_call *call)
 {
-	const char *innermost = function_at(call->pcs[0]);
-	if (!GMT_ANY_OF(gmt_contains, innermost, "20cuda_memory_resource8allocate",
-			"20cuda_memory_resource13allocate_sync"))
+	if (gmt_contains(call->entry, "Async") || !(gmt_rmm_is_known() || is_plain_resource(call)))
 		return false;
-	for (size_t i = 1; i < call->stack_depth; i++) {
+	for (size_t i = 0; i < call->stack_depth; i++) {
 		const char *name = function_at(call->pcs[i]);
 		if (gmt_contains(name, "3rmm") &&
 		    GMT_ANY_OF(gmt_contains, name, "pool_memory_resource", "arena", "fixed_size"))
@@ -33,9 +43,14 @@ static bool has_no_pool(const struct gmt_adapter_call *call)
 	return true;
 }
 
-/* In older releases its pools are templates, and so are in its Python modules too. */
+/* For what rmm.c does not see. In older releases its pools are templates, and so are in its Python
+ * modules too. */
+#define OPAQUE_RMM(variable, ...) \
+	OPAQUE(variable, rmm, .is_bypassed = gmt_rmm_is_filling, .bypasses_pool = has_no_pool, \
+	       __VA_ARGS__)
+
 static const char rmm[] = "rmm";
-OPAQUE(librmm, rmm, .module_file = "librmm", .bypasses_pool = has_no_pool);
-OPAQUE(rmm_bindings, rmm, .module_folder = "/rmm/librmm/");
-OPAQUE(rmm_modules, rmm, .module_folder = "/rmm/pylibrmm/");
-OPAQUE(rmm_resources, rmm, .module_folder = "/rmm/pylibrmm/memory_resource/");
+OPAQUE_RMM(librmm, .module_file = "librmm");
+OPAQUE_RMM(rmm_bindings, .module_folder = "/rmm/librmm/");
+OPAQUE_RMM(rmm_modules, .module_folder = "/rmm/pylibrmm/");
+OPAQUE_RMM(rmm_resources, .module_folder = "/rmm/pylibrmm/memory_resource/");

@@ -55,6 +55,14 @@ static const char *name_library(const struct gmt_module_record *module, uintptr_
 	return keep(label);
 }
 
+static bool has_symbol(const struct gmt_upstream *row)
+{
+	for (const char *const *symbol = row->symbols; *symbol; symbol++)
+		if (gmt_exports_find_in(row->library, *symbol))
+			return true;
+	return false;
+}
+
 /* A hook whose name has changed is never called, and would say nothing of that itself. */
 static void note_missing_symbols(const struct gmt_adapter *adapter)
 {
@@ -63,8 +71,7 @@ static void note_missing_symbols(const struct gmt_adapter *adapter)
 		const struct gmt_upstream *row = &gmt_upstreams[i];
 		if (gmt_same_text(row->package, adapter->name) &&
 		    !atomic_exchange(&checked[i], true) && gmt_exports_has_library(row->library) &&
-		    !gmt_exports_find_in(row->library, row->symbol) &&
-		    !(row->other_symbol && gmt_exports_find_in(row->library, row->other_symbol)))
+		    !has_symbol(row))
 			gmt_note(
 				"this version of %s lacks a function that is expected in %s, so %s",
 				row->package, row->library, row->loss);
