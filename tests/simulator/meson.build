@@ -18,6 +18,7 @@ sim_driver_parts = static_library(
   'driver/array.c',
   'driver/code.c',
   'driver/context.c',
+  'driver/cubin.c',
   'driver/device.c',
   'driver/graph.c',
   'driver/handle.c',

@@ -9,7 +9,7 @@
 #include "driver/space.h"
 #include "driver/stream.h"
 
-enum { NAME_BYTES = 512, MAX_IMAGE_BYTES = 1 << 14 };
+enum { NAME_BYTES = 4096, MAX_IMAGE_BYTES = 1 << 14 };
 
 struct load {
 	CUcontext context;
@@ -29,25 +29,21 @@ struct function {
 	size_t stack_bytes;
 	bool uses_heap;
 	char name[NAME_BYTES];
-	size_t parameter_count;
-	struct {
-		size_t offset;
-		size_t bytes;
-	} parameters[SIM_MAX_PARAMETERS];
+	struct sim_signature takes;
 };
 
 static void parse_parameters(struct function *function, char *text)
 {
 	size_t end = 0;
-	while (*text == ' ' && function->parameter_count < SIM_MAX_PARAMETERS) {
+	while (*text == ' ' && function->takes.count < SIM_MAX_PARAMETERS) {
 		size_t bytes = strtoul(text, &text, 10);
 		size_t alignment = bytes % 8 ? 4 : 8;
 		size_t offset = (end + alignment - 1) / alignment * alignment;
 		end = offset + bytes;
 		if (!bytes || end > SIM_MAX_ARGUMENT_BYTES)
 			return;
-		function->parameters[function->parameter_count].offset = offset;
-		function->parameters[function->parameter_count++].bytes = bytes;
+		function->takes.parameters[function->takes.count].offset = offset;
+		function->takes.parameters[function->takes.count++].bytes = bytes;
 	}
 }
 
@@ -67,10 +63,20 @@ static void parse_kernel(struct code *code, const char *line)
 		code->deepest_stack_bytes = function->stack_bytes;
 }
 
+static void add_compiled(void *code, const char *name, const struct sim_signature *takes)
+{
+	struct function *function = sim_handle_create(SIM_FUNCTION, sizeof(*function));
+	snprintf(function->name, sizeof(function->name), "%s", name);
+	function->code = code;
+	function->takes = *takes;
+}
+
 static struct code *parse(const char *image)
 {
 	struct code *code = sim_handle_create(SIM_MODULE, sizeof(*code));
 	code->eager_bytes = SIM_PAGE_BYTES;
+	if (sim_cubin_read(image, add_compiled, code))
+		return code;
 	for (const char *line = image; *line; line += *line == '\n') {
 		if (strncmp(line, "code ", strlen("code ")) == 0)
 			code->eager_bytes = strtoul(line + strlen("code "), NULL, 10) * SIM_MIB;
@@ -220,10 +226,20 @@ CUresult sim_code_parameter(void *function, bool of_library, size_t index, size_
 	const struct function *known = function;
 	if (!sim_handle_is(SIM_FUNCTION, function) || known->code->is_library != of_library)
 		return CUDA_ERROR_INVALID_HANDLE;
-	if (index >= known->parameter_count)
+	if (index >= known->takes.count)
 		return CUDA_ERROR_INVALID_VALUE;
-	*offset = known->parameters[index].offset;
-	*bytes = known->parameters[index].bytes;
+	*offset = known->takes.parameters[index].offset;
+	*bytes = known->takes.parameters[index].bytes;
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_code_occupancy(int *blocks, int *threads, void *function, int most_threads)
+{
+	if (!sim_handle_is(SIM_FUNCTION, function))
+		return CUDA_ERROR_INVALID_HANDLE;
+	*threads = most_threads > 0 && most_threads < SIM_BLOCK_THREADS ? most_threads
+									: SIM_BLOCK_THREADS;
+	*blocks = SIM_PROCESSORS * (SIM_PROCESSOR_THREADS / SIM_BLOCK_THREADS);
 	return CUDA_SUCCESS;
 }
 
@@ -233,12 +249,12 @@ void sim_code_keep(struct sim_arguments *kept, void *function, void **pointers, 
 	const char *buffer = NULL;
 	for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
 		buffer = *extra == CU_LAUNCH_PARAM_BUFFER_POINTER ? extra[1] : buffer;
-	for (size_t i = 0; i < known->parameter_count; i++) {
-		size_t offset = known->parameters[i].offset;
+	for (size_t i = 0; i < known->takes.count; i++) {
+		size_t offset = known->takes.parameters[i].offset;
 		kept->pointers[i] = kept->bytes + offset;
 		if (pointers || buffer)
 			memcpy(kept->pointers[i], pointers ? pointers[i] : buffer + offset,
-			       known->parameters[i].bytes);
+			       known->takes.parameters[i].bytes);
 	}
 }
 

@@ -1,4 +1,4 @@
-/* Modules, libraries and launches. An image is text, with any number of these lines:
+/* Modules, libraries and launches. An image is a real cubin, or text with any of these lines:
  *
  *   code MIB                      its size when loading is eager; otherwise it takes one page
  *   kernel NAME STACK_BYTES       a kernel, and the stack that each of its threads needs
@@ -11,6 +11,7 @@
 #pragma once
 
 #include "driver/context.h"
+#include "driver/cubin.h"
 
 bool sim_code_load_eagerly(CUcontext context);
 void sim_code_sweep(CUcontext context);
@@ -28,7 +29,8 @@ CUresult sim_code_name(const char **name, void *function, bool of_library);
 CUresult sim_code_parameter(void *function, bool of_library, size_t index, size_t *offset,
 			    size_t *bytes);
 
-enum { SIM_MAX_PARAMETERS = 32, SIM_MAX_ARGUMENT_BYTES = 4096 };
+/* Every kernel is taken to need few registers and no shared memory. */
+CUresult sim_code_occupancy(int *blocks, int *threads, void *function, int most_threads);
 
 /* A copy of a launch's arguments, as a graph's node keeps them. */
 struct sim_arguments {

@@ -6,13 +6,15 @@
 #include "driver/space.h"
 
 /* With an H100's threads, the default stack gives 414 MiB of local memory. */
-enum { RESIDENT_THREADS = 132 * 2048, THREAD_OVERHEAD_BYTES = 576, DEFAULT_STACK_BYTES = 1024 };
+enum { RESIDENT_THREADS = SIM_PROCESSORS * SIM_PROCESSOR_THREADS };
+enum { THREAD_OVERHEAD_BYTES = 576, DEFAULT_STACK_BYTES = 1024 };
 enum { DEFAULT_HEAP_MIB = 8, GREEN_PAGES = 3, MAX_PUSHED = 32 };
 
 /* What a context allocates ahead of its local memory, in order. */
 static const unsigned char context_mib[] = { 6, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 70, 2 };
 
 static CUcontext primaries[SIM_MAX_GPUS];
+static unsigned long long last_id;
 static _Thread_local CUcontext pushed[MAX_PUSHED];
 static _Thread_local size_t depth;
 
@@ -71,6 +73,7 @@ static void deactivate(CUcontext context)
 static bool activate(CUcontext context, CUdevice device)
 {
 	*context = (struct CUctx_st){
+		.id = ++last_id,
 		.device = device,
 		.gpu = sim_device_gpu(device),
 		.is_active = true,
@@ -147,6 +150,16 @@ CUresult sim_context_pop(CUcontext *context)
 CUresult sim_context_device(CUdevice *device)
 {
 	*device = sim_context()->device;
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_context_id(CUcontext context, unsigned long long *id)
+{
+	if (!context && !(context = sim_context()))
+		return CUDA_ERROR_INVALID_CONTEXT;
+	if (!sim_handle_is(SIM_CONTEXT, context) || !context->is_active)
+		return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+	*id = context->id;
 	return CUDA_SUCCESS;
 }
 

@@ -6,7 +6,10 @@
 
 #include "driver/kernel.h"
 
+enum { SIM_PROCESSORS = 132, SIM_PROCESSOR_THREADS = 2048, SIM_BLOCK_THREADS = 1024 };
+
 struct CUctx_st {
+	unsigned long long id; /* a new one after each reset */
 	CUdevice device;
 	unsigned gpu;
 	bool is_active;
@@ -30,6 +33,7 @@ CUresult sim_device_get(CUdevice *device, int ordinal);
 CUresult sim_device_uuid(CUuuid *uuid, CUdevice device);
 CUresult sim_device_name(char *name, int room, CUdevice device);
 CUresult sim_device_bytes(size_t *bytes, CUdevice device);
+CUresult sim_device_attribute(int *value, CUdevice_attribute which, CUdevice device);
 CUresult sim_memory_info(size_t *free_bytes, size_t *total_bytes);
 
 /* NULL unless the thread has one that is still there. */
@@ -48,6 +52,7 @@ CUresult sim_context_set(CUcontext context);
 CUresult sim_context_push(CUcontext context);
 CUresult sim_context_pop(CUcontext *context);
 CUresult sim_context_device(CUdevice *device);
+CUresult sim_context_id(CUcontext context, unsigned long long *id);
 CUresult sim_context_set_limit(CUlimit limit, size_t value);
 
 CUresult sim_primary_retain(CUcontext *context, CUdevice device);

@@ -54,6 +54,16 @@ bool sim_buffers_overlap(uint64_t address, uint64_t bytes)
 	return i < buffers.count && buffers.ranges[i].start < address + bytes;
 }
 
+uint64_t sim_buffers_bytes_in(CUmemoryPool pool)
+{
+	uint64_t bytes = 0;
+	for (size_t i = 0; i < buffers.count; i++) {
+		const struct sim_buffer *buffer = buffers.ranges[i].owner;
+		bytes += buffer->pool == pool ? buffer->bytes : 0;
+	}
+	return bytes;
+}
+
 static void add_to_context(struct sim_buffer buffer)
 {
 	buffer.context = sim_context();
@@ -239,6 +249,16 @@ CUresult sim_unregister(void *address)
 	if (!range || range->start != (uintptr_t)address)
 		return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
 	sim_space_remove(&registered, range->start);
+	return CUDA_SUCCESS;
+}
+
+/* Addresses are unified, so the GPU has the host's. */
+CUresult sim_mapped_address(CUdeviceptr *address, void *on_host)
+{
+	const struct sim_buffer *buffer = sim_buffer_find((uintptr_t)on_host);
+	if (buffer ? buffer->kind != SIM_PINNED : !sim_space_find(&registered, (uintptr_t)on_host))
+		return CUDA_ERROR_INVALID_VALUE;
+	*address = (uintptr_t)on_host;
 	return CUDA_SUCCESS;
 }
 

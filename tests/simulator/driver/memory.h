@@ -35,6 +35,7 @@ struct sim_buffer *sim_buffer_add(struct sim_buffer buffer);
 /* The live buffer that holds the address, or NULL. */
 struct sim_buffer *sim_buffer_find(uint64_t address);
 bool sim_buffers_overlap(uint64_t address, uint64_t bytes);
+uint64_t sim_buffers_bytes_in(CUmemoryPool pool);
 
 void sim_memory_sweep(CUcontext context);
 
@@ -48,6 +49,7 @@ CUresult sim_free(CUdeviceptr address);
 CUresult sim_free_pinned(void *address);
 CUresult sim_register(void *address, size_t bytes);
 CUresult sim_unregister(void *address);
+CUresult sim_mapped_address(CUdeviceptr *address, void *on_host);
 CUresult sim_touch(CUdeviceptr address, size_t bytes);
 CUresult sim_address_range(CUdeviceptr *base, size_t *bytes, CUdeviceptr address);
 CUresult sim_pointer_attributes(unsigned count, const CUpointer_attribute *which, void **values,

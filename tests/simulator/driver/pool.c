@@ -12,6 +12,7 @@
 enum { ALIGNMENT = 512 };
 
 static CUmemoryPool default_pools[SIM_MAX_GPUS];
+static CUmemoryPool current_pools[SIM_MAX_GPUS]; /* NULL for the default one */
 static CUmemoryPool graph_pools[SIM_MAX_GPUS];
 
 static CUmemoryPool create(CUdevice device, uint64_t threshold_bytes)
@@ -117,6 +118,22 @@ CUresult sim_pool_default(CUmemoryPool *pool, CUdevice device)
 	return CUDA_SUCCESS;
 }
 
+CUresult sim_pool_current(CUmemoryPool *pool, CUdevice device)
+{
+	if (!sim_is_device(device) || !current_pools[device])
+		return sim_pool_default(pool, device);
+	*pool = current_pools[device];
+	return CUDA_SUCCESS;
+}
+
+CUresult sim_pool_make_current(CUdevice device, CUmemoryPool pool)
+{
+	if (!is_pool(pool) || pool->on_host || pool->device != device)
+		return CUDA_ERROR_INVALID_VALUE;
+	current_pools[device] = pool;
+	return CUDA_SUCCESS;
+}
+
 CUresult sim_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
 	bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
@@ -134,6 +151,8 @@ CUresult sim_pool_destroy(CUmemoryPool pool)
 {
 	if (!is_pool(pool) || pool == default_pools[pool->device])
 		return CUDA_ERROR_INVALID_VALUE;
+	if (pool == current_pools[pool->device])
+		current_pools[pool->device] = NULL;
 	pool->is_destroyed = true;
 	destroy_if_unused(pool);
 	return CUDA_SUCCESS;
@@ -157,6 +176,8 @@ CUresult sim_pool_get(CUmemoryPool pool, CUmemPool_attribute which, uint64_t *va
 		*value = pool->threshold_bytes;
 	else if (which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
 		*value = pool->reserved_bytes;
+	else if (which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+		*value = sim_buffers_bytes_in(pool);
 	else
 		return CUDA_ERROR_NOT_SUPPORTED;
 	return CUDA_SUCCESS;
@@ -178,7 +199,7 @@ CUresult sim_alloc_async(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, 
 	if (!stream)
 		return CUDA_ERROR_INVALID_HANDLE;
 	if (!pool)
-		sim_pool_default(&pool, stream->device);
+		sim_pool_current(&pool, stream->device);
 	if (!is_pool(pool))
 		return CUDA_ERROR_INVALID_VALUE;
 	*address = 0;

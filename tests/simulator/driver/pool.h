@@ -30,13 +30,15 @@ bool sim_pool_back(CUmemoryPool pool, uint64_t address, uint64_t bytes);
 CUresult sim_synchronize(void);
 
 CUresult sim_pool_default(CUmemoryPool *pool, CUdevice device);
+CUresult sim_pool_current(CUmemoryPool *pool, CUdevice device);
+CUresult sim_pool_make_current(CUdevice device, CUmemoryPool pool);
 CUresult sim_pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties);
 CUresult sim_pool_destroy(CUmemoryPool pool);
 CUresult sim_pool_trim(CUmemoryPool pool, uint64_t keep_bytes);
 CUresult sim_pool_get(CUmemoryPool pool, CUmemPool_attribute which, uint64_t *value);
 CUresult sim_pool_set(CUmemoryPool pool, CUmemPool_attribute which, const uint64_t *value);
 
-/* With no pool, from the default one of the stream's GPU. */
+/* With no pool, from the current one of the stream's GPU. */
 CUresult sim_alloc_async(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream);
 CUresult sim_free_async(CUdeviceptr address, CUstream stream);
 

@@ -56,6 +56,15 @@ CUresult sim_stream_destroy(CUstream stream)
 	return CUDA_SUCCESS;
 }
 
+CUresult sim_stream_query(CUstream stream)
+{
+	stream = sim_stream(stream);
+	if (!stream)
+		return CUDA_ERROR_INVALID_HANDLE;
+	stream->is_invalidated |= stream->capture != NULL;
+	return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
 bool sim_capture_disturb(void)
 {
 	bool disturbed = false;
@@ -106,6 +115,14 @@ CUresult sim_capture_status(CUstream stream, CUstreamCaptureStatus *status)
 		*status = stream->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
 						 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
 	return CUDA_SUCCESS;
+}
+
+CUresult sim_capture_info(CUstream stream, CUstreamCaptureStatus *status, uint64_t *id)
+{
+	CUresult result = sim_capture_status(stream, status);
+	if (result == CUDA_SUCCESS && id && *status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+		*id = (uintptr_t)sim_stream(stream)->capture;
+	return result;
 }
 
 CUresult sim_capture_exchange_mode(CUstreamCaptureMode *mode)

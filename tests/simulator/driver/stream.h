@@ -24,9 +24,11 @@ bool sim_capture_disturb(void);
 CUresult sim_stream_create(CUstream *stream, CUcontext context);
 CUresult sim_green_stream_create(CUstream *stream, CUcontext *green);
 CUresult sim_stream_destroy(CUstream stream);
+CUresult sim_stream_query(CUstream stream);
 
 /* With no graph, into a new one. */
 CUresult sim_capture_begin(CUstream stream, CUgraph graph, CUstreamCaptureMode mode);
 CUresult sim_capture_end(CUstream stream, CUgraph *graph);
 CUresult sim_capture_status(CUstream stream, CUstreamCaptureStatus *status);
+CUresult sim_capture_info(CUstream stream, CUstreamCaptureStatus *status, uint64_t *id);
 CUresult sim_capture_exchange_mode(CUstreamCaptureMode *mode);
