@@ -102,6 +102,7 @@ tracer_sources += files(
   'lang/julia.c',
   'lang/julia_heap.c',
   'lang/julia_interpreted.c',
+  'lang/julia_paths.c',
   'lang/julia_types.c',
   'lang/language.c',
   'lang/languages.c',

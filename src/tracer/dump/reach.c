@@ -45,10 +45,12 @@ static bool list_blocks(struct reach *reach)
 		enum gmt_category category = gmt_kind_category(block->site->key.kind);
 		if (block->site->export_index != GMT_NONE && block->address && block->bytes &&
 		    (category == GMT_CATEGORY_LIVE || category == GMT_CATEGORY_UNCHARGED))
-			reach->walk.wanted.items[reach->walk.wanted.count++] =
-				(struct gmt_wanted){ block->address, block->bytes,
-						     .index =
-							     (size_t)(block - dump->blocks.items) };
+			reach->walk.wanted.items[reach->walk.wanted.count++] = (struct gmt_wanted){
+				.address = block->address,
+				.bytes = block->bytes,
+				.index = (size_t)(block - dump->blocks.items),
+				.is_array = block->site->key.kind == GMT_KIND_TENSOR,
+			};
 	}
 	GMT_SORT(reach->walk.wanted, by_address);
 	return reach->walk.wanted.count;
@@ -84,7 +86,20 @@ static void name_tensors(struct reach *reach)
 	}
 }
 
-/* A site goes by the newest of its blocks that is held most surely. */
+static int compare_as_name(const struct reach *reach, const struct gmt_wanted *first,
+			   const struct gmt_wanted *second)
+{
+	const struct gmt_site *site = site_of(reach, first);
+	const struct gmt_block *blocks = reach->dump->blocks.items;
+	uint64_t typical_bytes = site->bytes / gmt_max(site->count, 1) / 2;
+	int order = gmt_order(first->claim, second->claim);
+	if (!order)
+		order = gmt_order(first->bytes >= typical_bytes, second->bytes >= typical_bytes);
+	return order ? order
+		     : gmt_order(blocks[first->index].born_event, blocks[second->index].born_event);
+}
+
+/* A site goes by the newest of its blocks that is held most surely, and is no trifle. */
 static void name_sites(struct reach *reach)
 {
 	struct gmt_dump *dump = reach->dump;
@@ -95,9 +110,7 @@ static void name_sites(struct reach *reach)
 		const struct gmt_wanted *wanted = &reach->walk.wanted.items[i];
 		const struct gmt_block *block = &dump->blocks.items[wanted->index];
 		const struct gmt_wanted **other = &best[block->site->export_index];
-		if (!*other || wanted->claim > (*other)->claim ||
-		    (wanted->claim == (*other)->claim &&
-		     block->born_event > dump->blocks.items[(*other)->index].born_event))
+		if (!*other || compare_as_name(reach, wanted, *other) > 0)
 			*other = wanted;
 	}
 	for (size_t i = 0; best && i < dump->snapshot.sites.count; i++) {

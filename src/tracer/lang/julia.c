@@ -210,7 +210,8 @@ static bool before_free(void)
 	if (!gmt_code_is_running(&exit_hook))
 		return false;
 	gmt_julia_heap_note_exit(gmt_code_is_running(&entry_point) &&
-				 !gmt_code_is_running(&exit_call));
+					 !gmt_code_is_running(&exit_call),
+				 *api.roots());
 	return true;
 }
 
@@ -220,7 +221,7 @@ static void before_exit(bool is_orderly)
 		return;
 	if (is_orderly && deferred_events && !*api.has_pending_finalizers)
 		gmt_collections_add_full(atomic_exchange(&deferred_events, 0));
-	gmt_julia_heap_note_exit(is_orderly && !gmt_code_is_running(&exit_call));
+	gmt_julia_heap_note_exit(is_orderly && !gmt_code_is_running(&exit_call), NULL);
 }
 
 static bool attach(int minor)

@@ -142,6 +142,17 @@ bool gmt_julia_find_field(struct gmt_walk *walk, const struct gmt_julia_type *ty
 	return false;
 }
 
+uint32_t gmt_julia_field_at(struct gmt_walk *walk, const struct gmt_julia_type *type,
+			    uint64_t offset, struct gmt_julia_field *field)
+{
+	for (uint32_t i = 0; i < type->field_count; i++) {
+		*field = gmt_julia_field(walk, type, i);
+		if (offset - field->offset < field->bytes)
+			return i;
+	}
+	return GMT_NONE;
+}
+
 static struct gmt_julia_items items_of(struct gmt_walk *walk, struct gmt_julia_items items,
 				       bool is_boxed, uintptr_t item_type)
 {

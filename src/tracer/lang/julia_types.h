@@ -3,7 +3,7 @@
 
 #include "tracer/lang/walk.h"
 
-enum { GMT_JULIA_NAME_BYTES = 48 };
+enum { GMT_JULIA_NAME_BYTES = 48, GMT_JULIA_MAX_NESTING = 16 };
 
 struct gmt_julia_type {
 	uintptr_t address;
@@ -54,6 +54,9 @@ struct gmt_julia_field gmt_julia_field(struct gmt_walk *walk, const struct gmt_j
 				       uint32_t index);
 bool gmt_julia_find_field(struct gmt_walk *walk, const struct gmt_julia_type *type,
 			  const char *name, struct gmt_julia_field *field);
+/* The index of the field that covers the offset, or GMT_NONE. */
+uint32_t gmt_julia_field_at(struct gmt_walk *walk, const struct gmt_julia_type *type,
+			    uint64_t offset, struct gmt_julia_field *field);
 
 /* There are none in any other object. */
 struct gmt_julia_items gmt_julia_items(struct gmt_walk *walk, const struct gmt_julia_type *type,

@@ -20,7 +20,8 @@ enum gmt_claim {
 struct gmt_wanted {
 	uint64_t address;
 	uint64_t bytes;
-	size_t index; /* the caller's */
+	size_t index;  /* the caller's */
+	bool is_array; /* a package's finalizer frees it */
 	enum gmt_claim claim;
 	uint32_t step; /* that holds it */
 	uint64_t edge; /* to the address within that */

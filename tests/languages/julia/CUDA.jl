@@ -41,6 +41,7 @@ end
     properties[1] = properties[3] = 1
     properties[7] = parse(UInt32, get(ENV, "JULIA_CUDA_HARD_MEMORY_LIMIT", "0"))
     check(@driver cuMemPoolCreate(pool::Ref{Ptr{Cvoid}}, properties::Ptr{UInt32}))
+    check(@driver cuDeviceSetMemPool(0::Cint, pool[]::Ptr{Cvoid}))
     check(@driver cuMemPoolSetAttribute(pool[]::Ptr{Cvoid}, RELEASE_THRESHOLD::Cint,
                                         typemax(UInt64)::Ref{UInt64}))
     code = Ref{Ptr{Cvoid}}()
@@ -60,6 +61,14 @@ function synchronize()
     drain_retired()
     activate()
     check(@driver cuCtxSynchronize())
+end
+
+# Each task that asks has one of its own.
+stream() = get!(task_local_storage(), :stream) do
+    activate()
+    handle = Ref{Ptr{Cvoid}}()
+    check(@driver cuStreamCreate(handle::Ref{Ptr{Cvoid}}, 0::Cuint))
+    finalizer(h -> @driver(cuStreamDestroy_v2(h[]::Ptr{Cvoid})), handle)
 end
 
 function launch()
@@ -120,8 +129,10 @@ free(address) = @driver cuMemFree_v2(address::UInt64)
     address[]
 end
 
+primitive type CuPtr{T} 64 end
+
 struct DeviceMemory
-    ptr::UInt64
+    ptr::CuPtr{Cvoid}
     bytesize::Int
 end
 
@@ -129,9 +140,16 @@ mutable struct Managed
     const mem::DeviceMemory
 end
 
+# Views share one of these, and the last of them to go has it freed.
+mutable struct RefCounted
+    obj::Managed
+    finalizer::Any
+    count::Threads.Atomic{Int}
+end
+
 # It keeps the address once it has been freed.
 mutable struct DataRef
-    const obj::Managed
+    rc::RefCounted
     freed::Bool
 end
 
@@ -142,10 +160,16 @@ end
 
 function CuArray{T}(dims::Int...) where T
     bytes = prod(dims) * sizeof(T)
-    data = DataRef(Managed(DeviceMemory(pool_alloc(bytes), bytes)), false)
+    managed = Managed(DeviceMemory(reinterpret(CuPtr{Cvoid}, pool_alloc(bytes)), bytes))
+    data = DataRef(RefCounted(managed, pool_free, Threads.Atomic{Int}(1)), false)
     finalizer(unsafe_free!, CuArray{T,length(dims)}(data, dims))
 end
 CuArray(bytes::Int) = CuArray{UInt8}(bytes)
+
+function Base.vec(array::CuArray{T}) where T
+    Threads.atomic_add!(array.data.rc.count, 1)
+    finalizer(unsafe_free!, CuArray{T,1}(DataRef(array.data.rc, false), (prod(array.dims),)))
+end
 
 mutable struct RetiredList
     head::Any
@@ -162,16 +186,22 @@ end
 function unsafe_free!(array::CuArray)
     array.data.freed && return
     array.data.freed = true
+    rc = array.data.rc
+    Threads.atomic_sub!(rc.count, 1) == 1 && rc.finalizer(rc.obj)
+    return
+end
+
+function pool_free(managed::Managed)
     if queues[] && ccall(:jl_gc_is_in_finalizer, Int8, ()) != 0
-        retired_memory.head = (array.data.obj, retired_memory.head)
+        retired_memory.head = (managed, retired_memory.head)
     else
-        release_now(array.data.obj)
+        release_now(managed)
     end
     return
 end
 
 function release_now(managed::Managed)
-    address = managed.mem.ptr
+    address = reinterpret(UInt64, managed.mem.ptr)
     Threads.atomic_sub!(used, managed.mem.bytesize)
     activate()
     check(has_pool[] ? @driver(cuMemFreeAsync(address::UInt64, C_NULL::Ptr{Cvoid})) : free(address))
@@ -184,7 +214,7 @@ function zeros(bytes)
 end
 
 Base.Array(array::CuArray) = Base.zeros(UInt8, 16)
-Base.:+(first::CuArray, ::CuArray) = zeros(first.data.obj.mem.bytesize)
+Base.:+(first::CuArray, ::CuArray) = zeros(first.data.rc.obj.mem.bytesize)
 
 function cublas_handle()
     activate()
@@ -206,6 +236,7 @@ inspect_driver() = run(`$(Base.julia_cmd()) --startup-file=no -e 'ccall((:cuInit
 
 # These go into the package's image, and the rest is compiled when it is first called.
 precompile(zeros, (Int,))
+precompile(pool_free, (Managed,))
 precompile(unsafe_free!, (CuArray{UInt8,1},))
 
 end
