@@ -45,6 +45,7 @@ def test_lists_everything_that_is_on_the_gpu(julia):
     assert f"6.0 MiB 1 buffer, {run.where('raw')} " in report
     assert f"cuBLAS (cublasCreate_v2), {run.where('handle')} " in report
     assert "cudaMemPoolTrimTo" not in report
+    assert "CUDA.reclaim() would give 128 MiB back" in report
 
 
 @pytest.mark.parametrize("flags", [[], ["--compile=min"]], ids=["compiled", "interpreted"])

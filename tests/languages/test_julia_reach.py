@@ -29,6 +29,36 @@ def test_ten_temporaries_are_garbage_and_not_your_data(julia, env):
     assert only(run.process.sites(at="temporary"))["garbage_bytes"] == 640 * MIB
     assert "64 MiB is your data. 640 MiB is garbage" in said(run)
     assert "GC.gc() would free 640 MiB" in said(run)
+    assert "a dot on every operator" in finding["fix"]
+    assert "limit none; set JULIA_CUDA_HARD_MEMORY_LIMIT to have garbage collected" in said(run)
+
+
+@EITHER_WAY
+def test_an_array_that_was_freed_does_not_hold_what_has_its_address_now(julia, env):
+    run = julia.run(
+        TEMPORARIES
+        + """
+    batches = [CUDA.zeros(64MIB) for _ in 1:10]
+    foreach(CUDA.unsafe_free!, batches)
+    main(10)
+    """,
+        env=env,
+    )
+    assert "64 MiB is your data. 640 MiB is garbage" in said(run)
+    assert "Main.batches" not in said(run)
+
+
+@EITHER_WAY
+def test_what_the_exit_finalizers_have_begun_to_free_keeps_its_name(julia, env):
+    run = julia.run(
+        """
+        GC.enable(false)
+        early, late = CUDA.zeros(MIB), CUDA.zeros(2MIB)
+        flat = vec(CUDA.zeros(3MIB))
+        """,
+        env=env,
+    )
+    assert names(run.process) == {1: "Main.early", 2: "Main.late", 3: "Main.flat"}
 
 
 @EITHER_WAY
@@ -89,6 +119,87 @@ def test_a_ring_is_bounded_and_what_it_dropped_is_garbage(julia, by_hand):
     assert "80 MiB is your data" in said(run)
     found = [(each["kind"], each["bytes"]) for each in run.process.findings(at="entry")]
     assert found == ([] if by_hand else [("gc-lag", 720 * MIB)])
+    if not by_hand:
+        assert "only the latest 20 of 200 are held (80 MiB, such as Main.ring[1])" in said(run)
+        assert "on each entry as it is dropped" in only(run.process.findings(at="entry"))["fix"]
+
+
+def test_what_keeps_one_array_in_many_is_no_ring(julia):
+    run = julia.run(
+        """
+        GC.enable(false)
+        samples = []
+        foreach(i -> (x = CUDA.zeros(4MIB); i % 20 == 1 && push!(samples, x)), 1:200)
+        """
+    )
+    assert "760 MiB is garbage" in said(run)
+    assert "only the latest" not in said(run)
+
+
+def test_a_stray_number_does_not_hold_an_array(julia):
+    run = julia.run(
+        TEMPORARIES
+        + """
+    @noinline stray() = reinterpret(UInt64, (x + x).data.rc.obj.mem.ptr)
+    numbers = [stray() for _ in 1:10]
+    """
+    )
+    assert "64 MiB is your data. 640 MiB is garbage" in said(run)
+
+
+@pytest.mark.parametrize(
+    ("each", "verdict"),
+    [("nothing", "inconclusive"), ("push!(tasks, task); i % 40 == 0 && GC.gc()", "leak")],
+    ids=["dropped", "kept"],
+)
+def test_streams_of_tasks_are_a_leak_only_if_collections_do_not_stop_them(julia, each, verdict):
+    run = julia.run(
+        f"""
+        tasks = []
+        CUDA.launch(); GC.gc()
+        for i in 1:400
+            task = @async (CUDA.stream(); CUDA.launch())
+            wait(task); {each}
+        end
+        GC.gc()
+        """
+    )
+    assert run.process["verdict"] == verdict
+    assert ("a few long-lived tasks" in said(run)) == (verdict == "inconclusive")
+
+
+def test_entries_of_dictionaries_go_by_their_keys(julia):
+    run = julia.run(
+        """
+        struct Layer{W}; size::Int; weight::W; end
+        by_text = Dict("mask" => CUDA.zeros(MIB), "a\\"b" => CUDA.zeros(2MIB))
+        by_symbol = Dict(:layer => Layer(1, CUDA.zeros(3MIB)))
+        by_number = Dict(-7 => [CUDA.zeros(4MIB)])
+        mixed = Dict{Any,Any}(1000 => CUDA.zeros(5MIB), (1, 2) => CUDA.zeros(6MIB))
+        by_identity = IdDict{Any,Any}(:state => CUDA.zeros(7MIB), CUDA.zeros(8MIB) => 1)
+        long = Dict("x"^100 => CUDA.zeros(9MIB))
+        """
+    )
+    found = names(run.process)
+    tables = [found.pop(size).split("[")[0] for size in (2, 6, 8, 9)]
+    assert tables == [
+        "Main.by_text.vals",
+        "Main.mixed.vals",
+        "Main.by_identity.ht",
+        "Main.long.vals",
+    ]
+    assert found == {
+        1: 'Main.by_text["mask"]',
+        3: "Main.by_symbol[:layer].weight",
+        4: "Main.by_number[-7][1]",
+        5: "Main.mixed[1000]",
+        7: "Main.by_identity[:state]",
+    }
+
+
+def test_a_line_goes_by_its_weights_and_not_its_last_bias(julia):
+    run = julia.run("layer = []; foreach(n -> push!(layer, CUDA.zeros(n)), [8MIB, 512])\n")
+    assert only(run.process.sites(kind="tensor"))["held_by"] == "Main.layer[1]"
 
 
 def test_everything_is_listed_by_name(julia):

@@ -3,7 +3,44 @@
 #include <inttypes.h>
 
 #include "analysis/common/garbage.h"
+#include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
+
+enum { FEWEST_STREAM_COLLECTIONS = 4 };
+
+/* How many blocks are held, if those are the site's latest, as in a ring buffer. Otherwise 0. One
+ * or two are just the variables of a loop. */
+static uint64_t count_latest_held(const struct gmt_snapshot *snapshot, const struct gmt_site *site)
+{
+	uint64_t held = gmt_excess(site->count, site->garbage_count);
+	if (!site->garbage_count || !site->reached_bytes || held <= 2)
+		return 0;
+	GMT_EACH(pile, snapshot->piles) {
+		if (&snapshot->sites.items[pile->site] != site || pile->freed_event)
+			continue;
+		double garbage_share = (double)site->garbage_count / (double)site->count;
+		double span = (double)gmt_excess(pile->last_event, pile->first_event);
+		double before_held = (double)gmt_excess(site->reached_event, pile->first_event);
+		return before_held > 0.75 * garbage_share * span ? held : 0;
+	}
+	return 0;
+}
+
+static void explain_ring(struct gmt_search *search, const struct gmt_site *site,
+			 struct gmt_finding *finding)
+{
+	uint64_t held = count_latest_held(search->snapshot, site);
+	const char *fix = gmt_language_of(search->snapshot, site->stack)->fixes.dropped;
+	if (!held || !site->held_by)
+		return;
+	finding->evidence = gmt_arena_printf(
+		search->arena,
+		"only the latest %" PRIu64 " of %" PRIu64
+		" are held (%s, such as %s); the garbage is the entries that were dropped",
+		held, site->allocations, gmt_size(site->reached_bytes).text, site->held_by);
+	if (fix)
+		finding->fix = fix;
+}
 
 static void explain_garbage(struct gmt_search *search, const struct gmt_evidence *evidence,
 			    struct gmt_finding *finding)
@@ -24,6 +61,7 @@ static void explain_garbage(struct gmt_search *search, const struct gmt_evidence
 	finding->fix = gmt_language_of(search->snapshot, site->stack)->fixes.garbage;
 	if (site->reach_is_known)
 		finding->held_by = NULL;
+	explain_ring(search, site, finding);
 }
 
 static void explain_uncollected(struct gmt_search *search, const struct gmt_evidence *evidence,
@@ -55,6 +93,17 @@ static void explain_uncollected(struct gmt_search *search, const struct gmt_evid
 	finding->fix = gmt_language_of(search->snapshot, evidence->site->stack)->fixes.uncollected;
 }
 
+static void explain_streams(struct gmt_search *search, const struct gmt_evidence *evidence,
+			    struct gmt_finding *finding)
+{
+	finding->summary = gmt_arena_printf(
+		search->arena,
+		"made streams that took %s, which CUDA keeps for later ones even once they are collected",
+		gmt_size(evidence->bytes).text);
+	finding->fix = gmt_language_of(search->snapshot, evidence->site->stack)->fixes.streams;
+}
+
+static const struct gmt_symptom streams = { &gmt_finding_inconclusive, GMT_MIB, explain_streams };
 static const struct gmt_symptom garbage = { &gmt_finding_gc_lag, GMT_MIB, explain_garbage };
 static const struct gmt_symptom uncollected = { &gmt_finding_inconclusive, GMT_MIB,
 						explain_uncollected };
@@ -106,10 +155,27 @@ static bool may_be_uncollected(struct gmt_search *search, const struct gmt_site 
 	return true;
 }
 
+/* Their memory outlives them, so it proves nothing by surviving a collection. But it would have
+ * been reused, and so they are kept if it goes on growing through several. */
+static bool may_be_dropped_streams(struct gmt_search *search, const struct gmt_site *site,
+				   const struct gmt_growth *growth)
+{
+	size_t collections = 0;
+	GMT_EACH(events, search->snapshot->full_collections)
+		collections += *events > growth->first_event && *events < growth->last_event;
+	if (collections >= FEWEST_STREAM_COLLECTIONS)
+		return false;
+	gmt_evidence_add(search, &streams, site, growth->bytes, 0);
+	return true;
+}
+
 bool gmt_gc_lag_claims(struct gmt_search *search, const struct gmt_site *site,
 		       const struct gmt_growth *growth)
 {
-	if (gmt_language_of(search->snapshot, site->stack)->frees_late)
+	const struct gmt_language_rules *language = gmt_language_of(search->snapshot, site->stack);
+	if (language->fixes.streams && site->kind == GMT_KIND_STREAM)
+		return may_be_dropped_streams(search, site, growth);
+	if (language->frees_late)
 		return may_be_uncollected(search, site, growth);
 	bool was_collected = growth->is_gone && site->max_collected_bytes >= growth->bytes / 2;
 	if (!was_collected && !gmt_same_text(site->held_as, "garbage"))
@@ -141,9 +207,27 @@ static void find(struct gmt_search *search)
 	}
 }
 
+static void describe(struct gmt_details *details, const struct gmt_snapshot *snapshot,
+		     const struct gmt_finding *finding)
+{
+	uint32_t index = snapshot->sites.items[finding->site].pool;
+	const struct gmt_pool *pool = index == GMT_NONE ? NULL : &snapshot->pools.items[index];
+	const struct gmt_framework *framework = gmt_framework_of(pool);
+	if (!pool || !framework->collects_at_limit)
+		return;
+	if (pool->limit_bytes)
+		GMT_ADD_DETAIL(details, "limit", 0, "%s, from %s", gmt_size(pool->limit_bytes).text,
+			       framework->limit_setting);
+	else
+		GMT_ADD_DETAIL(details, "limit", 0,
+			       "none; set %s to have garbage collected at that size",
+			       framework->limit_setting);
+}
+
 const struct gmt_finding_kind gmt_finding_gc_lag = {
 	.name = "gc-lag",
 	.tag = "GC LAG",
 	.severity = GMT_SEVERITY_ADVICE,
 	.find = find,
+	.describe = describe,
 };

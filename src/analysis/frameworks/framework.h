@@ -76,6 +76,7 @@ struct gmt_framework {
 	const char *pinned_maker;  /* part of the name of its allocator of pinned memory */
 	const char *pinned_remark; /* why it holds more pinned memory than is in use */
 	const char *limit_setting;
+	bool collects_at_limit;		/* it runs the collector before it refuses a request */
 	const char *on_demand_setting;	/* stops it from taking its pool up front */
 	const char *checkpointing_file; /* on the stacks of a model that uses it already */
 

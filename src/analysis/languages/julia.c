@@ -51,11 +51,14 @@ const struct gmt_language_rules gmt_language_julia = {
 	.short_path = short_path,
 	.fixes.growth = "keep Array(x) instead, limit how many are kept, or call "
 			"CUDA.unsafe_free!(x) after its last use",
-	.fixes.garbage =
-		"write into one array with .=, or call CUDA.unsafe_free!(x) after its last use",
+	.fixes.garbage = "work in place, with a dot on every operator (x .= x .+ y), or call "
+			 "CUDA.unsafe_free!(x) after its last use",
+	.fixes.dropped = "call CUDA.unsafe_free!(x) on each entry as it is dropped",
 	.fixes.uncollected =
-		"call GC.gc() before the end to find out; for a temporary, write into one "
-		"array with .= or call CUDA.unsafe_free!(x)",
+		"call GC.gc() before the end to find out; for a temporary, work in place "
+		"(x .= x .+ y) or call CUDA.unsafe_free!(x)",
+	.fixes.streams =
+		"each task gets a stream of its own; give the work to a few long-lived tasks",
 	.fixes.double_free =
 		"if it has a finalizer, free it with finalize(x), which runs the finalizer "
 		"only once, or have the finalizer skip what was freed",

@@ -38,7 +38,9 @@ struct gmt_language_rules {
 	struct {
 		const char *growth; /* NULL leaves it to the holder and the framework */
 		const char *garbage;
+		const char *dropped; /* for garbage that a bounded buffer let go, if that differs */
 		const char *uncollected;
+		const char *streams; /* where the program makes them without knowing */
 		const char *double_free;
 	} fixes;
 	const char *collect_call; /* to see what is really kept, where frees are late */
