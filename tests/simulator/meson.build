@@ -128,6 +128,7 @@ shared_library(
 # Its name makes it PyTorch's allocator to the tracer.
 shared_library('c10_cuda_on_host', 'torch/on_host.cpp', kwargs: sim_torch_settings)
 
+subdir('compiled')
 subdir('torch-releases')
 subdir('cupy/cuda')
 subdir('pools')
