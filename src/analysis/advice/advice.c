@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/advice/dialect.h"
+#include "analysis/advice/sizes.h"
 #include "analysis/common/breakdown.h"
 #include "analysis/frameworks/table.h"
 #include "analysis/languages/table.h"
@@ -374,7 +375,8 @@ struct gmt_advice_list gmt_advise(struct gmt_arena *arena, const struct gmt_budg
 		advise_on_holes(&adviser);
 	if (has_switch)
 		advise_checkpointing(&adviser);
-	advise_on_batch(&adviser);
+	if (!gmt_advise_on_sizes(arena, budget, &adviser.list))
+		advise_on_batch(&adviser);
 	if (!has_switch)
 		advise_checkpointing(&adviser);
 	advise_on_model(&adviser);

@@ -1,5 +1,5 @@
 /* What to change after running out of memory. Each piece follows from a cause that the failure
- * shows, and tests/gpu/test_advice.py follows each. */
+ * shows, and tests/gpu/test_advice.py or tests/integration/test_llama.py follows each. */
 #pragma once
 
 #include "analysis/advice/budget.h"

@@ -50,14 +50,15 @@ const char *gmt_breakdown_describe(struct gmt_arena *arena, const struct gmt_sit
 				   uint64_t count)
 {
 	const char *label = site->tag.label;
+	const char *workspace =
+		site->workspace && site->role == GMT_ROLE_WORKSPACE ? site->workspace->name : NULL;
 	switch ((enum gmt_kind)site->kind) {
 	case GMT_KIND_TENSOR:
 		if (label)
 			return label;
-		return site->workspace && site->role == GMT_ROLE_WORKSPACE
-			       ? site->workspace->name
-			       : counted(arena, count, "tensor");
+		return workspace ? workspace : counted(arena, count, "tensor");
 	case GMT_KIND_BUFFER:
+		return workspace ? workspace : counted(arena, count, "buffer");
 	case GMT_KIND_SEGMENT:
 		return counted(arena, count, "buffer");
 	case GMT_KIND_CONTEXT:

@@ -63,6 +63,14 @@ enum gmt_phase gmt_phase_at(const struct gmt_snapshot *snapshot, uint32_t stack)
 	return GMT_PHASE_NONE;
 }
 
+const struct gmt_workspace *gmt_workspace_at(const struct gmt_snapshot *snapshot, uint32_t stack)
+{
+	const struct gmt_phase_rule *rule = NULL;
+	for (; stack != GMT_NONE && !rule; stack = snapshot->stacks.items[stack].caller)
+		rule = rule_of(&snapshot->frames.items[snapshot->stacks.items[stack].frame]);
+	return rule ? rule->workspace : NULL;
+}
+
 static bool is_forward(enum gmt_phase phase)
 {
 	return phase == GMT_PHASE_FORWARD || phase == GMT_PHASE_TRAINING_FORWARD;

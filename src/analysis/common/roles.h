@@ -48,5 +48,8 @@ const char *gmt_role_words(enum gmt_role role);
 /* What the program was doing at this stack. */
 enum gmt_phase gmt_phase_at(const struct gmt_snapshot *snapshot, uint32_t stack);
 
+/* The workspace that this stack asks for, or NULL. */
+const struct gmt_workspace *gmt_workspace_at(const struct gmt_snapshot *snapshot, uint32_t stack);
+
 /* Whether the site's blocks stay while it goes on to make more, pass after pass. */
 bool gmt_site_piles_up(const struct gmt_site *site);

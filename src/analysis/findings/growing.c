@@ -215,7 +215,8 @@ static bool account_for(struct gmt_search *search, const struct gmt_site *site,
 	if (growth.trend == GMT_TREND_LEVEL || !growth.bytes ||
 	    (growth.ran_out && growth.bytes < peak_bytes / 4))
 		return false;
-	if (is_gathered(snapshot, site, &growth) ||
+	if ((site->workspace && site->workspace->is_high_water_mark) ||
+	    is_gathered(snapshot, site, &growth) ||
 	    may_be_one_forward_pass(snapshot, site, &growth) ||
 	    replaces_others(search, site, &growth) || gmt_gc_lag_claims(search, site, &growth))
 		return true;

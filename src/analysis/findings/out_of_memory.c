@@ -24,6 +24,9 @@ static const char *describe_moment(struct gmt_arena *arena, const struct gmt_sna
 	if (phase == GMT_PHASE_FORWARD && step->module_path && step->module_class)
 		return gmt_arena_printf(arena, ", in the forward pass of %s (%s)",
 					step->module_path, step->module_class);
+	const struct gmt_workspace *workspace = gmt_workspace_at(snapshot, failure->stack);
+	if (workspace && !phase && failure->pool == GMT_NONE)
+		return gmt_arena_printf(arena, ", for %s", workspace->name);
 	return phase < GMT_LENGTH(moments) && moments[phase] ? moments[phase] : "";
 }
 

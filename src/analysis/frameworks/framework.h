@@ -1,4 +1,4 @@
-/* What is particular to a framework that has a pool: its words, and the advice that applies. */
+/* What is particular to a framework: its words, and the advice that applies. */
 #pragma once
 
 #include "analysis/languages/language.h"
@@ -32,7 +32,8 @@ enum gmt_phase {
 /* Memory that a library keeps or borrows for itself. */
 struct gmt_workspace {
 	const char *name;
-	const char *setting; /* that controls it */
+	const char *setting;	 /* that controls it */
+	bool is_high_water_mark; /* it grows only to the most that one operation has needed */
 };
 
 /* With a file, it is for a script's frames, and the function is the whole name or NULL for any.
@@ -62,7 +63,15 @@ struct gmt_dialect {
 	const char *plain_optimizer;
 };
 
-/* Any member but the first may be NULL. */
+/* A setting that some buffers grow in proportion to, in a framework that takes all of its memory
+ * up front. They are those that are made beneath one of the native functions. */
+struct gmt_size_setting {
+	const char *action;
+	const char *words;	  /* continues "cutting" */
+	const char *functions[3]; /* parts of their names */
+};
+
+/* Any member may be NULL. */
 struct gmt_framework {
 	const char *pool; /* the name that its adapter gives in a snapshot */
 	const char *python_folder;
@@ -86,6 +95,9 @@ struct gmt_framework {
 
 	struct gmt_release releases[2];
 	const char *defragment_setting;
+
+	/* From the least to give up to the most, and then a zeroed row. */
+	const struct gmt_size_setting *size_settings;
 };
 
 #define GMT_FRAMEWORK(id) extern const struct gmt_framework gmt_framework_##id;

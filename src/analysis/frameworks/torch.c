@@ -2,12 +2,14 @@
 
 #define REUSES "Until then, only PyTorch can reuse it."
 
-static const struct gmt_workspace cublas = { "cuBLAS workspace", "CUBLAS_WORKSPACE_CONFIG" };
+static const struct gmt_workspace cublas = { "cuBLAS workspace",
+					     .setting = "CUBLAS_WORKSPACE_CONFIG" };
 static const struct gmt_workspace cudnn_search = { "cuDNN's search for algorithms",
-						   "torch.backends.cudnn.benchmark" };
-static const struct gmt_workspace cudnn = { "cuDNN workspace", "torch.backends.cudnn.enabled" };
+						   .setting = "torch.backends.cudnn.benchmark" };
+static const struct gmt_workspace cudnn = { "cuDNN workspace",
+					    .setting = "torch.backends.cudnn.enabled" };
 static const struct gmt_workspace autocast = { "autocast's copies of the weights",
-					       "torch.autocast" };
+					       .setting = "torch.autocast" };
 
 #define NATIVE(function, phase) \
 	{ \

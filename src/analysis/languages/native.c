@@ -10,7 +10,7 @@ static enum gmt_code_kind classify(const char *path)
 	    GMT_ANY_OF(gmt_starts_with, gmt_basename(path), "libc.so", "libstdc++", "libcuda",
 		       "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse", "libnccl",
 		       "libc10", "libtorch", "liblantern", "librmm", "libcudf", "libcuml",
-		       "libraft"))
+		       "libraft", "libggml", "libllama", "libmtmd"))
 		return GMT_CODE_RUNTIME;
 	return GMT_CODE_UNKNOWN;
 }
@@ -32,7 +32,7 @@ static bool is_toolchain(const struct gmt_location *location)
 	const char *name = location->function;
 	return GMT_ANY_OF(gmt_starts_with, name, "libcudart_static", "__cudart", "__cuda",
 			  "__device_stub", "__wrapper__device_stub", "gpumemtrace_", "_start",
-			  "cudaError ", "std::", "thrust::", "cub::", "rmm::", "cudf::") ||
+			  "cudaError ", "std::", "thrust::", "cub::", "rmm::", "cudf::", "ggml_") ||
 	       is_resource_template(name) ||
 	       (gmt_starts_with(name, "cuda") && name[4] >= 'A' && name[4] <= 'Z' &&
 		!location->file);
