@@ -37,8 +37,10 @@ std::string leading_pointers(const char *mangled)
 	int depth = 0;
 	for (size_t i = name.size(); i-- > 1;) {
 		bool ends_parameter = name[i] == ',' ? depth == 1 : name[i] == ')' && !depth;
-		if (ends_parameter)
-			sizes = name[i - 1] == '*' ? sizes + " 8" : "";
+		if (ends_parameter && name[i - 1] == '*')
+			sizes += " 8";
+		else if (ends_parameter)
+			sizes.clear();
 		depth += (name[i] == ')' || name[i] == '>') - (name[i] == '(' || name[i] == '<');
 		if (!depth)
 			break;
