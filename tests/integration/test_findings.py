@@ -13,6 +13,12 @@ def test_forgotten_buffer(lab, runtime):
     assert "No leak" not in run.stderr
 
 
+def test_a_pile_that_is_left_at_exit_counts_once_in_the_headline(lab):
+    run = lab.native("runtime_user-shared", "forget-each")
+    assert [finding["kind"] for finding in run.process.findings()] == ["unfreed", "growing"]
+    assert "Leak. 40 MiB in all, from 1 line." in run.stderr
+
+
 def test_buffer_swept_away_with_its_context(lab, runtime):
     process = lab.native(f"runtime_user-{runtime}", "reset-device").exact()
     assert only(process.findings(at="swept", kind="unfreed"))["bytes"] == 12 * MIB

@@ -40,7 +40,17 @@ struct gmt_evidence *gmt_evidence_add(struct gmt_search *search, const struct gm
 	evidence->bytes += bytes;
 	evidence->count += count;
 	evidence->held_bytes += site->bytes;
+	evidence->workspace_bytes += site->workspace ? bytes : 0;
 	return evidence;
+}
+
+const char *gmt_evidence_describe(const struct gmt_search *search,
+				  const struct gmt_evidence *evidence)
+{
+	struct gmt_site site = *evidence->site;
+	if (evidence->workspace_bytes < evidence->bytes / 4 * 3)
+		site.workspace = NULL;
+	return gmt_breakdown_describe(search->arena, &site, evidence->count);
 }
 
 void gmt_evidence_conclude(struct gmt_search *search)

@@ -22,6 +22,7 @@ struct gmt_evidence {
 	uint64_t bytes;
 	uint64_t count;
 	uint64_t held_bytes;
+	uint64_t workspace_bytes; /* a part of `bytes` */
 	struct gmt_evidence *next;
 
 	/* For the symptom's own use. */
@@ -43,6 +44,10 @@ const struct gmt_evidence *gmt_evidence_get(const struct gmt_search *search,
 /* NULL if memory ran out. */
 struct gmt_evidence *gmt_evidence_add(struct gmt_search *search, const struct gmt_symptom *symptom,
 				      const struct gmt_site *site, uint64_t bytes, uint64_t count);
+
+/* "200 tensors", or the name of a workspace that is nearly all of it. */
+const char *gmt_evidence_describe(const struct gmt_search *search,
+				  const struct gmt_evidence *evidence);
 
 /* Turns all the evidence into findings. */
 void gmt_evidence_conclude(struct gmt_search *search);

@@ -31,8 +31,7 @@ static bool is_counted(const struct gmt_site *site)
 static const char *describe(struct gmt_search *search, const struct gmt_evidence *evidence)
 {
 	const char *library = gmt_growing_library(search->snapshot, evidence->site);
-	return library ? library
-		       : gmt_breakdown_describe(search->arena, evidence->site, evidence->count);
+	return library ? library : gmt_evidence_describe(search, evidence);
 }
 
 static const char *age_and_use(struct gmt_search *search, const struct gmt_evidence *evidence)
@@ -48,7 +47,7 @@ static const char *age_and_use(struct gmt_search *search, const struct gmt_evide
 	if (!is_counted(evidence->site))
 		return gmt_arena_printf(arena, "it grew %" PRIu64 " times, until its loop ended",
 					growth->passes);
-	const char *blocks = gmt_breakdown_describe(arena, evidence->site, evidence->count);
+	const char *blocks = gmt_evidence_describe(search, evidence);
 	if (growth->is_replaced && growth->use == GMT_USE_UNKNOWN)
 		return gmt_arena_printf(
 			arena, "%s; whether each is a copy of the last is not known", blocks);

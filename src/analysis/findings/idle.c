@@ -67,8 +67,7 @@ static void explain(struct gmt_search *search, const struct gmt_evidence *eviden
 	const struct gmt_snapshot *snapshot = search->snapshot;
 	finding->summary = gmt_arena_printf(
 		search->arena, "holds %s in %s that nothing used in %s",
-		gmt_size(evidence->bytes).text,
-		gmt_breakdown_describe(search->arena, evidence->site, evidence->count),
+		gmt_size(evidence->bytes).text, gmt_evidence_describe(search, evidence),
 		say_since(search->arena, snapshot, idle_since(snapshot, evidence)));
 	finding->fix = fix_for(search->arena, snapshot, evidence->site);
 }

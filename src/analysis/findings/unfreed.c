@@ -8,7 +8,7 @@ static void explain_unfreed(struct gmt_search *search, const struct gmt_evidence
 {
 	finding->summary = gmt_arena_printf(
 		search->arena, "allocated %s in %s that %s", gmt_size(evidence->bytes).text,
-		gmt_breakdown_describe(search->arena, evidence->site, evidence->count),
+		gmt_evidence_describe(search, evidence),
 		evidence->symptom == &swept ? "only the context's destruction freed"
 					    : "nothing freed");
 	finding->fix =

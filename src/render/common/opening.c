@@ -1,6 +1,7 @@
 /* What a report opens with: the verdict, and if nothing is wrong an account of the total for
  * someone who has never heard of a context or a caching allocator. */
 #include "analysis/common/garbage.h"
+#include "base/map.h"
 #include "base/units.h"
 #include "render/common/words.h"
 
@@ -152,15 +153,40 @@ static const char *explain_total(struct gmt_arena *arena, const struct gmt_job *
 				parts[!is_swapped], opaque);
 }
 
+/* Buffers that pile up in a native program are usually left at exit too, and count once. */
+struct leaking_line {
+	uint64_t growing_bytes;
+	uint64_t unfreed_bytes;
+};
+
+static bool is_of_overhead(const struct gmt_merged *merged)
+{
+	uint32_t site = merged->finding->site;
+	return site != GMT_NONE &&
+	       gmt_kind_category(merged->member->snapshot->sites.items[site].kind) ==
+		       GMT_CATEGORY_CONTEXT;
+}
+
 static const char *explain_leaks(struct gmt_arena *arena, const struct gmt_merged_list *findings)
 {
+	struct gmt_map by_place = { 0 };
 	uint64_t bytes = 0;
 	size_t lines = 0;
 	GMT_EACH(merged, *findings) {
-		if (merged->finding->fails && merged->finding->kind->is_leak) {
+		const struct gmt_finding *finding = merged->finding;
+		if (!finding->fails || !finding->kind->is_leak)
+			continue;
+		lines += !gmt_map_get(&by_place, finding->place.key);
+		struct leaking_line *line =
+			gmt_map_record(arena, &by_place, finding->place.key, sizeof(*line));
+		if (!line || is_of_overhead(merged)) {
 			bytes += merged->bytes;
-			lines++;
+			continue;
 		}
+		bytes -= gmt_max(line->growing_bytes, line->unfreed_bytes);
+		*(finding->kind == &gmt_finding_unfreed ? &line->unfreed_bytes
+							: &line->growing_bytes) += merged->bytes;
+		bytes += gmt_max(line->growing_bytes, line->unfreed_bytes);
 	}
 	return gmt_arena_printf(arena, " %s in all, from %zu line%s.", gmt_size(bytes).text, lines,
 				gmt_plural(lines));

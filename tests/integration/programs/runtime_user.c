@@ -144,7 +144,7 @@ static void rise_and_fall(void)
 	CHECK(cudaFree(base));
 }
 
-enum habit { KEEPS_EACH, FREES_EACH, REUSES_ONE };
+enum habit { KEEPS_EACH, FORGETS_EACH, FREES_EACH, REUSES_ONE };
 
 static void serve(enum habit habit)
 {
@@ -161,13 +161,18 @@ static void serve(enum habit habit)
 			buffers[i] = NULL;
 		}
 	}
-	for (size_t i = 0; i < REQUESTS; i++)
+	for (size_t i = 0; i < REQUESTS && habit != FORGETS_EACH; i++)
 		CHECK(cudaFree(buffers[i]));
 }
 
 static void keep_each(void)
 {
 	serve(KEEPS_EACH);
+}
+
+static void forget_each(void)
+{
+	serve(FORGETS_EACH);
 }
 
 static void free_each(void)
@@ -201,6 +206,7 @@ int main(int argc, char **argv)
 		{ "use-threads", use_threads },
 		{ "rise-and-fall", rise_and_fall },
 		{ "keep-each", keep_each },
+		{ "forget-each", forget_each },
 		{ "free-each", free_each },
 		{ "reuse-one", reuse_one },
 		{ "ask-too-much", ask_too_much },
