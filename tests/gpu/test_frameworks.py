@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from harness import COMMAND, FAILING, MIB, Process, find_marks, only
-from machine import PROGRAMS, require
+from machine import HERE, PROGRAMS, require
 
 
 def compared(gpu, name, **options):
@@ -65,6 +65,24 @@ def test_numba(gpu):
     for process in steps.values():
         assert process.bytes(at="kept", category="live") == 8 * MIB
         assert process.bytes(at="dropped", category="live") == 0
+
+
+def test_numbas_own_kernels_show_what_is_used(gpu):
+    process = gpu.program(PROGRAMS / "numba_kernels.py").process
+    assert only(process.findings(at="kept", kind="growing"))["bytes"] == 300 * MIB
+    assert only(process.findings(at="spare", kind="idle"))["bytes"] == 128 * MIB
+    assert only(process.sites(at="used", category="live"))["idle_bytes"] == 0
+    assert len(process.findings()) == 2
+
+
+def test_a_declared_pool(gpu):
+    source = HERE.parent / "simulator" / "examples" / "own_pool.c"
+    program = gpu.compile(source, f"-I{HERE.parents[1]}/include")
+    process = gpu.run(program, marks=find_marks(source)).process
+    assert process.bytes(at="reply", kind="tensor") == 40 * MIB
+    assert process.pool("slots")["reserved_bytes"] == 64 * MIB
+    assert process.device["unexplained_bytes"] == 0
+    assert process.findings() == process.findings(at="reply", kind="growing") != []
 
 
 def test_three_frameworks_in_one_process(gpu):

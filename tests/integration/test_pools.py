@@ -80,6 +80,19 @@ def test_numba_array_that_leaks_has_its_holder(lab):
     assert "results[" in only(run.process.findings(at="leak", kind="growing"))["held_by"]
 
 
+def test_numba_leak_in_a_loop_that_allocates_nothing_else(lab):
+    run = lab.python("""
+        from numba.cuda.cudadrv.devicearray import DeviceNDArrayBase
+        cuda = simgpu.Driver()
+        fill = cuda.kernel("fill", takes="8")
+        results = []
+        for _ in range(60):
+            results.append(DeviceNDArrayBase(MIB))  # @leak
+            cuda.launch(fill, given=simgpu.arguments(results[-1].gpu_data.device_pointer.value))
+    """)
+    assert only(run.process.findings(at="leak", kind="growing"))["bytes"] == 60 * MIB
+
+
 def test_numba_recovers_by_emptying_its_queue(lab):
     run = lab.python(
         """

@@ -15,6 +15,7 @@ enum gmt_frame_sign {
 	GMT_FRAME_RETRY_LOOP,  /* it frees memory and tries again, from other stacks */
 	GMT_FRAME_COLLECTS,    /* it frees what finalizers have queued */
 	GMT_FRAME_RECOVERS,    /* a failure beneath it may yet be overcome */
+	GMT_FRAME_MAKES_ONE,   /* it constructs one array, and so is not building a model */
 };
 
 /* A stack on its way to the driver, from its innermost frame in an allocator's library. */

@@ -15,8 +15,9 @@ static const struct gmt_adapter adapter;
 /* It empties its queue and tries again when a request fails. */
 static enum gmt_frame_sign read_frame(const char *file, const char *function)
 {
-	(void)function;
-	return gmt_contains(file, "/numba/cuda/") ? GMT_FRAME_RECOVERS : GMT_FRAME_PLAIN;
+	if (!gmt_contains(file, "/numba/cuda/"))
+		return GMT_FRAME_PLAIN;
+	return gmt_same_text(function, "__init__") ? GMT_FRAME_MAKES_ONE : GMT_FRAME_RECOVERS;
 }
 
 static bool was_used(const struct gmt_snapshot *snapshot)

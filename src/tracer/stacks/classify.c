@@ -142,8 +142,10 @@ static const struct operation *operation_of(const struct gmt_frame_record *frame
 	return NULL;
 }
 
-static void ask_adapters(struct gmt_callsite *callsite, const struct gmt_node *node)
+/* Returns whether the frame makes only one block. */
+static bool ask_adapters(struct gmt_callsite *callsite, const struct gmt_node *node)
 {
+	bool makes_one = false;
 	GMT_EACH_ADAPTER(row) {
 		enum gmt_frame_sign sign =
 			(*row)->read_frame
@@ -155,7 +157,9 @@ static void ask_adapters(struct gmt_callsite *callsite, const struct gmt_node *n
 			callsite->retrier = node->caller;
 		callsite->collects |= sign == GMT_FRAME_COLLECTS;
 		callsite->recovers |= sign == GMT_FRAME_RECOVERS;
+		makes_one |= sign == GMT_FRAME_MAKES_ONE;
 	}
+	return makes_one;
 }
 
 /* Whole programs run inside constructors too. One that runs a model is not building it, and
@@ -169,8 +173,8 @@ void gmt_classify_frames(struct gmt_callsite *callsite)
 	for (const struct gmt_node *node = callsite->node; node; node = node->caller) {
 		if (!node->frame->file)
 			continue;
-		ask_adapters(callsite, node);
-		const struct operation *operation = operation_of(node->frame);
+		const struct operation *operation =
+			ask_adapters(callsite, node) ? NULL : operation_of(node->frame);
 		bool is_installed = gmt_blame_is_installed(node->frame->file);
 		bool is_runner = gmt_same_text(node->frame->function, "__init__") &&
 				 (calls_model || (is_installed && calls_user));
