@@ -33,6 +33,7 @@ tracer_sources += files(
   'pools/pjrt.c',
   'pools/record.c',
   'pools/rmm.c',
+  'pools/rmm_failure.c',
   'pools/rmm_requests.c',
   'pools/tensorflow.c',
   'pools/torch.c',

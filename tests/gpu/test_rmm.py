@@ -58,6 +58,7 @@ def test_failure_that_spilling_overcomes_is_no_finding(gpu):
     run = gpu.program(PROGRAMS / "rmm_limits.py", "pool", "64", "spill")
     assert (run.facts["error"], run.process.findings()) == (None, [])
     assert run.process.device["live_bytes"] == 24 * MIB
+    assert "was met when RMM was asked again" in run.stderr
 
 
 @pytest.mark.parametrize("memory", ["pinned", "managed"])

@@ -202,6 +202,92 @@ def test_failure_that_spilling_overcomes_is_withdrawn(lab, kind, retried_mib, fi
     assert len(rmm(lab, source).exact().findings(kind="out-of-memory")) == findings
 
 
+SPILLERS = ["pool", "arena", "limiting"]
+
+
+def spilling(lab, kind, source):
+    start = f"""
+        resource, held = Resource("{kind}", plain, 24 * MIB, 24 * MIB), []
+        def spill():
+            resource.deallocate(held.pop(0), 8 * MIB)
+            return True
+        def work(callback=spill):
+            held.append(resource.allocate_or_call(8 * MIB, callback))  # @asked
+        for _ in range(3):
+            work()
+    """
+    source = textwrap.dedent(start) + textwrap.dedent(source)
+    return rmm(lab, source, env={"GPUMEMTRACE_CHECKPOINT": 0})
+
+
+@pytest.mark.parametrize("kind", SPILLERS)
+def test_program_that_spills_waits_for_one_report_and_is_told_that_it_recovered(lab, kind):
+    source = """
+        for _ in range({}):
+            attempts = [spill, lambda: True]
+            work(lambda: attempts.pop()())
+    """
+    once, often = (spilling(lab, kind, source.format(turns)) for turns in (1, 20))
+    assert often.exact().findings() == []
+    taken = [only(run.snapshots("exit")).name.split("-")[-2] for run in (once, often)]
+    assert int(taken[0]) == int(taken[1])
+    assert often.stderr.count("OUT OF MEMORY") == often.stderr.count("was met when") == 1
+
+
+@pytest.mark.parametrize("kind", SPILLERS)
+def test_spilling_may_itself_allocate_and_fail_to(lab, kind):
+    source = """
+        def copy_and_spill():
+            assert refused(resource.allocate, MIB)
+            resource.deallocate(held.pop(0), 8 * MIB)
+            other.deallocate(other.allocate(MIB), MIB)
+            return True
+        other = Resource("pool", plain)
+        for _ in range(3):
+            work(copy_and_spill)
+    """
+    assert spilling(lab, kind, source).exact().findings() == []
+
+
+@pytest.mark.parametrize("kind", SPILLERS)
+def test_spilling_withdraws_no_failure_but_its_own(lab, kind):
+    source = """
+        other = Resource("pool", plain)
+        for callback in (spill, lambda: False, spill, lambda: False, spill):
+            refused(work, callback)
+            other.deallocate(other.allocate(MIB), MIB)
+    """
+    finding = only(spilling(lab, kind, source).exact().findings(at="asked", kind="out-of-memory"))
+    assert finding["count"] == 2
+
+
+def test_failures_are_explained_again_once_spilling_no_longer_helps(lab):
+    source = """
+        work()
+        refused(work, lambda: False)
+        refused(resource.allocate, 9 * MIB)  # @later
+    """
+    finding = only(spilling(lab, "pool", source).exact().findings(at="later", kind="out-of-memory"))
+    assert finding["at_failure"]["limit_bytes"] == 24 * MIB
+
+
+def test_failure_is_reported_while_the_gils_holder_waits_for_the_pool(lab):
+    source = """
+        import simrmm
+        keeping_gil = ctypes.PyDLL(simrmm.library._name)
+        pool = Resource("pool", plain, MIB, MIB)
+        address, size = ctypes.c_void_p(), ctypes.c_size_t(256)
+        asker = threading.Thread(target=lambda: fact("refusal", refused(pool.allocate, 2 * MIB)))
+        asker.start()
+        while asker.is_alive():
+            keeping_gil.simTake(ctypes.byref(address), pool.handle, size)
+            keeping_gil.simGive(pool.handle, address, size)
+    """
+    run = rmm(lab, source)
+    assert run.facts["refusal"] == "MemoryError"
+    assert only(run.exact().findings(kind="out-of-memory"))["bytes"] == 2 * MIB
+
+
 def test_other_exceptions_pass_and_are_no_failure(lab):
     source = """
         fact("refusal", refused(Resource, "arena", plain, 4096))

@@ -250,19 +250,19 @@ static void call_take_within_limit(struct gmt_watch *watch)
 static void *take_within_limit(const struct functions *real, void *self, void *stream, size_t bytes,
 			       size_t alignment)
 {
-	size_t limit_bytes = real->limit_of(self);
-	if (aligned(bytes) <= gmt_excess(limit_bytes, real->used_of(self))) {
-		void *address = real->take_within_limit(self, stream, bytes, alignment);
-		gmt_rmm_succeeded(aligned(bytes));
-		return address;
-	}
 	struct call call = { { .resource = self, .bytes = aligned(bytes) },
 			     real,
 			     .stream = stream,
 			     .bytes = bytes,
 			     .extra = alignment };
-	gmt_rmm_made(self, limit_bytes);
-	gmt_rmm_request(&call.request, call_take_within_limit);
+	size_t limit_bytes = real->limit_of(self);
+	if (aligned(bytes) <= gmt_excess(limit_bytes, real->used_of(self))) {
+		call_take_within_limit(&call.request.watch);
+	} else {
+		gmt_rmm_made(self, limit_bytes);
+		gmt_rmm_request(&call.request, call_take_within_limit);
+	}
+	gmt_rmm_succeeded(aligned(bytes));
 	return call.result.address;
 }
 

@@ -2,14 +2,12 @@
 
 #include <errno.h>
 
-#include "tracer/core/fork.h"
 #include "tracer/core/table.h"
-#include "tracer/cuda/driver.h"
-#include "tracer/dump/triggers.h"
+#include "tracer/ledger/blocks.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/segments.h"
-#include "tracer/lifecycle/startup.h"
 #include "tracer/pools/record.h"
+#include "tracer/pools/rmm_failure.h"
 
 /* RMM has no call that gives a pool's free memory back. */
 GMT_ADAPTER(adapter) = {
@@ -32,9 +30,6 @@ static _Atomic uint64_t least_loan_bytes = UINT64_MAX;
 static __thread struct {
 	uint32_t fills;	      /* that it is inside */
 	uint64_t limit_bytes; /* the lowest among the resources that have refused its request */
-	/* Of its latest request, if that failed. */
-	struct gmt_failure_record *failure;
-	const struct gmt_callsite *failed_at;
 } thread __attribute__((tls_model("initial-exec")));
 
 void gmt_rmm_made(const void *resource, uint64_t limit_bytes)
@@ -71,48 +66,10 @@ bool gmt_rmm_is_filling(void)
 	return thread.fills;
 }
 
-static void report_failure(uint64_t bytes)
-{
-	gmt_tracer_start();
-	struct gmt_callsite *callsite = gmt_callsite_capture(NULL);
-	struct gmt_gpu *gpu = gmt_driver_gpu(gmt_driver_current_ordinal());
-
-	gmt_ledger_lock();
-	struct gmt_failure_record *record = gmt_incidents_failed(callsite, gpu, bytes);
-	if (record) {
-		record->thread = NULL;
-		record->pool = gmt_pool_of(&adapter, gpu);
-	}
-	if (record && record->pool) {
-		record->pool->limit_bytes = thread.limit_bytes;
-		record->pool->seen_inside = true;
-	}
-	gmt_unlock();
-
-	thread.failure = record;
-	thread.failed_at = callsite;
-	gmt_tracer_activate();
-	gmt_trigger_out_of_memory(record);
-}
-
-/* An adaptor may catch the failure, have memory freed and ask again, as cuDF's spilling does. */
-GMT_NOINLINE static void withdraw_failure(uint64_t bytes)
-{
-	struct gmt_failure_record *record = thread.failure;
-	const struct gmt_callsite *callsite = gmt_callsite_capture(NULL);
-	thread.failure = NULL;
-	gmt_ledger_lock();
-	if (record->callsite == thread.failed_at && record->latest_request_bytes == bytes) {
-		record->thread = &gmt_thread;
-		gmt_incidents_succeeded(callsite, bytes);
-	}
-	gmt_unlock();
-}
-
 void gmt_rmm_succeeded(uint64_t bytes)
 {
-	if (thread.failure && !thread.fills)
-		withdraw_failure(bytes);
+	if (!thread.fills)
+		gmt_rmm_failure_settle(bytes);
 }
 
 /* A pool that has not handed out a block yet is empty, not opaque. */
@@ -144,7 +101,7 @@ static void on_throw(struct gmt_watch *watch, const char *type)
 	    (!thread.limit_bytes || resource.limit_bytes < thread.limit_bytes))
 		thread.limit_bytes = resource.limit_bytes;
 	if (!thread.fills && !resource.is_elsewhere && request->bytes)
-		report_failure(request->bytes);
+		gmt_rmm_failure_report(&adapter, request->bytes, thread.limit_bytes);
 }
 
 void gmt_rmm_request(struct gmt_rmm_request *request, void (*function)(struct gmt_watch *watch))
@@ -187,7 +144,8 @@ void gmt_rmm_allocated(const void *resource, uint64_t address, uint64_t bytes)
 	}
 	if (gmt_pool_carved(&adapter, address, bytes) == GMT_NONE)
 		gmt_rmm_grown(resource, address);
-	gmt_rmm_succeeded(bytes);
+	else
+		gmt_rmm_failure_settle(bytes);
 }
 
 struct extent {
@@ -223,9 +181,4 @@ void gmt_rmm_freed(const void *resource, uint64_t address, uint64_t bytes)
 	gmt_pool_freed(&adapter, address);
 	if (bytes >= least_loan_bytes)
 		end_loan(resource, address);
-}
-
-GMT_AFTER_FORK(reset)
-{
-	thread.failure = NULL;
 }

@@ -430,6 +430,16 @@ outcome simTake(void **address, resource *from, size_t bytes)
 	return attempt([&] { *address = from->take(bytes); });
 }
 
+// As failure_callback_resource_adaptor does, which has no name in the wheels.
+outcome simTakeOrCall(void **address, resource *from, size_t bytes, bool (*should_retry)())
+{
+	outcome result;
+	do
+		result = simTake(address, from, bytes);
+	while (result == OUT_OF_MEMORY && should_retry());
+	return result;
+}
+
 void *simTakeUncaught(resource *from, size_t bytes)
 {
 	return from->take(bytes);
