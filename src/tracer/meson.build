@@ -115,8 +115,12 @@ tracer_sources += files(
   'lang/r_calls.c',
   'lang/r_frames.c',
   'lang/r_heap.c',
+  'lang/r_methods.c',
+  'lang/r_native.c',
   'lang/r_objects.c',
+  'lang/r_paths.c',
   'lang/r_tensors.c',
+  'lang/r_words.c',
   'lang/walk.c',
 
   'unwind/frame_pointers.c',

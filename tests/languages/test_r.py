@@ -30,6 +30,7 @@ def test_after_rm_and_gc_the_report_says_where_the_memory_still_is(r):
     assert "torch_randn(400 * MIB) at top level" in report
     assert "400 MiB torch: a cache, all of it releasable" in report
 
+    assert "cuda_empty_cache() would give 400 MiB back" in report
     after = r.run(source + "    cuda_empty_cache()\n")
     assert after.process.device["total_bytes"] == device["total_bytes"] - 400 * MIB
 
@@ -122,6 +123,44 @@ def test_backward_on_a_worker_is_under_the_line_that_called_it(r):
     stack = only(run.process.sites(at="second", kind="tensor"))["stack"]
     assert any("MulBackward0" in name for name in functions(stack))
     assert f"4 tensors, {run.where('first')} in first and 1 more line, held by kept " in said(run)
+
+
+def test_the_first_gradient_is_under_that_line_too(r):
+    run = r.run("invisible(torch_randn(MIB)$backward(MIB))  # @backward", *WITH_LINES)
+    first = only([site for site in run.process["peak_sites"] if site["bytes"] == 512])
+    assert run.marks["backward"] in places(first["stack"])
+
+
+def test_an_operator_is_shown_as_it_was_written(r):
+    run = r.run("x <- torch_randn(2 * MIB); y <- x + (x + 1)")
+    assert "1 tensor, x + (x + 1) at top level" in said(run)
+
+
+@pytest.mark.parametrize("call", ["model", 'attr(model, "module")$forward'])
+def test_a_module_is_recognised_however_it_is_called(r, call):
+    run = r.run(
+        f"""
+        model <- nn_module(
+          initialize = function() self$weight <- torch_randn(2 * MIB),
+          forward = function(x) x + x
+        )()
+        y <- {call}(torch_randn(300 * MIB))
+        """,
+        env={"SIMGPU_CAPACITY_MIB": 1024},
+        status=1,
+    )
+    assert "asked for 300 MiB and did not get it, in a forward pass" in said(run)
+    assert only(run.process.sites(bytes=2 * MIB, kind="tensor"))["role"] == "weights"
+    argument = only(run.process.sites(bytes=300 * MIB, kind="tensor"))
+    assert "(forward pass)" not in functions(argument["stack"])
+
+
+def test_the_layers_of_one_call_are_no_leak(r):
+    source = """
+        model <- do.call(nn_sequential, lapply(1:40, function(i) nn_linear(MIB)))
+        y <- model(torch_randn(4 * MIB))
+    """
+    assert r.run(source, env=CHECK).process["verdict"] == "no-leak"
 
 
 LOOP = """

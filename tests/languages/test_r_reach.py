@@ -51,7 +51,7 @@ def test_everything_is_listed_by_name(r):
     assert found == {
         2: "x",
         3: "model$layers[[2]]$weight",
-        4: "model$layers[[2]]$weight, inside libtorch",
+        4: "model$layers[[2]]$weight$grad",
         5: 'attr(net, "module")[[1]]',
         6: "environment(counter)$state",
         22: None,
@@ -113,3 +113,53 @@ def test_frees_on_the_autograd_thread_are_the_collectors(r):
     run = r.run(source, *WITH_LINES, env=CHECK)
     assert run.process.bytes(at="temporary", kind="tensor") == 0
     assert only(run.process.findings(at="temporary"))["kind"] == "gc-lag"
+
+
+def test_a_graph_holds_what_it_saved_and_nothing_that_was_left_over(r):
+    source = """
+        losses <- list()
+        for (i in 1:40) {
+          saved <- torch_randn(2 * MIB)$square(3 * MIB)
+          torch_randn(MIB)
+          losses[[i]] <- saved$square(512)
+        }
+        rm(saved)
+        fact("allocated", cuda_allocated())
+    """
+    run = r.run(source, env=CHECK, status=FAILING)
+    leaks = run.process.findings(kind="growing", held_by="the autograd graph of losses[[40]]")
+    assert len(leaks) == 2
+    assert sum(site["garbage_bytes"] for site in run.process.sites(kind="tensor")) == 40 * MIB
+
+
+def test_a_missing_gradient_does_not_stop_the_search(r):
+    run = r.run("x <- torch_randn(2 * MIB); gradient <- x$grad; y <- x + x; rm(y)")
+    assert "2.0 MiB is your data. 2.0 MiB is garbage" in said(run)
+
+
+def test_what_a_hook_keeps_is_not_garbage(r):
+    run = r.run("""
+        x <- torch_randn(2 * MIB)
+        local({ mask <- torch_randn(4 * MIB); x$register_hook(function(gradient) mask) })
+        x$register_hook(function(gradient) x)
+    """)
+    assert names(run.process) == {2: "x", 4: "environment((kept by C++))$mask"}
+
+
+def test_a_model_and_its_optimizer_have_roles_and_the_names_that_users_type(r):
+    run = r.run("""
+        model <- nn_sequential(nn_linear(2 * MIB), nn_linear(4 * MIB))
+        optimizer <- optim_adam(nn_parameters(model))
+        for (i in 1:3) {
+          for (weight in nn_parameters(model)) weight$accumulate(attr(weight, "bytes"))
+          optimizer$step()
+        }
+        rm(weight)
+    """)
+    tensors = [tensor for tensor in run.process["tensors"] if tensor["bytes"] == 4 * MIB]
+    assert {tensor["name"]: tensor["role"] for tensor in tensors} == {
+        "model$`1`$weight": "weights",
+        "model$`1`$weight$grad": "gradients",
+        "optimizer$state[[2]]$exp_avg": "optimizer",
+        None: "other",
+    }

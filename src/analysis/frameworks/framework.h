@@ -93,7 +93,7 @@ struct gmt_framework {
 	const char *loader_file;
 	const char *loader_fix;
 
-	struct gmt_release releases[2];
+	struct gmt_release releases[3];
 	const char *defragment_setting;
 
 	/* From the least to give up to the most, and then a zeroed row. */

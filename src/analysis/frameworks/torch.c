@@ -77,6 +77,12 @@ static const struct gmt_phase_rule phases[] = {
 	SCRIPT("/accelerate/utils/modeling.py", "set_module_tensor_to_device", BUILD),
 	SCRIPT("/peft/tuners/", "inject_adapter", BUILD),
 	SCRIPT("/peft/tuners/", "cast_adapter_dtype", BUILD),
+
+	SCRIPT("<package torch>", "(forward pass)", FORWARD),
+	SCRIPT("<package torch>", "(making a module)", BUILD),
+	SCRIPT("<package torch>", "(moving a module)", BUILD),
+	SCRIPT("<package torch>", "(optimizer state)", STATE),
+	SCRIPT("<package torch>", "(optimizer step)", TEMPORARY),
 	{ 0 },
 };
 
@@ -90,6 +96,7 @@ static const struct gmt_dialect dialects[] = {
 	  .checkpointing = "gradient_checkpointing=True" },
 	{ "lightning/", .batch_setting = "the DataLoader's batch_size",
 	  .accumulation_setting = "accumulate_grad_batches" },
+	{ "<package torch>", .no_grad = "with_no_grad()" },
 	{ .model_base = "transformers", .checkpointing = "model.gradient_checkpointing_enable()" },
 	{ .checkpointing = "calling each layer through torch.utils.checkpoint.checkpoint()",
 	  .no_grad = "torch.no_grad()",
@@ -115,6 +122,7 @@ const struct gmt_framework gmt_framework_torch = {
 	.releases = {
 		{ "torch.cuda.empty_cache()", REUSES, .language = &gmt_language_python },
 		{ "c10::cuda::CUDACachingAllocator::emptyCache()", REUSES, .language = &gmt_language_native },
+		{ "cuda_empty_cache()", "Until then, only torch can reuse it.", .language = &gmt_language_r },
 	},
 	.defragment_setting = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
 };

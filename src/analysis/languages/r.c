@@ -25,8 +25,11 @@ const struct gmt_language_rules gmt_language_r = {
 	.executable = "/exec/R",
 	.frees_late = true,
 	.classify = classify,
-	.fixes.growth = "limit how many are kept, or keep x$item() of a number instead",
-	.fixes.garbage = "update in place, as x$add_() does, or call gc() every few steps",
+	.fixes.growth =
+		"keep x$item() or as.array(x) instead of the tensor, or limit how many are kept",
+	.fixes.garbage =
+		"call gc() every few steps, or work in place, as x$add_() does. With "
+		"options(torch.cuda_allocator_reserved_rate = 0) before library(torch), torch collects whenever its cache runs short, which takes time",
 	.fixes.uncollected =
 		"call gc() before the end to find out, and every few steps to keep garbage down",
 	.collect_call = "gc()",

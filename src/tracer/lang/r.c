@@ -39,10 +39,40 @@ static bool is_main_thread(void)
 	return gmt_thread.is_main > 0;
 }
 
-/* torch has another thread start each backward pass, while R's waits to run its hooks. */
+static const char *library_at(uintptr_t return_address)
+{
+	struct gmt_elf_mapping library;
+	return gmt_elf_locate(return_address - 1, &library) && library.elf.path
+		       ? gmt_basename(library.elf.path)
+		       : "";
+}
+
+GMT_NOINLINE static bool was_started_by_torch(void)
+{
+	enum {
+		STARTING_FRAMES = 5
+	}; /* libc's, libstdc++'s and ours come before the thread's own */
+	struct gmt_native_stack native;
+	gmt_native_read(GMT_ANCHOR(), &native);
+	for (size_t i = gmt_excess(native.depth, STARTING_FRAMES); i < native.depth; i++)
+		if (gmt_starts_with(library_at(native.pcs[i]), "torchpkg."))
+			return true;
+	return false;
+}
+
+/* torch has a thread of its own start each backward pass, while R's waits to run its hooks. That
+ * thread makes the first gradient, and those that come from the host. */
+static bool works_for_r(void)
+{
+	static __thread int8_t answer __attribute__((tls_model("initial-exec")));
+	if (!answer)
+		answer = is_main_thread() || was_started_by_torch() ? 1 : -1;
+	return answer > 0 || is_main_thread() || gmt_thread.hands_over;
+}
+
 static void visit_frames(void (*visit)(const struct gmt_r_frame *frame, void *data), void *data)
 {
-	if (is_known && (is_main_thread() || gmt_thread.hands_over))
+	if (is_known && works_for_r())
 		gmt_r_frames_visit(&(struct gmt_r_reader){ .is_guarded = !is_main_thread() }, visit,
 				   data);
 }
@@ -73,6 +103,8 @@ static void add_frame(const struct gmt_r_frame *frame, void *data)
 	gmt_raw_stack_add(
 		reading->raw, reading->position,
 		gmt_frame_of_language(frame->function.bytes, frame->file.bytes, frame->line));
+	if (gmt_same_text(frame->file.bytes, GMT_R_TORCH_FILE))
+		gmt_r_heap_find_rcpp();
 	if (frame->lacks_source && !reading->has_users_frame)
 		gmt_note("R kept no line numbers, so calls stand in for them. To have them: "
 			 "Rscript -e 'source(\"FILE.R\", keep.source = TRUE)'");
@@ -109,13 +141,10 @@ static void count_collection(void)
 GMT_NOINLINE static bool is_freeing_for_finalizers(void)
 {
 	struct gmt_native_stack native;
-	struct gmt_elf_mapping library;
 	bool has_passed_lantern = false;
 	gmt_native_read(GMT_ANCHOR(), &native);
 	for (size_t i = 0; i < native.depth; i++) {
-		if (!gmt_elf_locate(native.pcs[i] - 1, &library) || !library.elf.path)
-			continue;
-		const char *name = gmt_basename(library.elf.path);
+		const char *name = library_at(native.pcs[i]);
 		if (has_passed_lantern && gmt_starts_with(name, "libc10_cuda"))
 			return true;
 		has_passed_lantern |= gmt_starts_with(name, "liblantern");
@@ -220,5 +249,5 @@ const struct gmt_language gmt_r = {
 	.before_free = before_free,
 	.walker = &gmt_r_walker,
 	.can_walk = &can_walk,
-	.package_file = "<package torch>",
+	.package_file = GMT_R_TORCH_FILE,
 };

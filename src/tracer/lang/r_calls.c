@@ -100,8 +100,12 @@ static const struct form *form_of(struct gmt_r_reader *reader, const void *call)
 	const void *function = gmt_r_part(reader, call, GMT_R_CALL, GMT_R_HEAD);
 	if (!next_of(reader, arguments_of(reader, call)))
 		return NULL;
+	/* The call of an operator's method has the method's name, such as `+.torch_tensor`. */
+	struct gmt_r_text name = gmt_r_text(reader, function);
+	const char *dot = memchr(name.bytes, '.', name.length);
+	size_t length = dot ? (size_t)(dot - name.bytes) : name.length;
 	for (const struct form *form = forms; form < forms + GMT_LENGTH(forms); form++)
-		if (gmt_r_is_named(reader, function, form->name))
+		if (length == strlen(form->name) && memcmp(name.bytes, form->name, length) == 0)
 			return form;
 	return NULL;
 }

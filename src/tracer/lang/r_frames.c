@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 
+#include "tracer/lang/r_methods.h"
 #include "tracer/loader/dlsym.h"
 
 #define AT(field) offsetof(struct api, field)
@@ -196,6 +197,14 @@ static bool put_call_source(const struct stack *stack, size_t index, struct gmt_
 	return false;
 }
 
+static void clear_frame(struct gmt_r_frame *frame)
+{
+	gmt_r_clear(&frame->function);
+	gmt_r_clear(&frame->file);
+	frame->line = 0;
+	frame->lacks_source = false;
+}
+
 /* Starts the frame of the code whose environment this is. eval() has a context too. */
 static void begin_frame(const struct stack *stack, size_t from, const void *environment,
 			struct gmt_r_frame *frame)
@@ -205,10 +214,7 @@ static void begin_frame(const struct stack *stack, size_t from, const void *envi
 	while (owner < end && (owner->environment != environment ||
 			       gmt_r_type(stack->reader, owner->function) != GMT_R_CLOSURE))
 		owner++;
-	gmt_r_clear(&frame->function);
-	gmt_r_clear(&frame->file);
-	frame->line = 0;
-	frame->lacks_source = false;
+	clear_frame(frame);
 	if (owner < end)
 		gmt_r_put_function(stack->reader, &frame->function, owner->call);
 	else
@@ -248,6 +254,32 @@ static void describe_running(const struct stack *stack, size_t index, struct gmt
 		gmt_r_put(&frame->file, "<R code>");
 }
 
+/* Follows the calls that led to the innermost one, which leave out those that only wait for an
+ * argument: in model(x$cuda()), the copy is no part of the forward pass. */
+struct lineage {
+	const void *environment; /* of the next of them */
+	bool makes_state;
+};
+
+static bool describe_method(const struct stack *stack, size_t index, struct lineage *lineage,
+			    struct gmt_r_frame *frame)
+{
+	const struct call *call = &stack->calls[index];
+	if (call->environment != lineage->environment ||
+	    gmt_r_type(stack->reader, call->function) != GMT_R_CLOSURE)
+		return false;
+	lineage->environment = call->caller_environment;
+	/* The frame before was this function's own. */
+	lineage->makes_state |= gmt_r_makes_state(frame->function.bytes);
+	const char *name = gmt_r_method_name(stack->reader, call->function, lineage->makes_state);
+	if (!name)
+		return false;
+	clear_frame(frame);
+	gmt_r_put(&frame->function, name);
+	gmt_r_put(&frame->file, GMT_R_TORCH_FILE);
+	return true;
+}
+
 void gmt_r_frames_visit(struct gmt_r_reader *reader,
 			void (*visit)(const struct gmt_r_frame *frame, void *data), void *data)
 {
@@ -256,7 +288,10 @@ void gmt_r_frames_visit(struct gmt_r_reader *reader,
 	read_calls(reader, &stack);
 	describe_running(&stack, 0, &frame);
 	visit(&frame, data);
+	struct lineage lineage = { .environment = stack.count ? stack.calls[0].environment : NULL };
 	for (size_t i = 0; i < stack.count; i++) {
+		if (describe_method(&stack, i, &lineage, &frame))
+			visit(&frame, data);
 		describe_caller(&stack, i, &frame);
 		visit(&frame, data);
 		if (is_displaced(&stack, i)) {

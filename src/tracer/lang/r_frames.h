@@ -2,10 +2,13 @@
  *
  * A frame has a file and a line if R kept its source. Otherwise its line is 0, and its file is
  * "<package NAME>" or, in the user's own code, the call that it is making: "<torch_randn(n, 3)>".
+ * A method of one of torch's modules or optimizers gets a second frame, which says what it is.
  */
 #pragma once
 
 #include "tracer/lang/r_calls.h"
+
+#define GMT_R_TORCH_FILE "<package torch>"
 
 /* False if R lacks something. `minor` is that of a 4.x version whose layout is known. */
 bool gmt_r_frames_init(int minor);

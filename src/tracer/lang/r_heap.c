@@ -1,32 +1,20 @@
 #include "tracer/lang/r_heap.h"
 
 #include <dlfcn.h>
-#include <inttypes.h>
+#include <stdatomic.h>
 
 #include "tracer/lang/r_frames.h"
-#include "tracer/lang/r_objects.h"
-#include "tracer/lang/r_tensors.h"
+#include "tracer/lang/r_native.h"
+#include "tracer/lang/r_paths.h"
+#include "tracer/lang/r_words.h"
 #include "tracer/loader/dlsym.h"
+#include "tracer/loader/elf.h"
+#include "tracer/loader/exports.h"
 
 #define AT(field) offsetof(struct api, field)
 
-/* Words of an object. */
-enum { INFO, ATTRIBUTES, FIRST_PART = 4, LENGTH = 4, ITEMS = 6 };
-enum {
-	HEAD = FIRST_PART + GMT_R_HEAD,
-	TAIL = FIRST_PART + GMT_R_TAIL,
-	TAG = FIRST_PART + GMT_R_TAG
-};
-enum { TYPE_MASK = 0x1F, IS_ALTERNATIVE = 0x80, IMMEDIATE_TYPE_SHIFT = 48 };
-enum { DOTS = 17, EXPRESSIONS = 20, EXTERNAL_POINTER = 22, WEAK_REFERENCE = 23, NATIVE = 0xFF };
-enum { MAX_ITEMS = 1 << 26, MAX_PAIRS = 1 << 20, MAX_CONTEXTS = 1 << 14, NAME_BYTES = 48 };
-
-/* The names that a user would give come first. */
-enum round { ROUND_GLOBAL, ROUND_CALLS, ROUND_PACKAGES, ROUND_NATIVE, ROUNDS };
-
-/* An edge is one of these in its low bits, under a symbol or an index. */
-enum edge { EDGE_SILENT, EDGE_VARIABLE, EDGE_ITEM, EDGE_ATTRIBUTE, EDGE_CLOSURE, EDGE_BITS = 3 };
-#define EDGE(kind, value) ((uint64_t)(value) << EDGE_BITS | (kind))
+enum { DOTS = 17, EXPRESSIONS = 20, WEAK_REFERENCE = 23, RCPP_LIST = 0x7F };
+enum { MAX_ITEMS = 1 << 26, MAX_PAIRS = 1 << 20, MAX_CONTEXTS = 1 << 14 };
 
 static struct api {
 	const uintptr_t *global_environment;
@@ -43,6 +31,8 @@ static const struct gmt_import imports[] = {
 };
 
 static uintptr_t options;
+static _Atomic uintptr_t rcpp_variables;
+static _Atomic size_t rcpp_variables_bytes;
 
 bool gmt_r_heap_init(void)
 {
@@ -54,169 +44,173 @@ bool gmt_r_heap_init(void)
 	return true;
 }
 
-static uint8_t type_of(struct gmt_walk *walk, uintptr_t object)
+void gmt_r_heap_find_rcpp(void)
 {
-	return gmt_walk_word(walk, object, INFO) & TYPE_MASK;
-}
-
-/* Of a symbol, or of one of R's strings. */
-static void read_name(struct gmt_walk *walk, uintptr_t object, char name[NAME_BYTES])
-{
-	if (type_of(walk, object) == GMT_R_SYMBOL)
-		object = gmt_walk_word(walk, object, HEAD);
-	name[0] = '\0';
-	if (type_of(walk, object) == GMT_R_TEXT)
-		gmt_walk_text(walk, name, NAME_BYTES, object + ITEMS * sizeof(void *));
-}
-
-/* The text of one element of an attribute. */
-static void read_attribute(struct gmt_walk *walk, uintptr_t object, const char *attribute,
-			   size_t index, char text[NAME_BYTES])
-{
-	enum { MAX_ATTRIBUTES = 32 };
-	uintptr_t pair = gmt_walk_word(walk, object, ATTRIBUTES);
-	for (size_t i = 0; i < MAX_ATTRIBUTES && type_of(walk, pair) == GMT_R_PAIR; i++) {
-		uintptr_t value = gmt_walk_word(walk, pair, HEAD);
-		read_name(walk, gmt_walk_word(walk, pair, TAG), text);
-		if (gmt_same_text(text, attribute) && type_of(walk, value) == GMT_R_STRINGS &&
-		    !(gmt_walk_word(walk, value, INFO) & IS_ALTERNATIVE) &&
-		    index < gmt_walk_word(walk, value, LENGTH)) {
-			read_name(walk, gmt_walk_word(walk, value, ITEMS + index), text);
-			return;
+	static atomic_bool has_looked;
+	struct gmt_elf rcpp;
+	if (atomic_exchange(&has_looked, true) ||
+	    !gmt_elf_at(gmt_exports_find(NULL, "_ZN4Rcpp18Rcpp_precious_initEv"), &rcpp))
+		return;
+	for (size_t i = 0; i < rcpp.segment_count; i++) {
+		if (rcpp.segments[i].p_type == PT_LOAD && rcpp.segments[i].p_flags & PF_W) {
+			rcpp_variables = rcpp.bias + rcpp.segments[i].p_vaddr;
+			rcpp_variables_bytes = rcpp.segments[i].p_memsz;
 		}
-		pair = gmt_walk_word(walk, pair, TAIL);
 	}
-	text[0] = '\0';
 }
 
 static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, uint64_t edge,
-		   enum round round)
+		   enum gmt_r_round round)
 {
 	if (!gmt_walk_is_new(walk, object))
 		return;
-	uint8_t type = type_of(walk, object);
+	uint8_t type = gmt_r_walk_type(walk, object);
 	bool is_atomic = type >= GMT_R_LOGICALS && type <= GMT_R_STRINGS;
 	if (type == GMT_R_NIL || type == GMT_R_TEXT ||
-	    (is_atomic && type_of(walk, gmt_walk_word(walk, object, ATTRIBUTES)) == GMT_R_NIL))
+	    (is_atomic &&
+	     gmt_r_walk_type(walk, gmt_walk_word(walk, object, GMT_R_AT_ATTRIBUTES)) == GMT_R_NIL))
 		return;
 	/* A symbol holds the variable of that name in base. */
 	if (type == GMT_R_SYMBOL)
-		round = ROUND_PACKAGES;
+		round = GMT_R_ROUND_PACKAGES;
 	gmt_walk_add(walk, (struct gmt_step_to){ object, edge, from, (uint8_t)round, type });
 }
 
 /* Bytecode may keep a number in place of the pointer to a variable's or a promise's value. */
 static uintptr_t head_of(struct gmt_walk *walk, uintptr_t node)
 {
-	return gmt_walk_word(walk, node, INFO) >> IMMEDIATE_TYPE_SHIFT
+	return gmt_walk_word(walk, node, GMT_R_AT_INFO) >> GMT_R_IMMEDIATE_TYPE_SHIFT
 		       ? 0
-		       : gmt_walk_word(walk, node, HEAD);
+		       : gmt_walk_word(walk, node, GMT_R_AT_HEAD);
 }
 
-static void follow_pairs(struct gmt_walk *walk, uintptr_t pair, uint32_t from, enum edge kind)
+static void follow_pairs(struct gmt_walk *walk, uintptr_t pair, uint32_t from, enum gmt_r_edge kind)
 {
 	for (size_t i = 0; i < MAX_PAIRS && !walk->is_over; i++) {
-		uint8_t type = type_of(walk, pair);
+		uint8_t type = gmt_r_walk_type(walk, pair);
 		if (type != GMT_R_PAIR && type != GMT_R_CALL && type != DOTS)
 			return;
+		/* An optimizer's way to a parameter is shorter than its model's, but says less. */
+		uintptr_t tag = gmt_walk_word(walk, pair, GMT_R_AT_TAG);
+		char name[GMT_R_NAME_BYTES] = "";
+		if (gmt_r_walk_type(walk, head_of(walk, pair)) == GMT_R_LIST)
+			gmt_r_walk_name(walk, tag, name);
 		follow(walk, head_of(walk, pair), from,
-		       kind == EDGE_ITEM ? EDGE(kind, i)
-					 : EDGE(kind, gmt_walk_word(walk, pair, TAG)),
-		       ROUND_GLOBAL);
-		pair = gmt_walk_word(walk, pair, TAIL);
+		       GMT_R_EDGE(kind, kind == GMT_R_EDGE_ITEM ? i : tag),
+		       gmt_same_text(name, "param_groups") ? GMT_R_ROUND_PACKAGES
+							   : GMT_R_ROUND_GLOBAL);
+		pair = gmt_walk_word(walk, pair, GMT_R_AT_TAIL);
 	}
 	walk->has_gaps |= !walk->is_over;
 }
 
 static size_t length_of(struct gmt_walk *walk, uintptr_t list)
 {
-	size_t length = gmt_walk_word(walk, list, LENGTH);
+	size_t length = gmt_walk_word(walk, list, GMT_R_AT_LENGTH);
 	walk->has_gaps |= length > MAX_ITEMS;
 	return gmt_min(length, MAX_ITEMS);
 }
 
 static void look_at_environment(struct gmt_walk *walk, uint32_t step, uintptr_t environment)
 {
-	uintptr_t table = gmt_walk_word(walk, environment, TAG);
-	size_t buckets = type_of(walk, table) == GMT_R_LIST ? length_of(walk, table) : 0;
-	follow_pairs(walk, gmt_walk_word(walk, environment, HEAD), step, EDGE_VARIABLE);
+	uintptr_t table = gmt_walk_word(walk, environment, GMT_R_AT_TAG);
+	size_t buckets = gmt_r_walk_type(walk, table) == GMT_R_LIST ? length_of(walk, table) : 0;
+	follow_pairs(walk, gmt_walk_word(walk, environment, GMT_R_AT_HEAD), step,
+		     GMT_R_EDGE_VARIABLE);
 	for (size_t i = 0; i < buckets && !walk->is_over; i++)
-		follow_pairs(walk, gmt_walk_word(walk, table, ITEMS + i), step, EDGE_VARIABLE);
-	follow(walk, gmt_walk_word(walk, environment, TAIL), step, EDGE_SILENT, ROUND_PACKAGES);
-}
-
-static void follow_native(struct gmt_walk *walk, uintptr_t address, uint32_t from)
-{
-	if (gmt_walk_is_new(walk, address) && gmt_r_chunk_bytes(walk, address))
-		gmt_walk_add(walk, (struct gmt_step_to){ address, EDGE_SILENT, from, ROUND_NATIVE,
-							 NATIVE });
-}
-
-/* Gradients, and what a graph saved, have no object in R. Any word may point towards them. */
-static void look_at_native(struct gmt_walk *walk, uint32_t step, uintptr_t address)
-{
-	uint64_t data = gmt_r_storage_data(walk, address);
-	size_t words = data ? 0 : gmt_r_chunk_bytes(walk, address) / sizeof(void *);
-	gmt_walk_claim(walk, data, step, 0, GMT_CLAIM_POSSIBLE);
-	for (size_t i = 0; i < words && !walk->is_over; i++)
-		follow_native(walk, gmt_walk_word(walk, address, i), step);
+		follow_pairs(walk, gmt_walk_word(walk, table, GMT_R_AT_ITEMS + i), step,
+			     GMT_R_EDGE_VARIABLE);
+	follow(walk, gmt_walk_word(walk, environment, GMT_R_AT_TAIL), step, GMT_R_EDGE_SILENT,
+	       GMT_R_ROUND_PACKAGES);
 }
 
 static void look_at_pointer(struct gmt_walk *walk, uint32_t step, uintptr_t pointer)
 {
-	char class[NAME_BYTES];
-	uintptr_t address = gmt_walk_word(walk, pointer, HEAD);
-	read_attribute(walk, pointer, "class", 0, class);
-	uintptr_t tensor = gmt_r_tensor_find(walk, address);
-	if (tensor)
-		gmt_walk_claim(walk, gmt_r_tensor_data(walk, tensor), step, tensor,
-			       GMT_CLAIM_CERTAIN);
-	/* With another layout, or another malloc, what is not found says nothing. */
-	if (address && gmt_same_text(class, "torch_tensor") &&
-	    !(tensor && gmt_r_chunk_bytes(walk, address) && gmt_r_chunk_bytes(walk, tensor)))
-		walk->lacks_roots = true;
-	follow_native(walk, address, step);
+	/* Every package has these for its functions and its library. */
+	char tag[GMT_R_NAME_BYTES];
+	gmt_r_walk_name(walk, gmt_walk_word(walk, pointer, GMT_R_AT_TAG), tag);
+	if (!gmt_ends_with(tag, "native symbol") && !gmt_starts_with(tag, "DLL"))
+		gmt_r_native_enter(walk, step, gmt_walk_word(walk, pointer, GMT_R_AT_HEAD),
+				   gmt_r_walk_inherits(walk, pointer, "torch_tensor"));
+}
+
+/* Rcpp keeps objects alive as the tags of a list whose pairs each point back at the one before. */
+static uintptr_t next_preserved(struct gmt_walk *walk, uintptr_t pair)
+{
+	uintptr_t next = gmt_r_walk_type(walk, pair) == GMT_R_PAIR
+				 ? gmt_walk_word(walk, pair, GMT_R_AT_TAIL)
+				 : 0;
+	return gmt_walk_word(walk, next, GMT_R_AT_HEAD) == pair ? next : 0;
+}
+
+static void look_at_preserved(struct gmt_walk *walk, uint32_t step, uintptr_t pair)
+{
+	for (size_t i = 0; i < MAX_PAIRS && !walk->is_over && (pair = next_preserved(walk, pair));
+	     i++)
+		follow(walk, gmt_walk_word(walk, pair, GMT_R_AT_TAG), step, GMT_R_EDGE_SILENT,
+		       GMT_R_ROUND_PRESERVED);
 }
 
 static void follow_parts(struct gmt_walk *walk, uint32_t step, size_t first, size_t last)
 {
 	for (size_t word = first; word <= last; word++)
 		follow(walk, gmt_walk_word(walk, walk->steps.items[step].object, word), step,
-		       EDGE_SILENT, ROUND_PACKAGES);
+		       GMT_R_EDGE_SILENT, GMT_R_ROUND_PACKAGES);
 }
 
 static void look_into(struct gmt_walk *walk, uint32_t step)
 {
 	uintptr_t object = walk->steps.items[step].object;
 	uint8_t type = walk->steps.items[step].type;
-	if (type == NATIVE) {
-		look_at_native(walk, step, object);
+	if (type >= GMT_R_NATIVE_UNKNOWN) {
+		gmt_r_native_look_into(walk, step);
 		return;
 	}
-	follow_pairs(walk, gmt_walk_word(walk, object, ATTRIBUTES), step, EDGE_ATTRIBUTE);
-	if (gmt_walk_word(walk, object, INFO) & IS_ALTERNATIVE) {
-		follow_parts(walk, step, HEAD, TAIL);
+	if (type == RCPP_LIST) {
+		look_at_preserved(walk, step, object);
+		return;
+	}
+	follow_pairs(walk, gmt_walk_word(walk, object, GMT_R_AT_ATTRIBUTES), step,
+		     GMT_R_EDGE_ATTRIBUTE);
+	if (gmt_walk_word(walk, object, GMT_R_AT_INFO) & GMT_R_IS_ALTERNATIVE) {
+		follow_parts(walk, step, GMT_R_AT_HEAD, GMT_R_AT_TAIL);
 	} else if (type == GMT_R_LIST || type == EXPRESSIONS || type == WEAK_REFERENCE) {
 		/* Of a weak reference, only the value. */
 		size_t end = type == WEAK_REFERENCE ? 2 : length_of(walk, object);
 		for (size_t i = type == WEAK_REFERENCE; i < end && !walk->is_over; i++)
-			follow(walk, gmt_walk_word(walk, object, ITEMS + i), step,
-			       EDGE(EDGE_ITEM, i), ROUND_GLOBAL);
+			follow(walk, gmt_walk_word(walk, object, GMT_R_AT_ITEMS + i), step,
+			       GMT_R_EDGE(GMT_R_EDGE_ITEM, i), GMT_R_ROUND_GLOBAL);
 	} else if (type == GMT_R_ENVIRONMENT) {
 		look_at_environment(walk, step, object);
 	} else if (type == GMT_R_PAIR || type == GMT_R_CALL || type == DOTS) {
-		follow_pairs(walk, object, step, EDGE_ITEM);
+		follow_pairs(walk, object, step, GMT_R_EDGE_ITEM);
 	} else if (type == GMT_R_CLOSURE) {
-		follow(walk, gmt_walk_word(walk, object, TAG), step, EDGE_CLOSURE, ROUND_GLOBAL);
-		follow_parts(walk, step, HEAD, TAIL);
+		follow(walk, gmt_walk_word(walk, object, GMT_R_AT_TAG), step, GMT_R_EDGE_CLOSURE,
+		       GMT_R_ROUND_GLOBAL);
+		follow_parts(walk, step, GMT_R_AT_HEAD, GMT_R_AT_TAIL);
 	} else if (type == GMT_R_PROMISE) {
-		follow(walk, head_of(walk, object), step, EDGE_SILENT, ROUND_GLOBAL);
-		follow_parts(walk, step, TAIL, TAG);
+		follow(walk, head_of(walk, object), step, GMT_R_EDGE_SILENT, GMT_R_ROUND_GLOBAL);
+		follow(walk, gmt_walk_word(walk, object, GMT_R_AT_TAG), step, GMT_R_EDGE_CLOSURE,
+		       GMT_R_ROUND_PACKAGES);
+		follow_parts(walk, step, GMT_R_AT_TAIL, GMT_R_AT_TAIL);
 	} else if (type == GMT_R_SYMBOL || type == GMT_R_BYTECODE) {
-		follow_parts(walk, step, TAIL, TAIL);
-	} else if (type == EXTERNAL_POINTER) {
+		follow_parts(walk, step, GMT_R_AT_TAIL, GMT_R_AT_TAIL);
+	} else if (type == GMT_R_EXTERNAL_POINTER) {
 		look_at_pointer(walk, step, object);
-		follow_parts(walk, step, TAIL, TAG);
+		follow_parts(walk, step, GMT_R_AT_TAIL, GMT_R_AT_TAG);
+	}
+}
+
+/* Nothing that Rcpp exports leads to its list, but one of its variables does. */
+static void add_preserved(struct gmt_walk *walk)
+{
+	uintptr_t start = rcpp_variables & -sizeof(void *);
+	for (size_t word = 0; word < rcpp_variables_bytes / sizeof(void *); word++) {
+		uintptr_t pair = gmt_walk_word(walk, start, word);
+		if (next_preserved(walk, pair))
+			gmt_walk_add(walk,
+				     (struct gmt_step_to){ pair, 0, GMT_NONE, GMT_R_ROUND_PRESERVED,
+							   RCPP_LIST });
 	}
 }
 
@@ -224,77 +218,18 @@ static void add_roots(struct gmt_walk *walk)
 {
 	const struct gmt_r_context_layout *layout = &gmt_r_context_layout;
 	uintptr_t context = gmt_r_frames_innermost();
-	follow(walk, *api.global_environment, GMT_NONE, 0, ROUND_GLOBAL);
+	follow(walk, *api.global_environment, GMT_NONE, 0, GMT_R_ROUND_GLOBAL);
 	for (size_t i = 0; context && i < MAX_CONTEXTS; i++) {
 		follow(walk, gmt_walk_word(walk, context + layout->environment, 0), GMT_NONE, 0,
-		       ROUND_CALLS);
+		       GMT_R_ROUND_CALLS);
 		follow(walk, gmt_walk_word(walk, context + layout->arguments, 0), GMT_NONE, 0,
-		       ROUND_PACKAGES);
+		       GMT_R_ROUND_PACKAGES);
 		context = gmt_walk_word(walk, context, 0);
 	}
-	follow(walk, *api.namespaces, GMT_NONE, 0, ROUND_PACKAGES);
-	follow(walk, options, GMT_NONE, 0, ROUND_PACKAGES);
-	follow(walk, *api.last_value, GMT_NONE, 0, ROUND_PACKAGES);
+	follow(walk, *api.namespaces, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
+	follow(walk, options, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
+	follow(walk, *api.last_value, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
+	add_preserved(walk);
 }
 
-static void wrap(struct gmt_array *array, const char *function, const char *argument)
-{
-	struct gmt_array inner = *array;
-	array->path[0] = '\0';
-	gmt_array_put(array, argument ? "%s(%s, \"%s\")" : "%s(%s)%s", function, inner.path,
-		      argument ? argument : "");
-}
-
-static void put_edge(struct gmt_walk *walk, const struct gmt_step_to *at, uint64_t edge,
-		     struct gmt_array *array)
-{
-	char name[NAME_BYTES];
-	uint64_t value = edge >> EDGE_BITS;
-	enum edge kind = edge & ((1U << EDGE_BITS) - 1);
-	if (kind == EDGE_ITEM)
-		read_attribute(walk, at->object, "names", value, name);
-	else
-		read_name(walk, at->type == GMT_R_SYMBOL ? at->object : value, name);
-
-	if (at->type == GMT_R_SYMBOL || (kind == EDGE_VARIABLE && at->from == GMT_NONE)) {
-		array->path[0] = '\0';
-		gmt_array_put(array, "%s%s", at->round == ROUND_CALLS ? "(a call)$" : "", name);
-	} else if (kind == EDGE_ATTRIBUTE) {
-		wrap(array, "attr", name);
-	} else if (kind == EDGE_CLOSURE) {
-		wrap(array, "environment", NULL);
-	} else if (kind == EDGE_SILENT) {
-		if (at->type == GMT_R_ENVIRONMENT)
-			wrap(array, "parent.env", NULL);
-	} else if (name[0]) {
-		gmt_array_put(array, "$%s", name);
-	} else {
-		gmt_array_put(array, "[[%" PRIu64 "]]", value + 1);
-	}
-}
-
-static void describe(struct gmt_walk *walk, const struct gmt_wanted *wanted,
-		     struct gmt_array *array)
-{
-	uint32_t chain[GMT_WALK_MAX_CHAIN];
-	uint32_t step = wanted->step;
-	while (walk->steps.items[step].type == NATIVE)
-		step = walk->steps.items[step].from;
-	size_t count = gmt_walk_chain(walk, step, chain);
-	gmt_array_put(array, "(a call)");
-	if (walk->steps.items[chain[0]].object == *api.global_environment)
-		memcpy(array->path, ".GlobalEnv", sizeof(".GlobalEnv"));
-	for (size_t i = 0; i + 1 < count; i++) {
-		if (chain[i] == GMT_NONE)
-			gmt_array_put(array, "...");
-		else if (chain[i + 1] != GMT_NONE)
-			put_edge(walk, &walk->steps.items[chain[i]],
-				 walk->steps.items[chain[i + 1]].edge, array);
-	}
-	if (wanted->claim == GMT_CLAIM_CERTAIN)
-		gmt_r_tensor_describe(walk, wanted->edge, array);
-	else
-		gmt_array_put(array, ", inside libtorch");
-}
-
-const struct gmt_walker gmt_r_walker = { add_roots, look_into, describe, ROUNDS };
+const struct gmt_walker gmt_r_walker = { add_roots, look_into, gmt_r_path_describe, GMT_R_ROUNDS };

@@ -3,7 +3,6 @@
 #include "tracer/core/probe.h"
 
 enum { PROBE_BYTES = 4096, MAX_TEXT_BYTES = 1024, MAX_PAIRS = 64 };
-enum { TYPE_MASK = 0x1F, IS_ALTERNATIVE = 0x80, IMMEDIATE_TYPE_SHIFT = 48 };
 
 struct header {
 	uint64_t info;
@@ -53,7 +52,7 @@ static const struct header *header_of(struct gmt_r_reader *reader, const void *o
 enum gmt_r_type gmt_r_type(struct gmt_r_reader *reader, const void *object)
 {
 	const struct header *header = header_of(reader, object);
-	return header ? (enum gmt_r_type)(header->info & TYPE_MASK) : GMT_R_NIL;
+	return header ? (enum gmt_r_type)(header->info & GMT_R_TYPE_MASK) : GMT_R_NIL;
 }
 
 static const struct node *node_of(struct gmt_r_reader *reader, const void *object,
@@ -68,9 +67,9 @@ static const struct node *node_of(struct gmt_r_reader *reader, const void *objec
 /* Bytecode may keep a number in place of the pointer to a variable's or a promise's value. */
 static enum gmt_r_type immediate_type(const struct node *node)
 {
-	enum gmt_r_type type = (enum gmt_r_type)(node->header.info & TYPE_MASK);
+	enum gmt_r_type type = (enum gmt_r_type)(node->header.info & GMT_R_TYPE_MASK);
 	return type == GMT_R_PAIR || type == GMT_R_PROMISE
-		       ? (enum gmt_r_type)(node->header.info >> IMMEDIATE_TYPE_SHIFT)
+		       ? (enum gmt_r_type)(node->header.info >> GMT_R_IMMEDIATE_TYPE_SHIFT)
 		       : GMT_R_NIL;
 }
 
@@ -86,7 +85,7 @@ const void *gmt_r_items(struct gmt_r_reader *reader, const void *object, enum gm
 {
 	const struct vector *vector = object;
 	bool is_plain =
-		gmt_r_type(reader, object) == type && !(vector->header.info & IS_ALTERNATIVE);
+		gmt_r_type(reader, object) == type && !(vector->header.info & GMT_R_IS_ALTERNATIVE);
 	*count = is_plain ? vector->length : 0;
 	return *count ? vector->items : NULL;
 }
@@ -117,10 +116,12 @@ int32_t gmt_r_integer(struct gmt_r_reader *reader, const void *vector, size_t in
 struct gmt_r_text gmt_r_text(struct gmt_r_reader *reader, const void *object)
 {
 	const void *name = gmt_r_part(reader, object, GMT_R_SYMBOL, GMT_R_HEAD);
+	if (!name)
+		name = gmt_r_type(reader, object) == GMT_R_TEXT
+			       ? object
+			       : gmt_r_element(reader, object, GMT_R_STRINGS, 0);
 	struct gmt_r_text text;
-	text.bytes =
-		gmt_r_items(reader, name ? name : gmt_r_element(reader, object, GMT_R_STRINGS, 0),
-			    GMT_R_TEXT, &text.length);
+	text.bytes = gmt_r_items(reader, name, GMT_R_TEXT, &text.length);
 	text.length = gmt_min(text.length, MAX_TEXT_BYTES);
 	return is_readable(reader, text.bytes, text.length) ? text : (struct gmt_r_text){ "", 0 };
 }

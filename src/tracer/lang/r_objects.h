@@ -19,7 +19,11 @@ enum gmt_r_type {
 	GMT_R_STRINGS = 16,
 	GMT_R_LIST = 19,
 	GMT_R_BYTECODE = 21,
+	GMT_R_EXTERNAL_POINTER = 22,
 };
+
+/* In an object's first word. */
+enum { GMT_R_TYPE_MASK = 0x1F, GMT_R_IS_ALTERNATIVE = 0x80, GMT_R_IMMEDIATE_TYPE_SHIFT = 48 };
 
 /* Zeroed for R's own thread. */
 struct gmt_r_reader {
@@ -35,7 +39,7 @@ enum gmt_r_type gmt_r_type(struct gmt_r_reader *reader, const void *object);
 enum gmt_r_part {
 	GMT_R_HEAD = 0, /* a symbol's name, an environment's variables, bytecode's instructions */
 	GMT_R_TAIL = 1, /* an environment's parent, bytecode's constants */
-	GMT_R_TAG = 2,	/* an environment's hash table */
+	GMT_R_TAG = 2,	/* an environment's hash table, a closure's environment */
 };
 const void *gmt_r_part(struct gmt_r_reader *reader, const void *object, enum gmt_r_type type,
 		       enum gmt_r_part part);
@@ -47,7 +51,7 @@ const void *gmt_r_element(struct gmt_r_reader *reader, const void *vector, enum 
 			  size_t index);
 int32_t gmt_r_integer(struct gmt_r_reader *reader, const void *vector, size_t index);
 
-/* Of a symbol, or of the first of some strings. Not terminated, and empty for anything else. */
+/* Of a symbol, a string or the first of some. Not terminated, and empty for anything else. */
 struct gmt_r_text {
 	const char *bytes;
 	size_t length;

@@ -2,6 +2,10 @@
 
 #include <stdio.h>
 
+#include "tracer/lang/r_words.h"
+
+#define STORAGE_CLASS "N3c1011StorageImplE"
+
 enum { MAX_HOPS = 4, MAX_CHUNK_BYTES = 1 << 20, CHUNK_ALIGNMENT = 16, CHUNK_FLAGS = 7 };
 enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2 };
 
@@ -17,20 +21,30 @@ static const char *const element_types[] = {
 	"ComplexHalf", "ComplexFloat", "ComplexDouble", "Bool", NULL,	NULL,	NULL,	 "BFloat16",
 };
 
-static bool has_class(struct gmt_walk *walk, uintptr_t object, const char *ending)
+void gmt_r_class_name(struct gmt_walk *walk, uintptr_t object, char name[GMT_R_CLASS_BYTES])
 {
-	char name[64];
 	uintptr_t table = gmt_walk_word(walk, object, 0);
 	uintptr_t type_info = gmt_walk_word(walk, table - sizeof(void *), 0);
-	gmt_walk_text(walk, name, sizeof(name), gmt_walk_word(walk, type_info, 1));
+	gmt_walk_text(walk, name, GMT_R_CLASS_BYTES, gmt_walk_word(walk, type_info, 1));
+}
+
+static bool has_class(struct gmt_walk *walk, uintptr_t object, const char *ending)
+{
+	char name[GMT_R_CLASS_BYTES];
+	gmt_r_class_name(walk, object, name);
 	return gmt_ends_with(name, ending);
+}
+
+bool gmt_r_is_tensor(struct gmt_walk *walk, uintptr_t object)
+{
+	return has_class(walk, object, "TensorImplE");
 }
 
 /* The package's wrapper, its shared_ptr and at::Tensor each begin with a pointer to the next. */
 uintptr_t gmt_r_tensor_find(struct gmt_walk *walk, uintptr_t address)
 {
 	for (size_t hops = 0; address && hops < MAX_HOPS; hops++) {
-		if (has_class(walk, address, "TensorImplE"))
+		if (gmt_r_is_tensor(walk, address))
 			return address;
 		address = gmt_walk_word(walk, address, 0);
 	}
@@ -39,7 +53,7 @@ uintptr_t gmt_r_tensor_find(struct gmt_walk *walk, uintptr_t address)
 
 uint64_t gmt_r_storage_data(struct gmt_walk *walk, uintptr_t object)
 {
-	if (!has_class(walk, object, "N3c1011StorageImplE"))
+	if (!has_class(walk, object, STORAGE_CLASS))
 		return 0;
 	for (size_t word = FIRST_MEMBER; word <= LAST_FIRST_MEMBER; word++)
 		if (gmt_walk_block_at(walk, gmt_walk_word(walk, object, word)))
@@ -49,9 +63,28 @@ uint64_t gmt_r_storage_data(struct gmt_walk *walk, uintptr_t object)
 
 static size_t storage_word(struct gmt_walk *walk, uintptr_t tensor)
 {
-	return gmt_r_storage_data(walk, gmt_walk_word(walk, tensor, FIRST_MEMBER))
-		       ? FIRST_MEMBER
-		       : LAST_FIRST_MEMBER;
+	return has_class(walk, gmt_walk_word(walk, tensor, LAST_FIRST_MEMBER), STORAGE_CLASS)
+		       ? LAST_FIRST_MEMBER
+		       : FIRST_MEMBER;
+}
+
+uintptr_t gmt_r_tensor_autograd(struct gmt_walk *walk, uintptr_t tensor)
+{
+	return gmt_walk_word(walk, tensor, storage_word(walk, tensor) + 1);
+}
+
+/* The package keeps a tensor's object where Python's would be, just before the rank. */
+bool gmt_r_tensor_is_shared(struct gmt_walk *walk, uintptr_t tensor)
+{
+	size_t storage = storage_word(walk, tensor);
+	uint32_t owners = (uint32_t)gmt_walk_word(walk, tensor, 1);
+	for (size_t at = storage + NEAREST_RANK; at <= storage + FURTHEST_RANK; at++) {
+		uintptr_t object = gmt_walk_word(walk, tensor, at - 1);
+		if (gmt_r_walk_type(walk, object) == GMT_R_EXTERNAL_POINTER &&
+		    gmt_r_tensor_find(walk, gmt_walk_word(walk, object, GMT_R_AT_HEAD)) == tensor)
+			return owners > 1;
+	}
+	return owners > 0;
 }
 
 uint64_t gmt_r_tensor_data(struct gmt_walk *walk, uintptr_t tensor)

@@ -4,6 +4,19 @@
 
 #include "tracer/lang/walk.h"
 
+enum { GMT_R_CLASS_BYTES = 64 };
+
+/* The start of its mangled name, if the object has virtual functions. */
+void gmt_r_class_name(struct gmt_walk *walk, uintptr_t object, char name[GMT_R_CLASS_BYTES]);
+
+bool gmt_r_is_tensor(struct gmt_walk *walk, uintptr_t object);
+
+/* Whether a TensorImpl has an owner other than its object in R. */
+bool gmt_r_tensor_is_shared(struct gmt_walk *walk, uintptr_t tensor);
+
+/* A TensorImpl's AutogradMeta, or 0. */
+uintptr_t gmt_r_tensor_autograd(struct gmt_walk *walk, uintptr_t tensor);
+
 /* The TensorImpl behind the address of a torch_tensor, or 0. */
 uintptr_t gmt_r_tensor_find(struct gmt_walk *walk, uintptr_t address);
 

@@ -1,6 +1,7 @@
 // Stands in for liblantern, the C interface to libtorch that R's torch opens with RTLD_DEEPBIND.
 // A tensor is the same chain of objects, with the members that the tracer reads in their places.
 #include <new>
+#include <string>
 
 #include "torch/torch.hpp"
 
@@ -19,30 +20,90 @@ struct StorageImpl {
 	void *data;
 };
 
+struct AutogradMetaInterface {
+	virtual ~AutogradMetaInterface() = default;
+};
+
+// What the real objects leave uninitialised often still points at an older tensor.
+static void *latest_tensor;
+
 struct TensorImpl {
+	TensorImpl() = default;
 	TensorImpl(void *data, size_t bytes)
 	    : storage(new StorageImpl(data)), sizes{ 4, static_cast<int64_t>(bytes / 16) },
 	      elements(sizes[0] * sizes[1])
 	{
+		latest_tensor = this;
 	}
 	virtual ~TensorImpl() = default;
-	struct AutogradMeta {
-		std::vector<std::unique_ptr<TensorImpl>> gradients;
-	};
-	uint64_t counts = 1;
+	uint32_t owners = 0;
 	std::unique_ptr<StorageImpl> storage;
-	std::unique_ptr<AutogradMeta> autograd_meta = std::make_unique<AutogradMeta>();
-	void *others[4] = {};
+	std::unique_ptr<AutogradMetaInterface> autograd_meta;
+	void *others[3] = {};
+	void *r_object = nullptr;
 	size_t rank = 2;
-	int64_t sizes[10];
+	int64_t sizes[9] = {};
+	void *left_over = latest_tensor;
 	int64_t storage_offset = 0;
-	int64_t elements;
+	int64_t elements = 0;
 	uint16_t type = 6;
 };
 
+static struct UndefinedTensorImpl : TensorImpl {
+} undefined;
+
 } // namespace c10
 
-using Tensor = std::unique_ptr<c10::TensorImpl>;
+struct Tensor {
+	explicit Tensor(c10::TensorImpl *given = &c10::undefined) : impl(given)
+	{
+		impl->owners++;
+	}
+	Tensor(const Tensor &other) : Tensor(other.impl)
+	{
+	}
+	Tensor &operator=(Tensor other)
+	{
+		std::swap(impl, other.impl);
+		return *this;
+	}
+	~Tensor()
+	{
+		if (--impl->owners == 0 && impl != &c10::undefined)
+			delete impl;
+	}
+	c10::TensorImpl *impl;
+};
+
+namespace torch::autograd
+{
+
+namespace generated
+{
+struct PowBackward0 {
+	virtual ~PowBackward0() = default;
+	std::vector<std::shared_ptr<PowBackward0>> next_edges;
+	void *left_over[3] = { c10::latest_tensor };
+	uintptr_t like_a_vector[3] = { 0, UINTPTR_MAX / 2, UINTPTR_MAX };
+	Tensor saved;
+	std::shared_ptr<void> forward_gradient;
+};
+} // namespace generated
+
+struct AutogradMeta : c10::AutogradMetaInterface {
+	std::string name;
+	Tensor gradient;
+	std::shared_ptr<generated::PowBackward0> maker;
+};
+
+static AutogradMeta &metaOf(const Tensor &tensor)
+{
+	if (!tensor.impl->autograd_meta)
+		tensor.impl->autograd_meta = std::make_unique<AutogradMeta>();
+	return static_cast<AutogradMeta &>(*tensor.impl->autograd_meta);
+}
+
+} // namespace torch::autograd
 
 // While the autograd thread waits in the allocator for R's collector, it does the deleting.
 static bool is_deferring;
@@ -60,7 +121,7 @@ static Tensor gradient(size_t bytes)
 {
 	static torch::autograd::Engine engine;
 	void *data = engine.execute({ { bytes, 0 } }, {}, false, false, true, {}).at(0).address;
-	return std::make_unique<c10::TensorImpl>(data, bytes);
+	return Tensor(new c10::TensorImpl(data, bytes));
 }
 
 extern "C" {
@@ -97,7 +158,29 @@ Tensor *lantern_backward(size_t bytes)
 
 void lantern_add_gradient(Tensor *tensor, size_t bytes)
 {
-	(*tensor)->autograd_meta->gradients.push_back(gradient(bytes));
+	torch::autograd::metaOf(*tensor).gradient = gradient(bytes);
+}
+
+Tensor *lantern_gradient(Tensor *tensor)
+{
+	return new Tensor(torch::autograd::metaOf(*tensor).gradient);
+}
+
+// The result's graph keeps the input.
+Tensor *lantern_square(Tensor *input, size_t bytes)
+{
+	auto node = std::make_shared<torch::autograd::generated::PowBackward0>();
+	node->next_edges.push_back(torch::autograd::metaOf(*input).maker);
+	node->saved = *input;
+	Tensor *result = lantern_empty(bytes);
+	if (result)
+		torch::autograd::metaOf(*result).maker = node;
+	return result;
+}
+
+void lantern_set_object(Tensor *tensor, void *object)
+{
+	tensor->impl->r_object = object;
 }
 
 void lantern_empty_cache()

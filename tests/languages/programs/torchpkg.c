@@ -22,6 +22,12 @@ const char *R_CHAR(SEXP text);
 double Rf_asReal(SEXP object);
 int Rf_asLogical(SEXP object);
 SEXP Rf_ScalarReal(double value);
+SEXP Rf_cons(SEXP head, SEXP tail);
+SEXP CDR(SEXP pair);
+SEXP SETCAR(SEXP pair, SEXP head);
+SEXP SETCDR(SEXP pair, SEXP tail);
+void SET_TAG(SEXP pair, SEXP tag);
+void R_PreserveObject(SEXP object);
 _Noreturn void Rf_error(const char *format, ...);
 
 static struct {
@@ -29,6 +35,9 @@ static struct {
 	void (*delete_tensor)(void *address);
 	void *(*backward)(size_t bytes);
 	void (*add_gradient)(void *tensor, size_t bytes);
+	void *(*gradient)(void *tensor);
+	void *(*square)(void *tensor, size_t bytes);
+	void (*set_object)(void *tensor, SEXP object);
 	void (*defer_deletes)(void);
 	void (*empty_cache)(void);
 	size_t (*memory)(bool reserved);
@@ -43,6 +52,9 @@ SEXP open_lantern(SEXP path)
 	lantern.delete_tensor = dlsym(library, "lantern_delete");
 	lantern.backward = dlsym(library, "lantern_backward");
 	lantern.add_gradient = dlsym(library, "lantern_add_gradient");
+	lantern.gradient = dlsym(library, "lantern_gradient");
+	lantern.square = dlsym(library, "lantern_square");
+	lantern.set_object = dlsym(library, "lantern_set_object");
 	lantern.defer_deletes = dlsym(library, "lantern_defer_deletes");
 	lantern.empty_cache = dlsym(library, "lantern_empty_cache");
 	lantern.memory = dlsym(library, "lantern_memory");
@@ -52,6 +64,7 @@ SEXP open_lantern(SEXP path)
 static void delete_tensor(SEXP pointer)
 {
 	void **wrapper = R_ExternalPtrAddr(pointer);
+	lantern.set_object(*wrapper, NULL);
 	lantern.delete_tensor(*wrapper);
 	free(wrapper);
 }
@@ -66,6 +79,7 @@ static SEXP wrap(void *address, SEXP bytes, bool at_exit)
 	SEXP class_symbol = Rf_install("class");
 	Rf_setAttrib(pointer, class_symbol, Rf_mkString("torch_tensor"));
 	R_RegisterCFinalizerEx(pointer, delete_tensor, at_exit);
+	lantern.set_object(address, pointer);
 	Rf_setAttrib(pointer, Rf_install("bytes"), bytes);
 	Rf_unprotect(1);
 	return pointer;
@@ -78,7 +92,11 @@ SEXP make_tensor(SEXP bytes, SEXP at_exit)
 
 static void *backward_task(void *bytes)
 {
-	return lantern.backward(*(size_t *)bytes);
+	/* The loss's own gradient is made before the engine is called. */
+	void *first = lantern.empty(512);
+	void *gradient = lantern.backward(*(size_t *)bytes);
+	lantern.delete_tensor(first);
+	return gradient;
 }
 
 SEXP run_backward(SEXP bytes)
@@ -94,6 +112,39 @@ SEXP run_backward(SEXP bytes)
 SEXP add_gradient(SEXP pointer, SEXP bytes)
 {
 	lantern.add_gradient(*(void **)R_ExternalPtrAddr(pointer), (size_t)Rf_asReal(bytes));
+	return R_NilValue;
+}
+
+SEXP read_gradient(SEXP pointer)
+{
+	return wrap(lantern.gradient(*(void **)R_ExternalPtrAddr(pointer)), R_NilValue, false);
+}
+
+SEXP square(SEXP pointer, SEXP bytes)
+{
+	void *input = *(void **)R_ExternalPtrAddr(pointer);
+	return wrap(lantern.square(input, (size_t)Rf_asReal(bytes)), bytes, false);
+}
+
+/* Rcpp's list of what C++ keeps alive, which is in a library of its own there. */
+static SEXP preserved;
+
+void start_preserving(void) __asm__("_ZN4Rcpp18Rcpp_precious_initEv");
+void start_preserving(void)
+{
+	preserved = Rf_cons(R_NilValue, R_NilValue);
+	R_PreserveObject(preserved);
+}
+
+SEXP register_hook(SEXP function)
+{
+	if (!preserved)
+		start_preserving();
+	SEXP pair = Rf_cons(preserved, CDR(preserved));
+	SET_TAG(pair, function);
+	SETCDR(preserved, pair);
+	if (CDR(pair) != R_NilValue)
+		SETCAR(CDR(pair), pair);
 	return R_NilValue;
 }
 
