@@ -271,6 +271,23 @@ def test_failures_are_explained_again_once_spilling_no_longer_helps(lab):
     assert finding["at_failure"]["limit_bytes"] == 24 * MIB
 
 
+def test_program_that_spills_without_a_pool_waits_for_one_report(lab):
+    source = """
+        held = [plain.allocate(300 * MIB)]
+        def spill():
+            plain.deallocate(held.pop(), 300 * MIB)
+            return True
+        for _ in range({}):
+            held.append(plain.allocate_or_call(300 * MIB, spill))
+    """
+    env = {"SIMGPU_CAPACITY_MIB": 1024, "GPUMEMTRACE_CHECKPOINT": 0}
+    once, often = (rmm(lab, source.format(turns), env=env) for turns in (1, 20))
+    assert often.exact().findings() == []
+    assert len(often.snapshots("out-of-memory")) == 1
+    taken = [only(run.snapshots("exit")).name.split("-")[-2] for run in (once, often)]
+    assert int(taken[0]) == int(taken[1])
+
+
 def test_failure_is_reported_while_the_gils_holder_waits_for_the_pool(lab):
     source = """
         import simrmm

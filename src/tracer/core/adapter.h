@@ -41,6 +41,8 @@ struct gmt_adapter {
 	/* It may get its segments from a library such as NCCL. Any other is merely the user of one.
 	 */
 	bool fills_from_libraries;
+	/* Its caller may answer a failure by moving memory to the host, and ask again. */
+	bool may_spill;
 
 	/* For one that serves captures, and perhaps other work, from private pools, which emptying
 	 * its cache leaves alone. NULL for any other. */

@@ -292,11 +292,13 @@ static void after_out_of_memory(struct gmt_call *call)
 		gmt_retries_failed(callsite, gpu, call->bytes, &is_grave);
 	if (record && !record->pool)
 		record->pool = limited_pool(callsite, gpu);
+	bool is_spilling =
+		callsite->adapter && callsite->adapter->may_spill && gmt_incidents()->is_spilling;
 	gmt_unlock();
 	gmt_tracer_activate();
 	/* Other allocators may yet recover. Their failures show in the next report unless they do.
 	 */
-	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !callsite->recovers &&
+	if ((!adapter || gmt_adapter_sees_blocks(adapter)) && !callsite->recovers && !is_spilling &&
 	    !gmt_languages_collect_on_failure())
 		gmt_trigger_out_of_memory(record);
 	else if (is_grave)

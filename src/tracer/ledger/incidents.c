@@ -1,5 +1,6 @@
 #include "tracer/ledger/incidents.h"
 
+#include "tracer/core/adapter.h"
 #include "tracer/core/fork.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
@@ -140,6 +141,8 @@ void gmt_incidents_succeeded(const struct gmt_callsite *callsite, uint64_t bytes
 			record->facts.count = 0;
 			incidents.changes++;
 		}
+		if (record->callsite->adapter && record->callsite->adapter->may_spill)
+			incidents.is_spilling = !record->facts.count;
 	}
 }
 

@@ -42,6 +42,7 @@ struct gmt_incidents {
 	struct gmt_mark marks[128];
 	size_t mark_count;
 	uint64_t changes;
+	bool is_spilling; /* the latest failure under an adapter that may spill was overcome */
 };
 
 struct gmt_incidents *gmt_incidents(void);

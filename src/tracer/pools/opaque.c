@@ -47,7 +47,7 @@ static bool has_no_pool(const struct gmt_adapter_call *call)
  * modules too. */
 #define OPAQUE_RMM(variable, ...) \
 	OPAQUE(variable, rmm, .is_bypassed = gmt_rmm_is_filling, .bypasses_pool = has_no_pool, \
-	       __VA_ARGS__)
+	       .may_spill = true, __VA_ARGS__)
 
 static const char rmm[] = "rmm";
 OPAQUE_RMM(librmm, .module_file = "librmm");
