@@ -1,6 +1,7 @@
 """The real R package torch with its CPU build of libtorch, whose tensors pass for a GPU's."""
 
 import os
+import re
 
 import pytest
 import r_torch
@@ -65,6 +66,17 @@ def test_the_fix_lets_the_tensors_go(program, way):
 
 def test_temporaries_are_garbage_and_each_fix_works(program):
     r_torch.check_garbage(program, r_torch.FIXES_OF_GARBAGE)
+
+
+def test_a_smaller_batch_fits(program):
+    limit = {"SIMTORCH_LIMIT_MIB": 64}
+    failed = program("batch", "1", env=limit, status=1).process
+    advice = failed.findings(kind="out-of-memory")[0]["advice"][0]
+    divisor = re.match(r"dividing the batch by (\d+)", advice["text"])[1]
+    followed = program("batch", divisor, env=limit).process
+    saved_bytes = failed.device["peak_live_bytes"] - followed.device["peak_live_bytes"]
+    assert followed.findings(kind="out-of-memory") == []
+    assert advice["saves_bytes"] == pytest.approx(saved_bytes, rel=0.25)
 
 
 def test_graphs_that_fill_the_gpu_need_with_no_grad(program):
