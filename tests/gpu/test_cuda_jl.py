@@ -11,6 +11,8 @@ from harness import FAILING, MIB, find_marks, only
 from machine import HERE
 
 CHECK = {"GPUMEMTRACE_CHECK": 1}
+# So that a busy machine does not cut the search for holders short.
+UNHURRIED = {"GPUMEMTRACE_HOLDERS": 30}
 HARD, SOFT = "JULIA_CUDA_HARD_MEMORY_LIMIT", "JULIA_CUDA_SOFT_MEMORY_LIMIT"
 FIRST_LINES = 14
 
@@ -27,10 +29,10 @@ def julia_with_package():
 
 @pytest.fixture
 def julia(gpu, julia_with_package):
-    def run(name, *arguments, **options):
+    def run(name, *arguments, env=None, **options):
         source = HERE / "julia" / f"{name}.jl"
         argv = [julia_with_package, "--startup-file=no", source, *arguments]
-        return gpu.run(*argv, marks=find_marks(source), **options)
+        return gpu.run(*argv, env=UNHURRIED | (env or {}), marks=find_marks(source), **options)
 
     return run
 

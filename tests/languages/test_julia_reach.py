@@ -261,6 +261,7 @@ def test_a_long_cycle_ends_and_one_too_long_to_search_hides_no_data(julia, links
     assert site["garbage_bytes"] == (0 if is_known else None)
     assert site["held_by"].startswith("Main.chain.next.next") if is_known else not site["held_by"]
     assert "8.0 MiB is your data" in said(run)
+    assert said(run).count("garbage may be counted as data") == (not is_known)
 
 
 def test_dump_sees_local_variables_and_changes_nothing(julia):

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "tracer/core/clock.h"
 #include "tracer/core/collections.h"
+#include "tracer/core/notes.h"
 #include "tracer/lang/languages.h"
 #include "tracer/ledger/journal.h"
 
@@ -190,6 +191,27 @@ static void conclude(struct reach *reach)
 		drop_last_collections(snapshot);
 }
 
+/* A note would stay in every later snapshot, so only the last one makes it for good. */
+static void admit_gaps(struct reach *reach)
+{
+	struct gmt_snapshot *snapshot = &reach->dump->snapshot;
+	const char *text = gmt_arena_printf(
+		reach->dump->arena,
+		"garbage may be counted as data, since the search of the program's objects %s",
+		reach->walk.was_full ? "met too many"
+				     : "ran out of time; GPUMEMTRACE_HOLDERS=30 gives it more");
+	size_t count = snapshot->notes.count;
+	struct gmt_note *notes = gmt_arena_alloc(reach->dump->arena, count + 1, sizeof(*notes));
+	if (!notes)
+		return;
+	for (size_t i = 0; i < count; i++)
+		notes[i] = snapshot->notes.items[i];
+	notes[snapshot->notes.count++].text = text;
+	snapshot->notes.items = notes;
+	if (snapshot->trigger == GMT_TRIGGER_EXIT)
+		gmt_note("%s", text);
+}
+
 static bool walk_once(struct reach *reach)
 {
 	struct gmt_walk *walk = &reach->walk;
@@ -223,4 +245,6 @@ void gmt_reach_take(struct gmt_dump *dump, uint32_t seconds)
 	/* The operation that failed has tensors on its native stack. */
 	reach.walk.lacks_roots |= dump->snapshot.trigger == GMT_TRIGGER_OUT_OF_MEMORY;
 	conclude(&reach);
+	if (reach.walk.was_late || reach.walk.was_full)
+		admit_gaps(&reach);
 }

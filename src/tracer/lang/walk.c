@@ -10,6 +10,7 @@
 /* At most 48 MiB of steps, 16 MiB of slots and 32 MiB of copies, touched only as they are used. */
 enum { MAX_STEPS = 1 << 21, SLOT_BITS = 22, PAGE_BYTES = 4096, PAGES = 8192 };
 enum { STEPS_PER_LOOK_AT_CLOCK = 1024, ADDRESS_BITS = 48, CHAIN_END = GMT_WALK_MAX_CHAIN / 2 };
+enum { NEIGHBOURHOOD_BYTES = 256, LEAST_OBJECT_BYTES = 16 };
 
 struct gmt_page_copy {
 	uintptr_t start;
@@ -20,15 +21,15 @@ struct gmt_page_copy {
 static bool is_late(struct gmt_walk *walk)
 {
 	if (!walk->is_over && gmt_clock_ms() >= walk->deadline_ms)
-		walk->is_over = walk->has_gaps = true;
+		walk->is_over = walk->has_gaps = walk->was_late = true;
 	return walk->is_over;
 }
 
-static bool copy(void *to, uintptr_t from, size_t bytes)
+static bool copy(const struct gmt_walk *walk, void *to, uintptr_t from, size_t bytes)
 {
 	struct iovec local = { to, bytes };
 	struct iovec remote = { (void *)from, bytes };
-	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)bytes;
+	return process_vm_readv(walk->pid, &local, 1, &remote, 1, 0) == (ssize_t)bytes;
 }
 
 /* Reading managed memory would move it off the GPU, so blocks are left alone. */
@@ -41,7 +42,7 @@ static const char *page_at(struct gmt_walk *walk, uintptr_t address)
 			return NULL;
 		is_late(walk);
 		page->start = start;
-		page->is_readable = copy(page->bytes, start, PAGE_BYTES);
+		page->is_readable = copy(walk, page->bytes, start, PAGE_BYTES);
 	}
 	return page->is_readable ? page->bytes : NULL;
 }
@@ -78,9 +79,12 @@ void gmt_walk_text(struct gmt_walk *walk, char *to, size_t room, uintptr_t from)
 	to[length] = '\0';
 }
 
+/* Neighbours are met together, so their slots share a cache line. */
 static uint32_t *slot_of(const struct gmt_walk *walk, uintptr_t object)
 {
-	size_t slot = object * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SLOT_BITS);
+	size_t slot =
+		object / NEIGHBOURHOOD_BYTES * UINT64_C(0x9E3779B97F4A7C15) >> (64 - SLOT_BITS);
+	slot ^= object % NEIGHBOURHOOD_BYTES / LEAST_OBJECT_BYTES;
 	while (walk->visited[slot] && walk->steps.items[walk->visited[slot] - 1].object != object)
 		slot = (slot + 1) % (1U << SLOT_BITS);
 	return &walk->visited[slot];
@@ -97,7 +101,7 @@ void gmt_walk_add(struct gmt_walk *walk, struct gmt_step_to step)
 	if (!gmt_walk_is_new(walk, step.object))
 		return;
 	if (walk->steps.count == MAX_STEPS) {
-		walk->has_gaps = true;
+		walk->has_gaps = walk->was_full = true;
 		return;
 	}
 	if (step.from != GMT_NONE)
@@ -169,10 +173,11 @@ void gmt_array_put(struct gmt_array *array, const char *format, ...)
 bool gmt_walk_run(struct gmt_walk *walk, const struct gmt_walker *walker)
 {
 	char byte;
+	walk->pid = getpid();
 	walk->visited = gmt_arena_alloc(walk->arena, 1U << SLOT_BITS, sizeof(*walk->visited));
 	walk->pages = gmt_arena_alloc(walk->arena, PAGES, sizeof(*walk->pages));
 	if (!walk->visited || !walk->pages || !GMT_RESERVE(walk->arena, walk->steps, MAX_STEPS) ||
-	    !copy(&byte, (uintptr_t)walk, 1))
+	    !copy(walk, &byte, (uintptr_t)walk, 1))
 		return false;
 	walker->add_roots(walk);
 	for (uint8_t round = 0; round < walker->rounds; round++) {

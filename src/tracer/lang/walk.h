@@ -43,12 +43,16 @@ struct gmt_walk {
 	/* With either, a block that was not found may still be held. */
 	bool has_gaps;
 	bool lacks_roots;
+	/* Two of the causes of gaps. */
+	bool was_late;
+	bool was_full;
 
 	GMT_LIST(struct gmt_step_to) steps;
 	uint32_t *visited;
 	struct gmt_page_copy *pages;
 	size_t certain_count;
 	bool is_over;
+	int pid;
 	void *reader;
 };
 
