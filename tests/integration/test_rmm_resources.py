@@ -414,14 +414,16 @@ def test_doctor_and_the_script_know_the_releases(lab, release):
 
 
 def test_line_is_not_in_cudf_even_if_the_program_is_installed_too(lab):
-    site = lab.folder / "site-packages"
+    # The name of a folder above the packages says nothing.
+    site = lab.folder / "rmm" / "site-packages"
     for package, source in {
+        "rmm": (HERE.parent / "simulator/site-packages/simrmm.py").read_text(),
         "cudf": "def read(pool): return pool.allocate(1 << 20)",
         "application": "import cudf\ndef load(pool): return cudf.read(pool)",
     }.items():
         (site / package).mkdir(parents=True)
         (site / package / "__init__.py").write_text(source)
-    main = "import application, simrmm\napplication.load(simrmm.Resource('plain'))"
+    main = "import application, rmm\napplication.load(rmm.Resource('plain'))"
     (site / "application/__main__.py").write_text(main)
     path = f"{site}:{HERE.parent / 'simulator/site-packages'}"
     run = lab.run(sys.executable, "-S", "-m", "application", env={"PYTHONPATH": path})

@@ -17,10 +17,11 @@ const struct gmt_framework *gmt_framework_of(const struct gmt_pool *pool)
 
 bool gmt_framework_owns(const char *path)
 {
-	for (size_t i = 0; gmt_frameworks[i]; i++)
+	const char *inside = strstr(path, "-packages/");
+	for (size_t i = 0; inside && gmt_frameworks[i]; i++)
 		if ((gmt_frameworks[i]->python_folder &&
-		     strstr(path, gmt_frameworks[i]->python_folder)) ||
-		    gmt_any_of(gmt_contains, path, gmt_frameworks[i]->python_libraries))
-			return gmt_contains(path, "-packages/");
+		     strstr(inside, gmt_frameworks[i]->python_folder)) ||
+		    gmt_any_of(gmt_contains, inside, gmt_frameworks[i]->python_libraries))
+			return true;
 	return false;
 }
