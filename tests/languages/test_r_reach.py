@@ -163,3 +163,15 @@ def test_a_model_and_its_optimizer_have_roles_and_the_names_that_users_type(r):
         "optimizer$state[[2]]$exp_avg": "optimizer",
         None: "other",
     }
+
+
+def test_a_leak_is_held_by_its_list_and_not_by_the_loops_variable(r):
+    source = """
+        results <- list()
+        for (i in 1:40) {
+          y <- torch_randn(4 * MIB)
+          results[[i]] <- y
+        }
+    """
+    leak = only(r.run(source, env=CHECK, status=FAILING).process.findings())
+    assert leak["held_by"] == "results[[39]]"

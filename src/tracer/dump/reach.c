@@ -9,6 +9,7 @@
 
 /* Where the program runs on, an object may move behind the walk, but hardly behind two. */
 enum { MAX_WALKS = 2 };
+enum { CANDIDATES = 8 };
 
 struct reach {
 	struct gmt_dump *dump;
@@ -100,24 +101,67 @@ static int compare_as_name(const struct reach *reach, const struct gmt_wanted *f
 		     : gmt_order(blocks[first->index].born_event, blocks[second->index].born_event);
 }
 
+/* The blocks that a site may be named after, best first. */
+struct candidates {
+	const struct gmt_wanted *items[CANDIDATES];
+};
+
+static void consider(const struct reach *reach, struct candidates *best,
+		     const struct gmt_wanted *wanted)
+{
+	for (size_t i = 0; i < CANDIDATES && wanted; i++) {
+		const struct gmt_wanted *other = best->items[i];
+		if (!other || compare_as_name(reach, wanted, other) > 0) {
+			best->items[i] = wanted;
+			wanted = other;
+		}
+	}
+}
+
+/* Such as history[39] and history[40]. */
+static bool differ_in_numbers_alone(const char *first, const char *second)
+{
+	static const char digits[] = "0123456789";
+	bool differ = !gmt_same_text(first, second);
+	for (;; first++, second++) {
+		first += strspn(first, digits);
+		second += strspn(second, digits);
+		if (*first != *second || !*first)
+			return differ && *first == *second;
+	}
+}
+
+/* A loop's own variables hold its latest blocks too, but what piles up is in a collection. */
+static const char *choose_name(struct reach *reach, const struct candidates *best)
+{
+	struct gmt_array arrays[CANDIDATES];
+	size_t count = 0;
+	while (count < CANDIDATES && describe(reach, best->items[count], &arrays[count]))
+		count++;
+	for (size_t i = 0; i < count; i++)
+		for (size_t later = i + 1; later < count; later++)
+			if (strchr(arrays[i].path, '[') &&
+			    differ_in_numbers_alone(arrays[i].path, arrays[later].path))
+				return gmt_arena_copy(reach->dump->arena, arrays[i].path);
+	return count ? gmt_arena_copy(reach->dump->arena, arrays[0].path) : NULL;
+}
+
 /* A site goes by the newest of its blocks that is held most surely, and is no trifle. */
 static void name_sites(struct reach *reach)
 {
 	struct gmt_dump *dump = reach->dump;
-	struct gmt_array array;
-	const struct gmt_wanted **best =
-		gmt_arena_alloc(&reach->scratch, dump->snapshot.sites.count, sizeof(void *));
+	struct candidates *best =
+		gmt_arena_alloc(&reach->scratch, dump->snapshot.sites.count, sizeof(*best));
 	for (size_t i = 0; best && i < reach->walk.wanted.count; i++) {
 		const struct gmt_wanted *wanted = &reach->walk.wanted.items[i];
-		const struct gmt_block *block = &dump->blocks.items[wanted->index];
-		const struct gmt_wanted **other = &best[block->site->export_index];
-		if (!*other || compare_as_name(reach, wanted, *other) > 0)
-			*other = wanted;
+		consider(reach, &best[dump->blocks.items[wanted->index].site->export_index],
+			 wanted);
 	}
 	for (size_t i = 0; best && i < dump->snapshot.sites.count; i++) {
 		struct gmt_site *site = &dump->snapshot.sites.items[i];
-		if (describe(reach, best[i], &array))
-			site->held_by = site->seen.holder = gmt_arena_copy(dump->arena, array.path);
+		const char *name = choose_name(reach, &best[i]);
+		if (name)
+			site->held_by = site->seen.holder = name;
 	}
 }
 
