@@ -249,6 +249,12 @@ def test_out_of_memory(r):
     assert "OUT OF MEMORY torch_randn(400 * MIB) at top level asked for 400 MiB" in said(run)
 
 
+def test_results_that_fill_the_gpu_get_advice_in_rs_words(r):
+    source = "results <- list(); for (i in 1:100) results[[i]] <- torch_randn(20 * MIB)"
+    run = r.run(source, env={"SIMGPU_CAPACITY_MIB": 1024}, status=1)
+    assert "keeping as.array() of what torch_randn(20 * MIB) at top level makes" in said(run)
+
+
 def test_sigusr1_stays_rs_and_dump_needs_none(r):
     source = """
         x <- torch_randn(8 * MIB)

@@ -88,3 +88,14 @@ def test_graphs_that_fill_the_gpu_need_with_no_grad(program):
     saved_bytes = failed.device["peak_live_bytes"] - followed.device["peak_live_bytes"]
     assert followed.findings(kind="out-of-memory") == []
     assert advice["saves_bytes"] == pytest.approx(saved_bytes, rel=0.25)
+
+
+def test_results_that_fill_the_gpu_need_as_array(program):
+    limit = {"SIMTORCH_LIMIT_MIB": 24}
+    failed = program("results", env=limit, status=1).process
+    advice = failed.findings(kind="out-of-memory")[0]["advice"][0]
+    assert "keeping as.array() of what results.R:5 makes (held by results[[" in advice["text"]
+    followed = program("results", "array", env=limit).process
+    saved_bytes = failed.device["peak_live_bytes"] - followed.device["peak_live_bytes"]
+    assert followed.findings(kind="out-of-memory") == []
+    assert advice["saves_bytes"] == pytest.approx(saved_bytes, rel=0.25)

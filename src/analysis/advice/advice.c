@@ -126,7 +126,7 @@ static void advise_on_results(struct adviser *adviser, const struct pile *pile, 
 {
 	const struct gmt_budget *budget = adviser->budget;
 	enum gmt_phase phase = gmt_phase_at(budget->snapshot, pile->site->stack);
-	const char *copy = pile->site->pool == GMT_NONE ? NULL : budget->framework->host_array;
+	const char *copy = pile->site->pool == GMT_NONE ? NULL : adviser->words.host_array;
 	if (phase == GMT_PHASE_GATHER && adviser->words.move_results)
 		add_saving(adviser, "move-results", bytes, adviser->words.move_results);
 	else if (!copy || (budget->snapshot->backward_passes && phase != GMT_PHASE_FORWARD))

@@ -34,9 +34,12 @@ struct gmt_dialect gmt_dialect_for(const struct gmt_budget *budget)
 			take_words(&words.move_results, row->move_results);
 			take_words(&words.half_precision, row->half_precision);
 			take_words(&words.plain_optimizer, row->plain_optimizer);
+			take_words(&words.host_array, row->host_array);
+			is_last |= row->is_whole;
 		}
 		if (is_last)
 			break;
 	}
+	take_words(&words.host_array, budget->framework->host_array);
 	return words;
 }

@@ -61,6 +61,8 @@ struct gmt_dialect {
 	const char *move_results;
 	const char *half_precision;
 	const char *plain_optimizer;
+	const char *host_array; /* instead of the framework's */
+	bool is_whole;		/* it is another language's, so later rows do not apply */
 };
 
 /* A setting that some buffers grow in proportion to, in a framework that takes all of its memory
