@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -65,6 +66,19 @@ def test_report_lists_buffers(lab, leak):
     assert "age" in entry.splitlines()[0]
     for words in (leak.where("forgotten"), "forget_one", "main"):
         assert words in entry
+
+
+def test_a_scripts_buffers_have_only_its_own_frames_unless_all_are_asked_for(lab):
+    run = lab.python("""
+        def make(): return simtorch.empty(MIB)  # @made
+        kept = make()  # @called
+    """)
+    brief, whole = (
+        re.findall(r"#\d+ +(.*)", lab.command("report", "--buffers", *flags, run.folder).stdout)
+        for flags in ([], ["--all"])
+    )
+    assert len(brief) == 2 and run.where("made") in brief[0] and run.where("called") in brief[1]
+    assert set(brief) < set(whole) and any("simtorch" in frame for frame in whole)
 
 
 def test_reused_folder_means_its_latest_run(lab):

@@ -24,14 +24,24 @@ static int by_site_then_age(const void *a, const void *b)
 	return order ? order : gmt_order(first->buffer->address, second->buffer->address);
 }
 
+static bool is_users_script(const struct gmt_location *location)
+{
+	return location && location->file && !location->module &&
+	       !gmt_blame_is_installed(location->file);
+}
+
+/* Beneath a script's line lie dozens of frames of packages and their interpreter, which would bury
+ * the list. */
 static void write_stack(const struct gmt_rendering *rendering, const struct gmt_snapshot *snapshot,
 			uint32_t stack)
 {
 	struct gmt_trace trace;
 	gmt_snapshot_trace(snapshot, stack, &trace);
+	bool is_whole = rendering->all || !is_users_script(gmt_blame(snapshot, stack).location);
 	for (size_t i = 0; i < trace.count; i++)
-		gmt_out_line(rendering->out, "      #%-2zu %s", i,
-			     gmt_words_location(rendering->arena, trace.items[i]));
+		if (is_whole || is_users_script(trace.items[i]))
+			gmt_out_line(rendering->out, "      #%-2zu %s", i,
+				     gmt_words_location(rendering->arena, trace.items[i]));
 }
 
 static const char *describe_tensor(struct gmt_arena *arena, const struct gmt_site *site,
