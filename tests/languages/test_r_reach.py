@@ -1,5 +1,6 @@
 """What real Rs can still reach, and what is garbage, with r/torch on the simulator's libtorch."""
 
+import pytest
 from harness import FAILING, MIB, TIMEOUT_S, only
 from runtimes import said
 
@@ -175,3 +176,27 @@ def test_a_leak_is_held_by_its_list_and_not_by_the_loops_variable(r):
     """
     leak = only(r.run(source, env=CHECK, status=FAILING).process.findings())
     assert leak["held_by"] == "results[[39]]"
+
+
+UNFINISHED = {
+    "lapply": "lapply(1:3, function(i) if (i < 3) make() else quit())",
+    "map": "Map(function(i) if (i < 3) make() else quit(), 1:3)",
+    "arguments": "list(make(), make(), quit())",
+    "loop": "for (x in list(0, make(), make())) quit()",
+    "nested": "for (x in list(0, make(), make())) for (i in 1:2) eval(quote(quit()))",
+}
+
+
+@pytest.mark.parametrize("prepare", ["identity", "compiler::cmpfun"])
+@pytest.mark.parametrize("way", UNFINISHED)
+def test_what_an_unfinished_call_holds_is_not_garbage(r, way, prepare):
+    run = r.run(f"""
+        invisible(compiler::enableJIT(0))
+        make <- function() {{ torch_randn(3 * MIB); torch_randn(4 * MIB) }}
+        main <- {prepare}(function() {{ gc(); {UNFINISHED[way]} }})
+        main()
+    """)
+    held = [tensor for tensor in run.process["tensors"] if tensor["name"]]
+    assert [tensor["bytes"] for tensor in held] == [4 * MIB, 4 * MIB]
+    assert all(tensor["name"].startswith("(an unfinished call)") for tensor in held)
+    assert "8.0 MiB is your data" in said(run)

@@ -11,6 +11,7 @@
 
 enum { IS_FUNCTION = 4, MAX_CALLS = 128, MAX_CONTEXTS = 1024, MAX_PARENTS = 64 };
 enum { FIRST_WITH_RELATIVE_PC = 4, INSTRUCTION_BYTES = 8, LAST_LINE = 2, INDEX_TABLES = 4 };
+enum { OPERANDS = 3 }; /* among a context's stacks */
 
 /* RCNTXT, as far as it is needed. The fields about code describe the caller. */
 struct context {
@@ -315,7 +316,7 @@ bool gmt_r_frames_in_full_gc(void)
 	return false;
 }
 
-const struct gmt_r_context_layout gmt_r_context_layout = {
+struct gmt_r_context_layout gmt_r_context_layout = {
 	.arguments = offsetof(struct context, arguments),
 	.environment = offsetof(struct context, environment),
 };
@@ -328,5 +329,7 @@ uintptr_t gmt_r_frames_innermost(void)
 bool gmt_r_frames_init(int minor)
 {
 	is_newer = minor >= FIRST_WITH_RELATIVE_PC;
+	gmt_r_context_layout.operands = is_newer ? offsetof(struct context, newer.stacks[OPERANDS])
+						 : offsetof(struct context, older.stacks[OPERANDS]);
 	return gmt_dl_import(RTLD_DEFAULT, imports, GMT_LENGTH(imports), &api) == 0;
 }

@@ -30,7 +30,8 @@ bool gmt_r_frames_in_full_gc(void);
 /* For a reader on another thread: the innermost context, whose first word leads to the next, and
  * the offsets of what each keeps alive. */
 uintptr_t gmt_r_frames_innermost(void);
-extern const struct gmt_r_context_layout {
+extern struct gmt_r_context_layout {
 	size_t arguments;
 	size_t environment;
+	size_t operands; /* where the top of bytecode's stack was as it began */
 } gmt_r_context_layout;

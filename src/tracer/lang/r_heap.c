@@ -13,7 +13,7 @@
 
 #define AT(field) offsetof(struct api, field)
 
-enum { DOTS = 17, EXPRESSIONS = 20, WEAK_REFERENCE = 23, RCPP_LIST = 0x7F };
+enum { DOTS = 17, EXPRESSIONS = 20, WEAK_REFERENCE = 23, STACKS = 0x7E, RCPP_LIST = 0x7F };
 enum { MAX_ITEMS = 1 << 26, MAX_PAIRS = 1 << 20, MAX_CONTEXTS = 1 << 14 };
 
 static struct api {
@@ -30,6 +30,13 @@ static const struct gmt_import imports[] = {
 	{ "Rf_install", AT(symbol) },
 };
 
+/* Addresses of R's variables, or 0, which reads as an empty stack. */
+static struct {
+	uintptr_t protected;
+	uintptr_t protected_count;
+	uintptr_t operands_top;
+} stacks;
+
 static uintptr_t options;
 static _Atomic uintptr_t rcpp_variables;
 static _Atomic size_t rcpp_variables_bytes;
@@ -41,6 +48,9 @@ bool gmt_r_heap_init(void)
 		return false;
 	/* R makes this symbol as it starts, so the call only looks it up. */
 	options = api.symbol(".Options");
+	stacks.protected = (uintptr_t)gmt_dl_find(RTLD_DEFAULT, "R_PPStack");
+	stacks.protected_count = (uintptr_t)gmt_dl_find(RTLD_DEFAULT, "R_PPStackTop");
+	stacks.operands_top = (uintptr_t)gmt_dl_find(RTLD_DEFAULT, "R_BCNodeStackTop");
 	return true;
 }
 
@@ -151,6 +161,42 @@ static void look_at_preserved(struct gmt_walk *walk, uint32_t step, uintptr_t pa
 		       GMT_R_ROUND_PRESERVED);
 }
 
+/* What R's own C code is working on. */
+static void look_at_protected(struct gmt_walk *walk, uint32_t step)
+{
+	int32_t count;
+	uintptr_t items = gmt_walk_word(walk, stacks.protected, 0);
+	gmt_walk_read(walk, &count, stacks.protected_count, sizeof(count));
+	for (int32_t i = 0; i < count && !walk->is_over; i++)
+		follow(walk, gmt_walk_word(walk, items, (size_t)i), step, GMT_R_EDGE_SILENT,
+		       GMT_R_ROUND_STACKS);
+}
+
+/* R does not export the bottom of bytecode's stack, but the outermost context began there. */
+static uintptr_t find_first_operand(struct gmt_walk *walk)
+{
+	uintptr_t context = gmt_r_frames_innermost();
+	for (size_t i = 0; i < MAX_CONTEXTS && gmt_walk_word(walk, context, 0); i++)
+		context = gmt_walk_word(walk, context, 0);
+	return gmt_walk_word(walk, context + gmt_r_context_layout.operands, 0);
+}
+
+/* A cell is a tag and a value. Small tags mark numbers, or a count of cells that are not values. */
+static void look_at_operands(struct gmt_walk *walk, uint32_t step)
+{
+	enum { CELL_BYTES = 16, RAW_CELLS = 254, LAST_SMALL_TAG = 255, MAX_CELLS = 1 << 20 };
+	uintptr_t first = find_first_operand(walk);
+	size_t count = (gmt_walk_word(walk, stacks.operands_top, 0) - first) / CELL_BYTES;
+	for (size_t i = 0; i < count && count <= MAX_CELLS && !walk->is_over; i++) {
+		uint32_t tag = (uint32_t)gmt_walk_word(walk, first + i * CELL_BYTES, 0);
+		uintptr_t value = gmt_walk_word(walk, first + i * CELL_BYTES, 1);
+		if (tag == RAW_CELLS)
+			i += (uint32_t)value;
+		else if (!tag || tag > LAST_SMALL_TAG)
+			follow(walk, value, step, GMT_R_EDGE_SILENT, GMT_R_ROUND_STACKS);
+	}
+}
+
 static void follow_parts(struct gmt_walk *walk, uint32_t step, size_t first, size_t last)
 {
 	for (size_t word = first; word <= last; word++)
@@ -164,6 +210,11 @@ static void look_into(struct gmt_walk *walk, uint32_t step)
 	uint8_t type = walk->steps.items[step].type;
 	if (type >= GMT_R_NATIVE_UNKNOWN) {
 		gmt_r_native_look_into(walk, step);
+		return;
+	}
+	if (type == STACKS) {
+		look_at_protected(walk, step);
+		look_at_operands(walk, step);
 		return;
 	}
 	if (type == RCPP_LIST) {
@@ -229,6 +280,9 @@ static void add_roots(struct gmt_walk *walk)
 	follow(walk, *api.namespaces, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
 	follow(walk, options, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
 	follow(walk, *api.last_value, GMT_NONE, 0, GMT_R_ROUND_PACKAGES);
+	/* One step stands for both stacks until its round, so that what has a name keeps it. */
+	gmt_walk_add(walk, (struct gmt_step_to){ (uintptr_t)&stacks, 0, GMT_NONE,
+						 GMT_R_ROUND_STACKS, STACKS });
 	add_preserved(walk);
 }
 

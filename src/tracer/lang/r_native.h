@@ -9,6 +9,7 @@ enum gmt_r_round {
 	GMT_R_ROUND_GLOBAL,
 	GMT_R_ROUND_CALLS,
 	GMT_R_ROUND_PACKAGES,
+	GMT_R_ROUND_STACKS,    /* values with no name yet, such as the list that lapply() fills */
 	GMT_R_ROUND_AUTOGRAD,  /* through members that are known to be in use */
 	GMT_R_ROUND_PRESERVED, /* by C++ code, such as a hook, whose owner is not known */
 	GMT_R_ROUND_UNKNOWN,   /* through words that may be stale */

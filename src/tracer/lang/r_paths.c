@@ -103,6 +103,7 @@ static void put_objects(struct gmt_walk *walk, uint32_t step, struct gmt_array *
 	uint8_t round = step_at(&path, 0)->round;
 	gmt_array_put(array, "%s",
 		      round == GMT_R_ROUND_GLOBAL      ? ".GlobalEnv"
+		      : round == GMT_R_ROUND_STACKS    ? "(an unfinished call)"
 		      : round == GMT_R_ROUND_PRESERVED ? "(kept by C++)"
 						       : "(a call)");
 	for (size_t i = 0; i + 1 < path.count; i++) {
