@@ -28,7 +28,8 @@ enum { GMT_R_TYPE_MASK = 0x1F, GMT_R_IS_ALTERNATIVE = 0x80, GMT_R_IMMEDIATE_TYPE
 /* Zeroed for R's own thread. */
 struct gmt_r_reader {
 	bool is_guarded; /* R may be running, so each address is tested first */
-	uintptr_t readable_pages[16];
+	/* A stack touches many pages, and each test is a system call. */
+	uintptr_t readable_pages[256];
 };
 
 bool gmt_r_copy(struct gmt_r_reader *reader, void *to, const void *from, size_t bytes);
