@@ -200,3 +200,14 @@ def test_what_an_unfinished_call_holds_is_not_garbage(r, way, prepare):
     assert [tensor["bytes"] for tensor in held] == [4 * MIB, 4 * MIB]
     assert all(tensor["name"].startswith("(an unfinished call)") for tensor in held)
     assert "8.0 MiB is your data" in said(run)
+
+
+def test_a_stale_word_does_not_lead_the_search_through_rs_own_pages(r):
+    run = r.run("""
+        loss <- torch_randn(8 * MIB)$square(2 * MIB)
+        filler <- as.pairlist(1:1e6)
+        stale <- .Call("make_stale_word")
+        stopifnot(!is.null(stale))
+        rm(loss)
+    """)
+    assert sum(site["garbage_bytes"] for site in run.process.sites(kind="tensor")) == 10 * MIB

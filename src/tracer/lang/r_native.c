@@ -5,6 +5,7 @@
 #include "tracer/lang/r_native.h"
 
 #include "tracer/lang/r_tensors.h"
+#include "tracer/lang/r_words.h"
 
 /* Words of an AutogradMeta after its name. */
 enum { GRADIENT, MAKER };
@@ -26,6 +27,25 @@ static void follow_tensor(struct gmt_walk *walk, uintptr_t tensor, uint32_t from
 		add(walk, tensor, from, GMT_R_NATIVE_TENSOR, round);
 }
 
+/* Most have NULL for attributes, which is its own. R's collector links each to the next and back,
+ * but may be moving it. */
+static bool is_r_object(struct gmt_walk *walk, uintptr_t object)
+{
+	enum { NEXT = 2, PREVIOUS };
+	uintptr_t attributes = gmt_walk_word(walk, object, GMT_R_AT_ATTRIBUTES);
+	return (attributes && gmt_walk_word(walk, attributes, GMT_R_AT_ATTRIBUTES) == attributes &&
+		gmt_walk_word(walk, attributes, GMT_R_AT_HEAD) == attributes) ||
+	       gmt_walk_word(walk, gmt_walk_word(walk, object, NEXT), PREVIOUS) == object;
+}
+
+/* R's pages come from malloc too. Each starts with a link to the next, so one stale word would lead
+ * through all of R's objects, garbage included. */
+static bool is_native_chunk(struct gmt_walk *walk, uintptr_t object)
+{
+	return gmt_r_chunk_bytes(walk, object) && !is_r_object(walk, object) &&
+	       !is_r_object(walk, object + sizeof(void *));
+}
+
 static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, enum gmt_r_round round)
 {
 	char class[GMT_R_CLASS_BYTES];
@@ -37,7 +57,7 @@ static void follow(struct gmt_walk *walk, uintptr_t object, uint32_t from, enum 
 	else if (GMT_ANY_OF(gmt_starts_with, class, "N5torch8autograd9generated",
 			    "N5torch8autograd14AccumulateGradE"))
 		add(walk, object, from, GMT_R_NATIVE_NODE, round);
-	else if (round == GMT_R_ROUND_UNKNOWN ? gmt_r_chunk_bytes(walk, object) != 0
+	else if (round == GMT_R_ROUND_UNKNOWN ? is_native_chunk(walk, object)
 					      : gmt_starts_with(class, "N5torch"))
 		add(walk, object, from, GMT_R_NATIVE_UNKNOWN, GMT_R_ROUND_UNKNOWN);
 }

@@ -164,3 +164,18 @@ SEXP read_memory(SEXP reserved)
 {
 	return Rf_ScalarReal((double)lantern.memory(Rf_asLogical(reserved)));
 }
+
+/* Native memory with a word left over that points where one of R's pages of pairs now starts. Such
+ * a page is just under 8000 bytes from malloc: a link to the next, and then the objects. */
+SEXP make_stale_word(void)
+{
+	for (int tries = 0; tries < 1 << 24; tries++) {
+		size_t *page = (size_t *)R_MakeExternalPtr(NULL, R_NilValue, R_NilValue) - 1;
+		if ((size_t)page % 16 == 0 && page[-1] > 7900 && page[-1] < 8100) {
+			void **words = calloc(4, sizeof(*words));
+			words[1] = page;
+			return R_MakeExternalPtr(words, R_NilValue, R_NilValue);
+		}
+	}
+	return R_NilValue;
+}
