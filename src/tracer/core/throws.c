@@ -16,7 +16,7 @@ struct header {
 	void *rest[9];
 };
 
-static const char *type_of(_Unwind_Exception_Class class, const struct _Unwind_Exception *exception)
+static const char *type_of(uint64_t class, const struct _Unwind_Exception *exception)
 {
 	const uint64_t gnu_cpp = UINT64_C(0x474E5543432B2B00); /* "GNUCC++\0" */
 	return class == gnu_cpp ? ((const struct header *)exception - 1)->type->name : NULL;
@@ -26,7 +26,7 @@ static const char *type_of(_Unwind_Exception_Class class, const struct _Unwind_E
  * has been asked is as good as left: it is unwound next, or the program ends. Cancellation skips
  * that search. */
 __attribute__((used)) static _Unwind_Reason_Code personality(int version, _Unwind_Action actions,
-							     _Unwind_Exception_Class class,
+							     uint64_t class,
 							     struct _Unwind_Exception *exception,
 							     struct _Unwind_Context *context)
 {
