@@ -28,6 +28,18 @@ Test(objects, memory_belongs_to_the_gpu_that_its_subdevice_named)
 	cr_expect_eq(gmt_objects_gpu(id(MEMORY + 1), likely), named);
 }
 
+Test(objects, memory_awaits_a_site_until_it_is_assigned_or_freed)
+{
+	add_device();
+	cr_expect_not(gmt_objects_await_sites());
+	gmt_objects_add(id(MEMORY), id(DEVICE), 100);
+	gmt_objects_add(id(MEMORY + 1), id(DEVICE), 100);
+	gmt_objects_assign(id(MEMORY), gmt_gpu_by_ordinal(0), NULL);
+	cr_expect(gmt_objects_await_sites());
+	gmt_objects_free(id(MEMORY + 1));
+	cr_expect_not(gmt_objects_await_sites());
+}
+
 Test(objects, unnamed_device_keeps_its_first_guess)
 {
 	struct gmt_gpu *first = gmt_gpu_by_ordinal(0), *second = gmt_gpu_by_ordinal(1);

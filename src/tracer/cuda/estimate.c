@@ -6,6 +6,7 @@
 #include "tracer/cuda/nvml.h"
 #include "tracer/ledger/blocks.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/ledger/objects.h"
 
 static atomic_bool is_estimating;
 
@@ -46,10 +47,12 @@ uint64_t gmt_estimate_before_context(struct gmt_gpu *gpu)
 	return bytes;
 }
 
+/* Of two threads that retain a new primary context, the one that did not make it may return first,
+ * before the other has counted what the kernel driver allocated. */
 static bool is_observed(const struct gmt_gpu *gpu)
 {
 	gmt_lock();
-	bool is_kernel = gpu->facts.source == GMT_SOURCE_KERNEL;
+	bool is_kernel = gpu->facts.source == GMT_SOURCE_KERNEL || gmt_objects_await_sites();
 	gmt_unlock();
 	return is_kernel;
 }

@@ -98,6 +98,14 @@ void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_site_record
 		gmt_site_allocate(site, object->bytes);
 }
 
+bool gmt_objects_await_sites(void)
+{
+	for (struct object *object = NULL; (object = gmt_table_next(&objects, object));)
+		if (object->bytes && !object->gpu)
+			return true;
+	return false;
+}
+
 GMT_AFTER_FORK(reset)
 {
 	objects = (struct gmt_table){ 0 };

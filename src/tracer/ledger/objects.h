@@ -25,3 +25,6 @@ struct gmt_gpu *gmt_objects_gpu(uint64_t id, struct gmt_gpu *likely);
 
 /* Counts a memory object, under a site if there is one. */
 void gmt_objects_assign(uint64_t id, struct gmt_gpu *gpu, struct gmt_site_record *site);
+
+/* Whether any memory has been added and not yet assigned. */
+bool gmt_objects_await_sites(void);
