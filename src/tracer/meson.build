@@ -27,6 +27,7 @@ tracer_sources += files(
 
   'pools/cuda_jl.c',
   'pools/cupy.c',
+  'pools/cupy_direct.c',
   'pools/jax.c',
   'pools/numba.c',
   'pools/opaque.c',

@@ -7,12 +7,13 @@ hook that a steady program reaches is overwritten with a jump to the function be
 import ctypes
 import mmap
 import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 JUMP = b"\xff\x25\0\0\0\0"  # to the address that follows
-RETURN_ZERO = b"\x31\xc0\xc3"
 
 DRIVER_CALLS = """
     cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel cuGraphLaunch cuMemcpy cuMemcpyAsync
@@ -24,6 +25,7 @@ TORCH_CALLS = {
     "libtorch_cpu.so": "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EE"
     "RKS2_IN2at6TensorESaIS9_EEbbbS7_",
 }
+CUPY_CALLS = ("has_hooks", "pool_malloc", "pooled_dealloc")
 
 libc = ctypes.CDLL("libc.so.6")
 libc.mprotect.argtypes = [c_size_t, c_size_t, c_int]
@@ -41,6 +43,16 @@ def both(library, symbol):
     """What dlsym gives the program, and what it would give without us."""
     given = ctypes.cast(library[symbol], c_void_p).value
     return given, real_dlsym(library._handle, symbol.encode())
+
+
+def own_symbols(library):
+    """The addresses of all that it defines, exported or not."""
+    argv = ["nm", "--defined-only", library._name]
+    listing = subprocess.check_output(argv, env=os.environ | {"LD_PRELOAD": ""}, text=True)
+    rows = map(str.split, listing.splitlines())
+    offsets = {name.partition(".lto_priv")[0]: int(offset, 16) for offset, _, name in rows}
+    base = both(library, "ioctl")[1] - offsets["ioctl"]
+    return {name: base + offset for name, offset in offsets.items()}
 
 
 def driver_call(name):
@@ -72,12 +84,14 @@ class Switch:
             ours, theirs = (ctypes.CFUNCTYPE(c_void_p)(f)() for f in both(plugin, "GetPjrtApi"))
             self.patch(ours, ctypes.string_at(theirs, c_size_t.from_address(theirs).value))
 
-    def cover_cupy(self, memory_hook):
-        """This also skips CuPy's own look for hooks, so it errs against us."""
-        pointer = ctypes.pythonapi.PyCapsule_GetPointer
-        pointer.argtypes, pointer.restype = [ctypes.py_object, c_char_p], c_void_p
-        capsule = memory_hook.__pyx_capi__["_has_memory_hooks"]
-        self.patch(pointer(capsule, b"int (int __pyx_skip_dispatch)"), RETURN_ZERO)
+    def cover_cupy(self, _memory_hook):
+        """What these wrap is known only to the library, which keeps it in `real_NAME`."""
+        symbols = own_symbols(loaded("libgpumemtrace.so"))
+        for name in CUPY_CALLS:
+            if real := c_void_p.from_address(symbols[f"real_{name}"]).value:
+                self.divert(symbols[name], real)
+            else:
+                print(f"CuPy's {name} is not wrapped", file=sys.stderr)
 
     def divert(self, hook, real):
         if hook and hook != real:

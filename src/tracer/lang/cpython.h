@@ -19,10 +19,13 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2, GMT_PY_FASTCALL = 0x80 };
 	FUNCTION(int, Py_IsInitialized, void) \
 	FUNCTION(const void *, PyGILState_GetThisThreadState, void) \
 	DATA(PyCode_Type) \
+	DATA(PyLong_Type) \
 	DATA(_PyEval_EvalFrameDefault) \
 	DATA(_Py_NoneStruct) \
 	DATA(PyExc_Exception) \
 	DATA(PyCell_Type) \
+	DATA(PyModuleDef_Type) \
+	FUNCTION(void *, PyType_GetSlot, void *type, int slot) \
 	FUNCTION(const char *, Py_GetVersion, void) \
 	FUNCTION(int, PyCode_Addr2Line, const void *code, int offset) \
 	FUNCTION(int, Py_AddPendingCall, int (*function)(void *), void *argument) \
@@ -57,6 +60,8 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2, GMT_PY_FASTCALL = 0x80 };
 	FUNCTION(void *, PyErr_Occurred, void) \
 	FUNCTION(int, PyErr_ExceptionMatches, void *type) \
 	FUNCTION(void, PyErr_Clear, void) \
+	FUNCTION(void, PyErr_Fetch, void **type, void **error, void **traceback) \
+	FUNCTION(void, PyErr_Restore, void *type, void *error, void *traceback) \
 	FUNCTION(int, PyGILState_Check, void) \
 	FUNCTION(int, PyGILState_Ensure, void) \
 	FUNCTION(void, PyGILState_Release, int state) \

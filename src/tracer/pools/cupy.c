@@ -1,15 +1,16 @@
 /* CuPy 13 and 14. Its pools call memory hooks, but only those that the calling thread has
  * registered. cupy.cuda.memory asks for them through two functions that it imports from the
  * capsules of cupy.cuda.memory_hook. We replace those just before it does, so every thread has our
- * hook, and the program never sees it among its own. All of this runs with the GIL. */
+ * hook, and the program never sees it among its own. Most arrays go past the hook, as cupy_direct.h
+ * says. All of this runs with the GIL. */
 #include <dlfcn.h>
 
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
 #include "tracer/lang/cpython.h"
-#include "tracer/lang/python_callbacks.h"
 #include "tracer/ledger/holds.h"
 #include "tracer/ledger/journal.h"
+#include "tracer/pools/cupy_direct.h"
 #include "tracer/pools/record.h"
 
 #define HOOK_NAME "gpumemtrace"
@@ -94,14 +95,6 @@ static void after_segment(struct keywords keywords)
 	}
 }
 
-/* The pool holds no lock here, so the census may have the GIL. */
-static void report_failure(uint32_t ordinal, uint64_t bytes)
-{
-	void *released = gmt_python_release();
-	gmt_pool_failed(&adapter, ordinal, bytes);
-	gmt_python_reacquire(released);
-}
-
 static void after_block(struct keywords keywords)
 {
 	uint64_t address = argument(keywords, MEM_PTR);
@@ -109,7 +102,7 @@ static void after_block(struct keywords keywords)
 	if (address)
 		gmt_pool_carved(&adapter, address, bytes);
 	else if (bytes)
-		report_failure((uint32_t)argument(keywords, DEVICE_ID), bytes);
+		gmt_cupy_failed(&adapter, (uint32_t)argument(keywords, DEVICE_ID), bytes);
 }
 
 static void before_free(struct keywords keywords)
@@ -143,7 +136,7 @@ static void *call_handler(void *index, void *const *arguments, ssize_t positiona
 static int has_hooks(int skip_dispatch)
 {
 	(void)skip_dispatch;
-	return 1;
+	return gmt_cupy_direct_has_hooks(real_has_hooks);
 }
 
 static void *get_hooks(int skip_dispatch)
@@ -207,7 +200,10 @@ static void *init_module(void)
 		replace_capsules();
 	if (!real_get_hooks)
 		gmt_note("this version of CuPy is not supported, so its blocks are not traced");
-	return real_init();
+	void *definition = real_init();
+	if (definition && real_get_hooks)
+		gmt_cupy_direct_start(definition, &adapter);
+	return definition;
 }
 
 static void *wrap_entry(void *found)
