@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from comparing import HOSTS, SOURCES
-from harness import BUILD, HERE, PROGRAMS, SIMULATOR, find_marks
+from harness import BUILD, HERE, MIB, PROGRAMS, SIMULATOR, find_marks
 
 ROOT = HERE.parents[1]
 THREADED = ["share-a-pool", "share-the-driver", "unload-libraries"]
@@ -57,6 +57,19 @@ def sanitized_library():
 def test_library_has_no_races(lab, sanitized_library, scenario):
     run = run_threads(lab, threads_program("gcc", "thread"), scenario, library=sanitized_library)
     assert run.exact().count(at="carved", kind="tensor") == run.facts["blocks"]
+
+
+@pytest.mark.parametrize("is_sanitized", [False, True])
+def test_arrays_that_pass_between_threads(lab, request, is_sanitized):
+    if is_sanitized:
+        program, library = threads_program("gcc", "thread"), "sanitized_library"
+        run = run_threads(lab, program, "pass-arrays", library=request.getfixturevalue(library))
+    else:
+        run = run_threads(lab, HOSTS / "threads", "pass-arrays")
+    process = run.exact()
+    assert process.count(at="array", kind="buffer") == 1
+    assert process.device["peak_live_bytes"] <= run.facts["most"] * MIB
+    assert not process.findings(kind="bad-free")
 
 
 def test_library_has_no_races_with_exit(lab, sanitized_library):

@@ -31,6 +31,9 @@ foreach kind, flags : {'legacy': [], 'per_thread': ['-DCUDA_API_PER_THREAD_DEFAU
   )
 endforeach
 
+executable('arrays', 'programs/arrays.c', link_with: [program_support, sim_driver],
+  export_dynamic: true, kwargs: program_settings)
+
 executable('host', 'programs/host.c', link_with: program_support, kwargs: program_settings)
 
 # Optimized, so that only the unwind tables can get past their frames.

@@ -53,6 +53,7 @@ unit_tracer_sources = files(
   '../../src/tracer/ledger/block.c',
   '../../src/tracer/ledger/blocks.c',
   '../../src/tracer/core/clock.c',
+  '../../src/tracer/ledger/frees.c',
   '../../src/tracer/ledger/gpus.c',
   '../../src/tracer/ledger/history.c',
   '../../src/tracer/ledger/journal.c',

@@ -43,11 +43,13 @@ struct gmt_call {
 	bool had_context;
 	bool ends_capture;
 	uint64_t used_before_bytes;
+	uint64_t sources_era; /* stream_ordered.c's own */
 
 	/* A free is entered before the real call, since afterwards the address may already belong
 	 * to another thread. */
 	enum gmt_space freed_space;
 	uint64_t freed_key;
+	struct gmt_receipt *receipt; /* if it is in the journal, and `freed` is not yet known */
 	struct gmt_block freed;
 };
 

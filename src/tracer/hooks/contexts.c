@@ -8,6 +8,7 @@
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/hooks/parameters.h"
+#include "tracer/ledger/frees.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/pools/record.h"
 
@@ -59,6 +60,7 @@ void gmt_after_context(struct gmt_call *call, CUcontext context, bool primary)
 		return;
 	/* An earlier context may have taken its modules with it. */
 	gmt_layouts_forget();
+	gmt_pool_sources_forget();
 	call->callsite = gmt_pool_context_callsite(gmt_call_callsite(call));
 	gmt_ledger_lock();
 	uint32_t number = primary ? primary_number(call->gpu) : ++last_number;
@@ -84,7 +86,7 @@ static void sweep_block(const struct gmt_live_block *live, void *data)
 	struct gmt_site *facts = &live->block.site->facts;
 	if (live->block.context != sweep->number)
 		return;
-	gmt_incidents_freed(live->key, &live->block, sweep->callsite, true);
+	gmt_frees_remember(live->key, &live->block, sweep->callsite, true);
 	for (size_t i = 0; i < live->block.references; i++)
 		gmt_blocks_take(live->space, live->key, NULL);
 	/* After the free, which has kept the site as it was for a snapshot that is under way. */
@@ -96,6 +98,7 @@ static void sweep_block(const struct gmt_live_block *live, void *data)
 
 static void sweep(struct gmt_call *call, uint32_t number)
 {
+	gmt_pool_sources_forget();
 	/* The report at exit is about the moment before the runtime's own teardown. */
 	if (gmt_stage.is_exiting) {
 		atomic_store(&torn_down, true);
@@ -143,6 +146,7 @@ void gmt_after_primary_release(struct gmt_call *call, CUdevice device)
 void gmt_after_green_destroy(struct gmt_call *call)
 {
 	int count = 0;
+	gmt_pool_sources_forget();
 	if (GMT_ASK(device_count, &count))
 		for (CUdevice device = 0; device < count; device++)
 			gmt_after_primary_release(call, device);

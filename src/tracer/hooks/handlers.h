@@ -2,6 +2,7 @@
  * called with the lock held. */
 #pragma once
 
+#include "tracer/core/adapter.h"
 #include "tracer/hooks/call.h"
 
 /* memory.c */
@@ -21,12 +22,30 @@ void gmt_call_record(struct gmt_call *call, struct gmt_allocation record);
 void gmt_after_alloc(struct gmt_call *call, uint64_t address, uint64_t bytes, enum gmt_kind kind);
 void gmt_after_register(struct gmt_call *call, uint64_t address, uint64_t bytes);
 void gmt_after_import(struct gmt_call *call, uint64_t address);
-void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
-			   CUstream stream);
-void gmt_after_pool_create(CUmemoryPool handle, const void *properties);
-void gmt_before_pool_destroy(CUmemoryPool handle);
 void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key);
-void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
+/* Its two halves. The first returns false if there is nothing to take. */
+bool gmt_begin_free(struct gmt_call *call, enum gmt_space space, uint64_t key);
+void gmt_take_freed(struct gmt_call *call);
+
+/* The adapter whose pool the calling thread's driver call serves, or NULL. */
+static inline const struct gmt_adapter *gmt_pooling_adapter(const struct gmt_callsite *callsite)
+{
+	const struct gmt_adapter *adapter = callsite->adapter;
+	bool is_pooling = adapter && !callsite->bypasses_pool &&
+			  !(adapter->is_bypassed && adapter->is_bypassed());
+	return is_pooling ? adapter : gmt_thread.filling;
+}
+
+/* The framework for which each stream-ordered allocation is one tensor, or NULL. */
+static inline const char *gmt_async_owner(const struct gmt_callsite *callsite)
+{
+	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
+	if (adapter)
+		return adapter->passes_async_through && adapter != gmt_thread.filling
+			       ? adapter->name
+			       : NULL;
+	return callsite->package;
+}
 
 /* Sorts out what the call allocated, freed or was refused. */
 void gmt_call_settle(struct gmt_call *call, CUresult result);
@@ -41,6 +60,16 @@ static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
 	errno = call->saved_errno;
 	return result;
 }
+
+/* stream_ordered.c */
+void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes);
+void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
+			   CUstream stream);
+void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
+void gmt_after_pool_create(CUmemoryPool handle, const void *properties);
+void gmt_before_pool_destroy(CUmemoryPool handle);
+/* The handle of a pool, stream or context may now stand for another, or for another pool. */
+void gmt_pool_sources_forget(void);
 
 /* virtual.c */
 void gmt_after_create(struct gmt_call *call, uint64_t handle, const CUmemAllocationProp *where);

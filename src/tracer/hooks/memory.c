@@ -1,50 +1,28 @@
 /* Buffers that are known by their address: allocating them, freeing them, and failing to. */
 #include "tracer/core/collections.h"
-#include "tracer/core/table.h"
-#include "tracer/cuda/estimate.h"
+#include "tracer/cuda/driver.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/lang/languages.h"
+#include "tracer/ledger/frees.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/retries.h"
 #include "tracer/lifecycle/startup.h"
 #include "tracer/pools/record.h"
-
-/* The most that a stream-ordered pool may hold, by its handle. */
-static struct gmt_table pool_limits;
-
-static const struct gmt_adapter *pooling_adapter(const struct gmt_callsite *callsite)
-{
-	const struct gmt_adapter *adapter = callsite->adapter;
-	bool is_pooling = adapter && !callsite->bypasses_pool &&
-			  !(adapter->is_bypassed && adapter->is_bypassed());
-	return is_pooling ? adapter : gmt_thread.filling;
-}
-
-/* The framework for which each stream-ordered allocation is one tensor, or NULL. */
-static const char *async_owner(const struct gmt_callsite *callsite)
-{
-	const struct gmt_adapter *adapter = pooling_adapter(callsite);
-	if (adapter)
-		return adapter->passes_async_through && adapter != gmt_thread.filling
-			       ? adapter->name
-			       : NULL;
-	return callsite->package;
-}
 
 /* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
  * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
 static struct gmt_site_record *site_for(const struct gmt_allocation *record, struct gmt_gpu *gpu)
 {
 	struct gmt_callsite *callsite = record->callsite;
-	const struct gmt_adapter *adapter = pooling_adapter(callsite);
+	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
 	struct gmt_site_key key = { .callsite = callsite, .gpu = gpu, .kind = record->kind };
 	if (record->kind == GMT_KIND_BUFFER) {
 		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
 		if (callsite->library) {
 			key.kind = GMT_KIND_LIBRARY;
-		} else if (record->pool && async_owner(callsite)) {
+		} else if (record->pool && gmt_async_owner(callsite)) {
 			key.kind = GMT_KIND_TENSOR;
 		} else if (adapter) {
 			key.kind = GMT_KIND_SEGMENT;
@@ -124,114 +102,31 @@ void gmt_after_import(struct gmt_call *call, uint64_t address)
 			      });
 }
 
-/* The pool and its GPU follow from the stream, not from the current context. */
-static enum gmt_kind locate_async(struct gmt_call *call, uint64_t address, CUmemoryPool *pool)
-{
-	static const CUpointer_attribute which[] = {
-		CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-		CU_POINTER_ATTRIBUTE_IS_MANAGED,
-		CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-		CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
-	};
-	unsigned type = 0;
-	unsigned managed = 0;
-	int ordinal = -1;
-	CUmemoryPool owner = NULL;
-	void *values[] = { &type, &managed, &ordinal, &owner };
-	if (!GMT_ASK(pointer_attributes, GMT_LENGTH(which), which, values, address) || !type)
-		return GMT_KIND_BUFFER;
-	if (managed || type == CU_MEMORYTYPE_HOST)
-		return managed ? GMT_KIND_MANAGED : GMT_KIND_PINNED;
-	if (ordinal >= 0)
-		call->gpu = gmt_driver_gpu(ordinal);
-	if (owner)
-		*pool = owner;
-	return GMT_KIND_BUFFER;
-}
-
-void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
-			   CUstream stream)
-{
-	gmt_thread.driver_calls++;
-	if (!address)
-		return;
-	if (gmt_driver_is_capturing(stream, call->per_thread_stream)) {
-		gmt_after_captured_alloc(call, address);
-		return;
-	}
-	struct gmt_allocation record = {
-		.key = address,
-		.kind = locate_async(call, address, &pool),
-		.block = { .address = address, .bytes = call->bytes },
-	};
-	struct gmt_gpu *gpu = gmt_call_gpu(call);
-	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
-	const char *owner = async_owner(gmt_call_callsite(call));
-	if (record.kind == GMT_KIND_BUFFER) {
-		gmt_ledger_lock();
-		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
-					   owner ? owner : "stream-ordered", pool);
-		const uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)pool);
-		if (record.pool && limit_bytes)
-			record.pool->limit_bytes = *limit_bytes;
-		gmt_unlock();
-		call->backs = record.pool;
-	}
-	gmt_call_record(call, record);
-	gmt_estimate_pools(call->gpu);
-}
-
-/* CUmemPoolProps has had maxSize there since CUDA 12.2, and zeroes before. */
-void gmt_after_pool_create(CUmemoryPool handle, const void *properties)
-{
-	enum { MAX_SIZE_OFFSET = 24 };
-	uint64_t bytes;
-	memcpy(&bytes, (const char *)properties + MAX_SIZE_OFFSET, sizeof(bytes));
-	gmt_ledger_lock();
-	uint64_t *limit_bytes =
-		bytes ? gmt_table_ensure(&pool_limits, (uintptr_t)handle, sizeof(bytes)) : NULL;
-	if (limit_bytes)
-		*limit_bytes = bytes;
-	gmt_unlock();
-}
-
-void gmt_before_pool_destroy(CUmemoryPool handle)
-{
-	gmt_ledger_lock();
-	uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)handle);
-	if (limit_bytes)
-		gmt_table_remove(&pool_limits, limit_bytes, sizeof(*limit_bytes));
-	for (size_t i = 0; handle && gmt_gpu_at(i); i++) {
-		for (struct gmt_pool_record *pool = gmt_gpu_at(i)->pools; pool; pool = pool->next) {
-			if (pool->handle == handle) {
-				pool->is_destroyed = true;
-				gmt_estimate_forget_pool(pool);
-			}
-		}
-	}
-	gmt_unlock();
-}
-
-void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
+GMT_HOT bool gmt_begin_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
 {
 	gmt_thread.driver_calls++;
 	if (!key)
-		return;
+		return false;
 	gmt_trigger_before_free();
 	if (gmt_call_callsite(call)->collects)
 		gmt_language_set_collection(gmt_collections_latest_before(UINT64_MAX));
 	call->freed_space = space;
 	call->freed_key = key;
+	call->receipt = NULL;
+	return true;
+}
+
+void gmt_take_freed(struct gmt_call *call)
+{
 	gmt_ledger_lock();
-	gmt_blocks_take(space, key, &call->freed);
+	gmt_blocks_take(call->freed_space, call->freed_key, &call->freed);
 	gmt_unlock();
 }
 
-void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream)
+void gmt_before_free(struct gmt_call *call, enum gmt_space space, uint64_t key)
 {
-	/* Under capture this only adds a node to the graph. */
-	bool captured = gmt_driver_is_capturing(stream, call->per_thread_stream);
-	gmt_before_free(call, GMT_SPACE_ADDRESS, captured ? 0 : address);
+	if (gmt_begin_free(call, space, key))
+		gmt_take_freed(call);
 }
 
 /* After a fault on the GPU, or once the runtime has shut down, every call fails. The program did
@@ -244,22 +139,33 @@ static bool is_rejected(CUresult result)
 		result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
 }
 
-static void after_free(struct gmt_call *call, CUresult result)
+static void enter_answer(struct gmt_call *call, CUresult result)
 {
-	const struct gmt_block *known = call->freed.site ? &call->freed : NULL;
 	/* Libraries try frees that may fail, and the program can do nothing about those. */
 	bool is_bad = result == CUDA_ERROR_INVALID_VALUE && !call->callsite->library &&
 		      call->freed_space != GMT_SPACE_REGISTERED && !gmt_contexts_were_torn_down();
 	gmt_ledger_lock();
+	if (call->receipt)
+		gmt_frees_withdraw(call->receipt, &call->freed);
+	const struct gmt_block *known = call->freed.site ? &call->freed : NULL;
 	if (known && is_rejected(result))
 		gmt_blocks_restore(call->freed_space, call->freed_key, known);
 	else if (known && known->references == 1)
-		gmt_incidents_freed(call->freed_key, known, call->callsite, false);
+		gmt_frees_remember(call->freed_key, known, call->callsite, false);
 	if (is_bad)
 		gmt_incidents_bad_free(call->freed_key, known, call->callsite);
 	gmt_unlock();
 	if (!is_bad && !known)
 		call->freed_key = 0;
+}
+
+/* The journal has taken a free with a receipt to succeed. */
+static void after_free(struct gmt_call *call, CUresult result)
+{
+	if (!call->receipt || result != CUDA_SUCCESS)
+		enter_answer(call, result);
+	if (call->receipt)
+		gmt_receipt_release(call->receipt);
 }
 
 /* Of a language's array package. Needs the lock. */
@@ -278,7 +184,7 @@ static void after_out_of_memory(struct gmt_call *call)
 	/* An allocator that we see into empties its cache and tries again, and tells us if that
 	 * fails too. Its stream-ordered backend does neither. */
 	struct gmt_callsite *callsite = gmt_call_callsite(call);
-	const struct gmt_adapter *adapter = pooling_adapter(callsite);
+	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
 	gmt_thread.driver_calls++;
 	bool is_passed_through = adapter && adapter->passes_async_through &&
 				 adapter != gmt_thread.filling && gmt_contains(call->name, "Async");
@@ -315,7 +221,7 @@ static void find_grown_pool(struct gmt_call *call)
 	gmt_unlock();
 }
 
-void gmt_call_settle(struct gmt_call *call, CUresult result)
+GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
 {
 	if (gmt_thread.pending && result == CUDA_ERROR_OUT_OF_MEMORY && !call->backs &&
 	    gmt_contains(call->name, "Async"))

@@ -2,6 +2,7 @@
 #include "tracer/core/table.h"
 #include "tracer/cuda/driver.h"
 #include "tracer/hooks/handlers.h"
+#include "tracer/ledger/frees.h"
 #include "tracer/ledger/incidents.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/sleep.h"
@@ -92,7 +93,7 @@ void gmt_after_unmap(struct gmt_call *call, uint64_t address, uint64_t bytes)
 		if (block && block->address == at)
 			gmt_blocks_place(block, 0);
 		if (block && block->references == 1)
-			gmt_incidents_freed(mapping->handle, block, callsite, false);
+			gmt_frees_remember(mapping->handle, block, callsite, false);
 		gmt_blocks_take(GMT_SPACE_HANDLE, mapping->handle, NULL);
 		at += mapping->bytes;
 		gmt_table_remove(&mappings, mapping, sizeof(*mapping));

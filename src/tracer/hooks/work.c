@@ -24,6 +24,7 @@ void gmt_after_wait(struct gmt_call *call)
 
 void gmt_note_stream(CUstream stream, bool is_alive)
 {
+	gmt_pool_sources_forget();
 	gmt_ledger_lock();
 	gmt_holds_note_stream((uintptr_t)stream, is_alive);
 	gmt_unlock();

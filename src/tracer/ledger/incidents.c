@@ -5,31 +5,13 @@
 #include "tracer/core/intern.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/thread.h"
-
-enum { REMEMBERED_FREES = 8192 };
-
-struct past_free {
-	uint64_t key;
-	uint64_t bytes;
-	struct gmt_callsite *allocation;
-	struct gmt_callsite *callsite;
-	bool swept;
-};
+#include "tracer/ledger/frees.h"
 
 static struct gmt_incidents incidents;
-static struct past_free past_frees[REMEMBERED_FREES];
-static uint64_t free_count;
 
 struct gmt_incidents *gmt_incidents(void)
 {
 	return &incidents;
-}
-
-void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_callsite *callsite,
-			 bool swept)
-{
-	past_frees[free_count++ % REMEMBERED_FREES] =
-		(struct past_free){ key, block->bytes, block->site->key.callsite, callsite, swept };
 }
 
 static void blame_block(struct gmt_bad_free_record *record, const struct gmt_block *block,
@@ -52,17 +34,15 @@ static void find_enclosing(const struct gmt_live_block *live, void *data)
 
 static void explain(struct gmt_bad_free_record *record)
 {
-	for (uint64_t age = 1; age <= gmt_min(free_count, REMEMBERED_FREES); age++) {
-		const struct past_free *past = &past_frees[(free_count - age) % REMEMBERED_FREES];
-		if (past->key == record->facts.address) {
-			record->facts.misuse = past->swept ? GMT_MISUSE_SWEPT : GMT_MISUSE_DOUBLE;
-			record->facts.bytes = past->bytes;
-			record->allocation = past->allocation;
-			record->first_free = past->callsite;
-			return;
-		}
+	const struct gmt_past_free *past = gmt_frees_recall(record->facts.address);
+	if (!past) {
+		gmt_blocks_visit(find_enclosing, record);
+		return;
 	}
-	gmt_blocks_visit(find_enclosing, record);
+	record->facts.misuse = past->swept ? GMT_MISUSE_SWEPT : GMT_MISUSE_DOUBLE;
+	record->facts.bytes = past->bytes;
+	record->allocation = past->allocation;
+	record->first_free = past->callsite;
 }
 
 void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known,
@@ -172,5 +152,4 @@ void gmt_incidents_mark(const char *name)
 GMT_AFTER_FORK(reset)
 {
 	incidents.bad_free_count = incidents.failure_count = incidents.mark_count = 0;
-	free_count = 0;
 }

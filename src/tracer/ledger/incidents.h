@@ -47,11 +47,6 @@ struct gmt_incidents {
 
 struct gmt_incidents *gmt_incidents(void);
 
-/* Remembers the latest few thousand frees, so that a second one can name the first. `callsite` is
- * the call that destroyed the context if `swept`. */
-void gmt_incidents_freed(uint64_t key, const struct gmt_block *block, struct gmt_callsite *callsite,
-			 bool swept);
-
 /* The driver refused to free `key`. `known` is the live block of that key, if there is one. */
 void gmt_incidents_bad_free(uint64_t key, const struct gmt_block *known,
 			    struct gmt_callsite *callsite);

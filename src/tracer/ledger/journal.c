@@ -7,6 +7,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 #include "tracer/ledger/blocks.h"
+#include "tracer/ledger/frees.h"
 #include "tracer/ledger/namings.h"
 #include "tracer/ledger/tsc.h"
 
@@ -14,23 +15,37 @@ enum { LANES = 16, ROOM = 4096, BATCH = 2048 };
 /* How many entries ahead the writer and the reader start to fetch. */
 enum { WRITE_AHEAD = 8, LOOK_AHEAD = 4 };
 
+enum change { TENSOR_MADE, BUFFER_MADE, TENSOR_FREED, BUFFER_FREED, BACKWARD_EDGE };
+
 struct entry {
 	uint64_t order;
 	uint64_t events;
 	uint64_t tick;
-	const char *pool; /* NULL for an edge of a backward pass, which is then in `kind` */
+	union {
+		const char *pool; /* of a tensor */
+		struct gmt_pool_record *pool_record;
+		struct gmt_receipt *receipt;
+	};
 	uint64_t address;
-	struct gmt_callsite *callsite; /* NULL for a free */
+	struct gmt_callsite *callsite;
 	union {
 		uint64_t bytes;
 		uint64_t collection;
 	};
 	const struct gmt_callsite *previous;
 	uint32_t launches;
-	uint16_t ordinal;
-	uint8_t kind;
-	bool is_carved;
+	uint8_t change;
+	uint8_t kind; /* of a tensor's pool, of a buffer, or of an edge */
+	union {
+		uint8_t ordinal; /* of a tensor */
+		bool is_own;
+	};
+	union {
+		bool is_carved; /* of a tensor */
+		bool free_unseen;
+	};
 };
+_Static_assert(GMT_MAX_GPUS < UINT8_MAX, "an entry has one byte for a GPU");
 
 /* Any thread may write in any lane, one at a time. A thread stays in its lane until it meets
  * another there, so most programs use the first alone. */
@@ -45,7 +60,7 @@ static _Atomic uint32_t lanes_used;
 static __thread uint32_t own_lane __attribute__((tls_model("initial-exec")));
 static struct gmt_tsc_span span;
 
-static void enter_allocation(const struct entry *entry)
+static void enter_tensor(const struct entry *entry)
 {
 	struct gmt_gpu *gpu = gmt_gpu_by_ordinal(entry->ordinal);
 	struct gmt_site_record *site =
@@ -53,21 +68,47 @@ static void enter_allocation(const struct entry *entry)
 	gmt_blocks_add_tensor(site, entry->address, entry->bytes, entry->is_carved);
 }
 
+static void enter_buffer(const struct entry *entry)
+{
+	struct gmt_site_record *site =
+		gmt_site_get((struct gmt_site_key){ .callsite = entry->callsite,
+						    .gpu = entry->pool_record->gpu,
+						    .pool = entry->pool_record,
+						    .kind = entry->kind });
+	gmt_site_label(site, NULL, entry->is_own);
+	gmt_blocks_add(GMT_SPACE_ADDRESS, entry->address,
+		       (struct gmt_block){ .address = entry->address,
+					   .bytes = entry->bytes,
+					   .site = site,
+					   .free_unseen = entry->free_unseen });
+}
+
+static bool is_allocation(const struct entry *entry)
+{
+	return entry->change <= BUFFER_MADE;
+}
+
 static void enter(const struct entry *entry)
 {
 	struct gmt_moment moment = { .events = entry->events };
-	gmt_sites_replay(&moment);
-	if (entry->callsite) {
+	if (is_allocation(entry)) {
 		moment.ms = gmt_tsc_span_ms(&span, entry->tick);
 		moment.launches = entry->launches;
 		moment.previous = entry->previous;
-		enter_allocation(entry);
-	} else if (!entry->pool) {
-		gmt_backward_note(entry->kind);
 	} else {
 		moment.collection = entry->collection;
-		gmt_blocks_take_from(entry->pool, entry->address);
 	}
+	gmt_sites_replay(&moment);
+	if (entry->change == TENSOR_MADE)
+		enter_tensor(entry);
+	else if (entry->change == TENSOR_FREED)
+		gmt_blocks_take_from(entry->pool, entry->address);
+	else if (entry->change == BUFFER_MADE)
+		enter_buffer(entry);
+	else if (entry->change == BUFFER_FREED)
+		gmt_frees_enter(entry->receipt, entry->address, entry->callsite);
+	else
+		gmt_backward_note(entry->kind);
 	gmt_sites_replay(NULL);
 }
 
@@ -87,9 +128,9 @@ static void look_ahead(const struct reader *reader)
 		return;
 	const struct entry *soon = &reader->ring[(reader->next + LOOK_AHEAD) % ROOM];
 	const struct entry *later = &reader->ring[(reader->next + 2 * LOOK_AHEAD) % ROOM];
-	if (soon->callsite)
+	if (is_allocation(soon))
 		gmt_site_prefetch(soon->callsite);
-	if (later->callsite)
+	if (is_allocation(later))
 		gmt_prefetch(later->callsite, sizeof(*later->callsite));
 	gmt_prefetch(&reader->ring[(reader->next + 4 * LOOK_AHEAD) % ROOM], sizeof(*later));
 }
@@ -226,26 +267,40 @@ __attribute__((always_inline)) static inline bool end_entry(struct writing writi
 
 /* An entry's order is the sum of two counters, one of which it steps. So if one change led to
  * another, in whichever threads, the second has the higher order. */
-GMT_HOT bool gmt_journal_allocated(const struct gmt_pool_block *block)
+static inline void stamp_allocation(struct entry *entry, struct gmt_callsite *callsite)
 {
-	struct entry spare;
-	struct writing writing = begin_entry(&spare);
-	struct entry *entry = writing.entry;
 	uint64_t allocations = gmt_counters.allocations++;
 	uint64_t launches = gmt_clock_launches();
 	entry->order = allocations + gmt_counters.releases;
 	entry->events = allocations + launches + gmt_counters.waits;
 	entry->launches = (uint32_t)launches;
 	entry->tick = gmt_tsc();
+	entry->callsite = callsite;
+	entry->previous = gmt_thread.last_callsite;
+	gmt_thread.last_callsite = callsite;
+}
+
+static inline void stamp_free(struct entry *entry)
+{
+	uint64_t releases = gmt_counters.releases++;
+	entry->order = releases + gmt_counters.allocations;
+	entry->events = gmt_clock_events();
+	entry->collection = gmt_thread.collection;
+}
+
+GMT_HOT bool gmt_journal_allocated(const struct gmt_pool_block *block)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	struct entry *entry = writing.entry;
+	stamp_allocation(entry, block->callsite);
+	entry->change = TENSOR_MADE;
 	entry->pool = block->pool;
 	entry->address = block->address;
-	entry->callsite = block->callsite;
 	entry->bytes = block->bytes;
-	entry->ordinal = block->ordinal;
+	entry->ordinal = (uint8_t)gmt_min(block->ordinal, UINT8_MAX);
 	entry->kind = block->kind;
 	entry->is_carved = block->is_carved;
-	entry->previous = gmt_thread.last_callsite;
-	gmt_thread.last_callsite = block->callsite;
 	return end_entry(writing);
 }
 
@@ -254,14 +309,40 @@ GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
 	struct entry spare;
 	struct writing writing = begin_entry(&spare);
 	struct entry *entry = writing.entry;
-	uint64_t releases = gmt_counters.releases++;
-	entry->order = releases + gmt_counters.allocations;
-	entry->events = gmt_clock_events();
+	stamp_free(entry);
+	entry->change = TENSOR_FREED;
 	entry->pool = pool;
 	entry->address = address;
-	entry->callsite = NULL;
-	entry->kind = 0;
-	entry->collection = gmt_thread.collection;
+	return end_entry(writing);
+}
+
+GMT_HOT bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	struct entry *entry = writing.entry;
+	stamp_allocation(entry, buffer->callsite);
+	entry->change = BUFFER_MADE;
+	entry->pool_record = buffer->pool;
+	entry->address = buffer->address;
+	entry->bytes = buffer->bytes;
+	entry->kind = (uint8_t)buffer->kind;
+	entry->is_own = buffer->is_own;
+	entry->free_unseen = buffer->free_unseen;
+	return end_entry(writing);
+}
+
+GMT_HOT bool gmt_journal_buffer_freed(uint64_t address, struct gmt_callsite *callsite,
+				      struct gmt_receipt *receipt)
+{
+	struct entry spare;
+	struct writing writing = begin_entry(&spare);
+	struct entry *entry = writing.entry;
+	stamp_free(entry);
+	entry->change = BUFFER_FREED;
+	entry->receipt = receipt;
+	entry->address = address;
+	entry->callsite = callsite;
 	return end_entry(writing);
 }
 
@@ -271,6 +352,7 @@ bool gmt_journal_backward(enum gmt_backward_event event)
 	struct writing writing = begin_entry(&spare);
 	uint64_t releases = gmt_counters.releases++;
 	*writing.entry = (struct entry){ .order = releases + gmt_counters.allocations,
+					 .change = BACKWARD_EDGE,
 					 .kind = (uint8_t)event };
 	return end_entry(writing);
 }

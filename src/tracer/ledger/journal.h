@@ -1,4 +1,4 @@
-/* Pools' blocks on their way into the ledger.
+/* Pools' blocks and stream-ordered buffers on their way into the ledger.
  *
  * Entering one block takes dozens of cache lines, all cold by the time of the next. So a hook only
  * writes down what happened, and the service thread enters thousands of changes at a time.
@@ -26,6 +26,24 @@ struct gmt_pool_block {
  * worth calling. A free comes to nothing unless that pool has a block there. */
 bool gmt_journal_allocated(const struct gmt_pool_block *block);
 bool gmt_journal_freed(const char *pool, uint64_t address);
+
+/* From a stream-ordered pool of the driver's. */
+struct gmt_pool_buffer {
+	struct gmt_pool_record *pool;
+	uint64_t address;
+	uint64_t bytes;
+	struct gmt_callsite *callsite;
+	enum gmt_kind kind; /* a live one */
+	bool is_own;	    /* as for gmt_site_label() */
+	bool free_unseen;
+};
+
+/* The same for those. A free is written before the driver is asked, and the receipt is from
+ * ledger/frees.h. */
+struct gmt_receipt;
+bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer);
+bool gmt_journal_buffer_freed(uint64_t address, struct gmt_callsite *callsite,
+			      struct gmt_receipt *receipt);
 
 /* The same for the edges of a backward pass. */
 bool gmt_journal_backward(enum gmt_backward_event event);

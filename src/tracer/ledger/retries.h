@@ -11,3 +11,6 @@ struct gmt_failure_record *gmt_retries_failed(struct gmt_callsite *callsite, str
 
 /* As gmt_incidents_succeeded(). */
 void gmt_retries_succeeded(const struct gmt_callsite *callsite, uint64_t bytes);
+
+/* Needs no lock. If it is false, the calling thread may leave out gmt_retries_succeeded(). */
+bool gmt_retries_are_awaited(uint64_t bytes);

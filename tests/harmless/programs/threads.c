@@ -69,6 +69,28 @@ static void *use_driver(void *unused)
 	return unused;
 }
 
+static _Atomic CUdeviceptr passed_on;
+
+/* Each frees what another made, so addresses change hands all the time. Some frees are refused. */
+static void *use_arrays(void *unused)
+{
+	pthread_barrier_wait(&line);
+	use_gpu();
+	for (size_t round = 0; keeps_going(round); round++) {
+		for (size_t i = 0; i < BLOCKS; i++) {
+			CUdeviceptr array;
+			CHECK(cuMemAllocAsync(&array, MIB, NULL)); /* @array */
+			array = atomic_exchange(&passed_on, array);
+			if (array && i % 8 == 0)
+				REQUIRE(cuMemFreeAsync(array, (CUstream)&array) ==
+					CUDA_ERROR_INVALID_HANDLE);
+			if (array)
+				CHECK(cuMemFreeAsync(array, NULL));
+		}
+	}
+	return unused;
+}
+
 static void *use_loader(void *unused)
 {
 	pthread_barrier_wait(&line);
@@ -108,6 +130,12 @@ static void share_the_driver(void)
 {
 	run_threads(use_pool, use_driver);
 	fact("blocks", 1);
+}
+
+static void pass_arrays(void)
+{
+	run_threads(use_arrays, use_arrays);
+	fact("most", THREADS + 1);
 }
 
 static void unload_libraries(void)
@@ -159,6 +187,7 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{ "share-a-pool", share_a_pool },
 		{ "share-the-driver", share_the_driver },
+		{ "pass-arrays", pass_arrays },
 		{ "unload-libraries", unload_libraries },
 		{ "exit-amid-threads", exit_amid_threads },
 		{ "race", race },
