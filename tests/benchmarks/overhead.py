@@ -1,13 +1,13 @@
 """What tracing costs a program on a real GPU, beside PyTorch's recorder and MemTracker.
 
     overhead.py --build build
-    overhead.py --build build --loads small generate --seconds 60
+    overhead.py --build build --loads tensor cuda_jl_array --seconds 20
 
 Each framework has one process, and only one works at a time. It takes pairs of short turns, one
 bare and one under a tool, in a random order (switch.py). A figure is the mean of the middle 60% of
 the pairs, give or take two standard errors. That leaves out checkpoints, which pauses.py times.
 All threads are kept to four cores, or to one, where the library's own thread takes the program's
-time. launches.c times a launch in the same way.
+time. launches.c times a launch in the same way, and cuda_jl.jl an array in the `julia` on the PATH.
 """
 
 import argparse
@@ -39,13 +39,14 @@ LOADS = {
     "cupy_array": ("cupy", 1.5, 1.5, 0),
     "stream_ordered": ("cupy", 1.5, 1.5, 0),
     "jax_array": ("jax", 4, 3, 0),
+    "cuda_jl_array": ("julia", 1.5, 1.5, 0),
 }
 CORES = sorted(os.sched_getaffinity(0))
 TRIMMED = 0.2
 
 
-def keep_to(count):
-    for thread in os.listdir("/proc/self/task"):
+def keep_to(count, pid="self"):
+    for thread in os.listdir(f"/proc/{pid}/task"):
         with suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread), CORES[-count:])
 
@@ -99,8 +100,7 @@ def work(names):
     if "cupy.cuda.memory_hook" in sys.modules:
         switch.cover_cupy(sys.modules["cupy.cuda.memory_hook"])
     print("ready", file=answers)
-    for name, tool, cores, seconds in map(json.loads, sys.stdin):
-        keep_to(cores)
+    for name, tool, seconds in map(json.loads, sys.stdin):
         try:
             answer = take_pairs(made[name], tool, seconds, switch)
         except Exception as error:
@@ -130,8 +130,9 @@ def plan(names):
 
 def print_row(worker, name, tool, cores, seconds):
     """Returns the seconds that the tool adds to a call."""
+    keep_to(cores, worker.pid)
     with suppress(BrokenPipeError):
-        os.write(worker.stdin.fileno(), f"{json.dumps([name, tool, cores, seconds])}\n".encode())
+        os.write(worker.stdin.fileno(), f"{json.dumps([name, tool, seconds])}\n".encode())
     pairs = json.loads(worker.stdout.readline() or '"its process has ended"')
     head = f"{name:15}{tool:11}{'one core' if cores == ONE else 'spare core':11}"
     if isinstance(pairs, str):
@@ -172,7 +173,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default="build")
     parser.add_argument("--seconds", type=int, default=120, help="for all the turns together")
-    parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
+    in_python = [name for name, (process, *_) in LOADS.items() if process != "julia"]
+    parser.add_argument("--loads", nargs="+", choices=LOADS, default=in_python)
     parser.add_argument("--work", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.work:
@@ -186,6 +188,8 @@ def main():
         for process in {LOADS[name][0] for name in options.loads}:
             names = [name for name in options.loads if LOADS[name][0] == process]
             argv = [sys.executable, __file__, "--work", "--loads", *names]
+            if process == "julia":
+                argv = ["julia", "--startup-file=no", Path(__file__).with_name("cuda_jl.jl")]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             workers[process] = subprocess.Popen(argv, env=env, **pipes)
         for worker in workers.values():
