@@ -167,6 +167,18 @@ void gmt_pool_backward(enum gmt_backward_event event)
 		call_keeping_errno(gmt_trigger_batch);
 }
 
+struct gmt_failure_record *gmt_pool_enter_failure(const struct gmt_adapter *adapter,
+						  struct gmt_callsite *callsite,
+						  struct gmt_gpu *gpu, uint64_t bytes)
+{
+	struct gmt_failure_record *record = gmt_incidents_failed(callsite, gpu, bytes);
+	if (record) {
+		record->thread = NULL;
+		record->pool = adapter ? gmt_pool_of(adapter, record->gpu) : NULL;
+	}
+	return record;
+}
+
 void gmt_pool_failed(const struct gmt_adapter *adapter, uint32_t ordinal, uint64_t bytes)
 {
 	gmt_pool_failed_to_borrow(adapter, ordinal, bytes, NULL);
@@ -181,11 +193,7 @@ void gmt_pool_failed_to_borrow(const struct gmt_adapter *adapter, uint32_t ordin
 
 	gmt_ledger_lock();
 	struct gmt_failure_record *record =
-		gmt_incidents_failed(callsite, gmt_gpu_by_ordinal(ordinal), bytes);
-	if (record) {
-		record->thread = NULL;
-		record->pool = adapter ? gmt_pool_of(adapter, record->gpu) : NULL;
-	}
+		gmt_pool_enter_failure(adapter, callsite, gmt_gpu_by_ordinal(ordinal), bytes);
 	gmt_unlock();
 
 	gmt_tracer_activate();

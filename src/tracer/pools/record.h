@@ -4,9 +4,13 @@
 #include "tracer/core/adapter.h"
 #include "tracer/ledger/backward.h"
 #include "tracer/ledger/gpus.h"
+#include "tracer/ledger/incidents.h"
 
-/* Needs the lock. */
+/* These two need the lock. The second only records a failure, and may return NULL. */
 struct gmt_pool_record *gmt_pool_of(const struct gmt_adapter *adapter, struct gmt_gpu *gpu);
+struct gmt_failure_record *gmt_pool_enter_failure(const struct gmt_adapter *adapter,
+						  struct gmt_callsite *callsite,
+						  struct gmt_gpu *gpu, uint64_t bytes);
 
 /* Whether what an arena has taken from the driver could hold a further block of this size. It takes
  * the lock only once the room that it last found may have been used up. */

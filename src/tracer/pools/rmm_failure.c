@@ -16,10 +16,6 @@ static __thread struct {
 	uint64_t attempts;
 } pending __attribute__((tls_model("initial-exec")));
 
-/* The latest failure whose end is known was overcome. A program that spills has thousands, so it is
- * not stopped for a report of the next. */
-static _Atomic bool is_spilling;
-
 static const struct gmt_node *innermost_line(const struct gmt_callsite *callsite)
 {
 	const struct gmt_node *node = callsite->node;
@@ -60,16 +56,10 @@ void gmt_rmm_failure_report(const struct gmt_adapter *adapter, uint64_t bytes, u
 	if (pending.record && is_in_callback(callsite))
 		return;
 	bool is_again = pending.record && is_retry(callsite, bytes);
-	if (pending.record && !is_again)
-		is_spilling = false;
 	struct gmt_gpu *gpu = gmt_driver_gpu(gmt_driver_current_ordinal());
 
 	gmt_ledger_lock();
-	struct gmt_failure_record *record = gmt_incidents_failed(callsite, gpu, bytes);
-	if (record) {
-		record->thread = NULL;
-		record->pool = gmt_pool_of(adapter, gpu);
-	}
+	struct gmt_failure_record *record = gmt_pool_enter_failure(adapter, callsite, gpu, bytes);
 	if (record && record->pool) {
 		record->pool->limit_bytes = limit_bytes;
 		record->pool->seen_inside = true;
@@ -77,6 +67,9 @@ void gmt_rmm_failure_report(const struct gmt_adapter *adapter, uint64_t bytes, u
 	/* Another resource of the stack has refused it this time. */
 	if (is_again && record != pending.record)
 		withdraw();
+	if (pending.record && !is_again)
+		gmt_incidents()->is_spilling = false;
+	bool is_spilling = gmt_incidents()->is_spilling;
 	gmt_unlock();
 
 	pending.attempts = is_again && record == pending.record ? pending.attempts + 1 : 1;
@@ -84,6 +77,7 @@ void gmt_rmm_failure_report(const struct gmt_adapter *adapter, uint64_t bytes, u
 	pending.callsite = callsite;
 	pending.bytes = bytes;
 	gmt_tracer_activate();
+	/* A program that spills has thousands of failures, so it is not stopped for each. */
 	if (!is_spilling)
 		gmt_trigger_out_of_memory(record);
 }
@@ -94,14 +88,13 @@ GMT_NOINLINE static void settle(uint64_t bytes)
 	if (is_in_callback(callsite))
 		return;
 	bool is_overcome = is_retry(callsite, bytes);
-	bool was_printed = false;
-	is_spilling = is_overcome;
-	if (is_overcome) {
-		gmt_ledger_lock();
+	gmt_ledger_lock();
+	gmt_incidents()->is_spilling = is_overcome;
+	if (is_overcome)
 		withdraw();
-		was_printed = pending.record->facts.was_printed && !pending.record->facts.count;
-		gmt_unlock();
-	}
+	bool was_printed =
+		is_overcome && pending.record->facts.was_printed && !pending.record->facts.count;
+	gmt_unlock();
 	pending.record = NULL;
 	if (was_printed)
 		gmt_log("the request that ran out of memory was met when RMM was asked again");
