@@ -22,6 +22,13 @@ GMT_INTERNAL struct gmt_counters gmt_counters;
 void gmt_clock_count_launch(void);
 void gmt_clock_count_wait(void);
 
+/* Each event steps a counter, which another core may have stepped last. A hook that calls this
+ * first does its other work while the cache line is on its way. */
+static inline void gmt_clock_prefetch(void)
+{
+	gmt_prefetch_to_write(&gmt_counters);
+}
+
 static inline uint64_t gmt_clock_launches(void)
 {
 	uint64_t count = 0;

@@ -141,6 +141,7 @@ GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUme
 		gmt_after_captured_alloc(call, address);
 		return;
 	}
+	gmt_clock_prefetch();
 	uint64_t source = source_of(pool, stream);
 	if (!journal_allocation(call, address, source))
 		record_allocation(call, address, pool, source);
@@ -151,6 +152,7 @@ GMT_HOT void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUst
 {
 	/* Under capture this only adds a node to the graph. */
 	bool captured = gmt_driver_is_capturing(stream, call->per_thread_stream);
+	gmt_clock_prefetch();
 	if (!gmt_begin_free(call, GMT_SPACE_ADDRESS, captured ? 0 : address))
 		return;
 	call->receipt = is_for_segment(call->callsite) ? NULL : gmt_receipt_claim();
