@@ -124,14 +124,6 @@ struct gmt_gpu *gmt_gpu_at(size_t index)
 	return index < gpu_count ? &gpus[index] : NULL;
 }
 
-uint64_t gmt_gpu_total(const struct gmt_gpu *gpu)
-{
-	if (gpu->facts.source == GMT_SOURCE_KERNEL)
-		return gpu->kernel_bytes;
-	return gpu->counted_bytes +
-	       (gpu->nvml_excess_bytes > 0 ? (uint64_t)gpu->nvml_excess_bytes : 0);
-}
-
 GMT_AFTER_FORK(reset)
 {
 	gmt_graph_counts.captures = 0;

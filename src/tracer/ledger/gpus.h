@@ -78,7 +78,13 @@ void gmt_gpu_set_ordinal(struct gmt_gpu *gpu, uint32_t ordinal);
 struct gmt_gpu *gmt_gpu_at(size_t index);
 
 /* The process's figure in nvidia-smi, from the best source that there is. */
-uint64_t gmt_gpu_total(const struct gmt_gpu *gpu);
+static inline uint64_t gmt_gpu_total(const struct gmt_gpu *gpu)
+{
+	if (gpu->facts.source == GMT_SOURCE_KERNEL)
+		return gpu->kernel_bytes;
+	return gpu->counted_bytes +
+	       (gpu->nvml_excess_bytes > 0 ? (uint64_t)gpu->nvml_excess_bytes : 0);
+}
 
 /* CUDA graphs. While there are any, reserve that was taken during a capture cannot be released. */
 struct gmt_graph_counts {

@@ -1,7 +1,5 @@
 #include "tracer/ledger/history.h"
 
-#include "tracer/core/hot.h"
-
 size_t gmt_history_windows(const struct gmt_history *history)
 {
 	return history->ticks ? ((history->ticks - 1) >> history->shift) + 1 : 0;
@@ -29,13 +27,6 @@ void gmt_history_extend(struct gmt_history *history, uint64_t value, uint64_t no
 	history->ticks = now;
 }
 
-static struct gmt_levels higher(struct gmt_levels a, struct gmt_levels b)
-{
-	return (struct gmt_levels){ gmt_max(a.total_bytes, b.total_bytes),
-				    gmt_max(a.live_bytes, b.live_bytes),
-				    gmt_max(a.context_bytes, b.context_bytes) };
-}
-
 static void merge_highs(struct gmt_highs *highs)
 {
 	for (size_t i = 0; i <= highs->window; i += 2) {
@@ -43,13 +34,13 @@ static void merge_highs(struct gmt_highs *highs)
 		uint32_t is_higher = later.live_bytes > highs->windows[i].live_bytes;
 		highs->later_was_higher[highs->shift] |= is_higher << i / 2;
 		highs->changes_at_high[i / 2] = highs->changes_at_high[i + is_higher];
-		highs->windows[i / 2] = higher(highs->windows[i], later);
+		highs->windows[i / 2] = gmt_levels_higher(highs->windows[i], later);
 	}
 	highs->window /= 2;
 	highs->shift++;
 }
 
-GMT_NOINLINE static void begin_windows(struct gmt_highs *highs, uint64_t tick)
+void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick)
 {
 	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
 		merge_highs(highs);
@@ -59,33 +50,13 @@ GMT_NOINLINE static void begin_windows(struct gmt_highs *highs, uint64_t tick)
 	}
 }
 
-void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now)
-{
-	uint64_t tick = gmt_excess(now, 1);
-	if (highs->window < tick >> highs->shift)
-		begin_windows(highs, tick);
-	highs->changes++;
-	if (levels->live_bytes > highs->windows[highs->window].live_bytes)
-		highs->changes_at_high[highs->window] = highs->changes;
-	highs->windows[highs->window] = higher(highs->windows[highs->window], *levels);
-	/* One by one: a wide read of what the caller has just written would stall. */
-	highs->latest.total_bytes = levels->total_bytes;
-	highs->latest.live_bytes = levels->live_bytes;
-	highs->latest.context_bytes = levels->context_bytes;
-}
-
-void gmt_high_shares_hold(struct gmt_high_shares *shares, const struct gmt_highs *highs,
-			  uint64_t bytes)
+void gmt_high_shares_merge(struct gmt_high_shares *shares, const struct gmt_highs *highs)
 {
 	for (; shares->shift < highs->shift; shares->shift++) {
 		uint32_t later = highs->later_was_higher[shares->shift];
 		for (size_t i = 0; i < GMT_MAX_WINDOWS / 2; i++)
 			shares->bytes[i] = shares->bytes[2 * i + (later >> i & 1)];
 	}
-	for (size_t end = highs->window + 1;
-	     end && highs->changes_at_high[end - 1] >= shares->changes; end--)
-		shares->bytes[end - 1] = bytes;
-	shares->changes = highs->changes;
 }
 
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,

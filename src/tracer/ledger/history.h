@@ -47,9 +47,31 @@ struct gmt_highs {
 	uint32_t later_was_higher[64];		   /* for each merge, a bit for each pair */
 };
 
+static inline struct gmt_levels gmt_levels_higher(struct gmt_levels a, struct gmt_levels b)
+{
+	return (struct gmt_levels){ gmt_max(a.total_bytes, b.total_bytes),
+				    gmt_max(a.live_bytes, b.live_bytes),
+				    gmt_max(a.context_bytes, b.context_bytes) };
+}
+
+/* For gmt_highs_record(), when a window has ended. */
+void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick);
+
 /* Records the levels as of tick `now`. Unlike in a history, they count however briefly they hold.
  */
-void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels, uint64_t now);
+static inline void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels,
+				    uint64_t now)
+{
+	uint64_t tick = gmt_excess(now, 1);
+	if (highs->window < tick >> highs->shift)
+		gmt_highs_begin_windows(highs, tick);
+	struct gmt_levels *high = &highs->windows[highs->window];
+	highs->changes++;
+	if (levels->live_bytes > high->live_bytes)
+		highs->changes_at_high[highs->window] = highs->changes;
+	*high = gmt_levels_higher(*high, *levels);
+	highs->latest = *levels;
+}
 
 /* What one site held when its GPU's live bytes were at their highest in each window. A site that
  * has not changed since then still holds that, so it is written down only at the next change. */
@@ -59,10 +81,21 @@ struct gmt_high_shares {
 	uint64_t bytes[GMT_MAX_WINDOWS];
 };
 
+/* For gmt_high_shares_hold(), when windows have merged. */
+void gmt_high_shares_merge(struct gmt_high_shares *shares, const struct gmt_highs *highs);
+
 /* Records that the site has held `bytes` since the last call, up to the latest change in `highs`.
  */
-void gmt_high_shares_hold(struct gmt_high_shares *shares, const struct gmt_highs *highs,
-			  uint64_t bytes);
+static inline void gmt_high_shares_hold(struct gmt_high_shares *shares,
+					const struct gmt_highs *highs, uint64_t bytes)
+{
+	if (shares->shift < highs->shift)
+		gmt_high_shares_merge(shares, highs);
+	for (size_t end = (size_t)highs->window + 1;
+	     end && highs->changes_at_high[end - 1] >= shares->changes; end--)
+		shares->bytes[end - 1] = bytes;
+	shares->changes = highs->changes;
+}
 
 /* Fills in the device's three lists up to tick `now`, or none of them if memory runs out. */
 void gmt_highs_export(const struct gmt_highs *highs, uint64_t now, struct gmt_arena *arena,

@@ -88,7 +88,7 @@ static bool is_allocation(const struct entry *entry)
 	return entry->change <= BUFFER_MADE;
 }
 
-static void enter(const struct entry *entry)
+__attribute__((always_inline)) static inline void enter(const struct entry *entry)
 {
 	struct gmt_moment moment = { .events = entry->events };
 	if (is_allocation(entry)) {
@@ -122,17 +122,33 @@ struct reader {
 };
 
 /* Each step uses what the one after it fetched earlier. */
-static void look_ahead(const struct reader *reader)
+static inline void look_ahead(const struct entry *ring, uint32_t next)
 {
-	if (reader->end - reader->next <= 2 * LOOK_AHEAD)
-		return;
-	const struct entry *soon = &reader->ring[(reader->next + LOOK_AHEAD) % ROOM];
-	const struct entry *later = &reader->ring[(reader->next + 2 * LOOK_AHEAD) % ROOM];
+	const struct entry *soon = &ring[(next + LOOK_AHEAD) % ROOM];
+	const struct entry *later = &ring[(next + 2 * LOOK_AHEAD) % ROOM];
+	const struct entry *last = &ring[(next + 4 * LOOK_AHEAD) % ROOM];
 	if (is_allocation(soon))
 		gmt_site_prefetch(soon->callsite);
-	if (is_allocation(later))
-		gmt_prefetch(later->callsite, sizeof(*later->callsite));
-	gmt_prefetch(&reader->ring[(reader->next + 4 * LOOK_AHEAD) % ROOM], sizeof(*later));
+	if (is_allocation(later)) {
+		__builtin_prefetch(&later->callsite->operation);
+		__builtin_prefetch(&later->callsite->latest_site);
+	}
+	__builtin_prefetch(last);
+	__builtin_prefetch(&last->change);
+}
+
+/* The next entry, and those after it in its lane that come before `until`. */
+static void enter_run(struct reader *reader, uint64_t until)
+{
+	const struct entry *ring = reader->ring;
+	uint32_t next = reader->next;
+	do {
+		if (reader->end - next > 2 * LOOK_AHEAD)
+			look_ahead(ring, next);
+		gmt_namings_enter(ring[next % ROOM].events);
+		enter(&ring[next++ % ROOM]);
+	} while (next != reader->end && ring[next % ROOM].order < until);
+	reader->next = next;
 }
 
 static bool is_due(struct reader *reader, uint64_t cutoff)
@@ -165,9 +181,7 @@ static void enter_waiting(void)
 		struct reader *first = readers;
 		for (size_t i = 1; i < count; i++)
 			first = readers[i].order < first->order ? &readers[i] : first;
-		look_ahead(first);
-		gmt_namings_enter(first->ring[first->next % ROOM].events);
-		enter(&first->ring[first->next++ % ROOM]);
+		enter_run(first, count == 1 ? cutoff : 0);
 		if (!is_due(first, cutoff)) {
 			lanes[first->lane].entered = first->next;
 			*first = readers[--count];

@@ -113,17 +113,14 @@ GMT_HOT bool gmt_namings_end(enum gmt_naming naming, const uint64_t *end)
 static void enter_record(enum gmt_naming naming, const uint64_t *words, size_t count,
 			 uint64_t event)
 {
-	bool names_a_block = false;
-	for (size_t i = 0; i < count; i++) {
-		if (naming == GMT_NAMING_REPLAY)
-			gmt_replays_launched(words[i], event);
-		else if (naming == GMT_NAMING_STORED)
+	if (naming == GMT_NAMING_REPLAY) {
+		gmt_replays_launched(words[0], event);
+	} else if (naming == GMT_NAMING_STORED) {
+		for (size_t i = 0; i < count; i++)
 			gmt_use_hide(words[i], event);
-		else
-			names_a_block |= gmt_use_name(words[i], event) != NULL;
-	}
-	if (naming == GMT_NAMING_PARTIAL && !names_a_block)
+	} else if (!gmt_use_name_all(words, count, event) && naming == GMT_NAMING_PARTIAL) {
 		gmt_use_miss(event);
+	}
 }
 
 /* Returns when the next record was written. */

@@ -214,7 +214,8 @@ static uint64_t uncovered(const struct gmt_pool_record *pool)
 	return pool ? gmt_excess(pool->used_bytes, pool->reserved_bytes) : 0;
 }
 
-static void update_pools(const struct gmt_site_key *key, uint64_t bytes)
+__attribute__((always_inline)) static inline void update_pools(const struct gmt_site_key *key,
+							       uint64_t bytes)
 {
 	if (key->pool && !key->backs) {
 		uint64_t before = uncovered(key->pool);
@@ -237,12 +238,10 @@ static void update_pools(const struct gmt_site_key *key, uint64_t bytes)
 	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
 }
 
-static void update_gpu(const struct gmt_site_key *key, uint64_t bytes, uint64_t now)
+__attribute__((always_inline)) static inline void
+update_gpu(const struct gmt_site_key *key, enum gmt_category category, uint64_t bytes, uint64_t now)
 {
 	struct gmt_gpu *gpu = key->gpu;
-	enum gmt_category category = gmt_kind_category(key->kind);
-	if (category == GMT_CATEGORY_UNCHARGED)
-		return;
 	update_pools(key, bytes);
 	if (gmt_sites_observer && category == GMT_CATEGORY_LIVE)
 		gmt_sites_observer(key, (int64_t)bytes);
@@ -275,10 +274,15 @@ void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 	if (site->key.callsite->operation_builds)
 		ledger.built_count += (uint64_t)count;
 	ledger.changes++;
-	update_gpu(&site->key, (uint64_t)bytes, now);
-	if (gmt_kind_category(site->key.kind) == GMT_CATEGORY_LIVE)
+	enum gmt_category category = gmt_kind_category(site->key.kind);
+	/* Apart, so that the compiler makes a short path for what is by far the most frequent. */
+	if (category == GMT_CATEGORY_LIVE) {
+		update_gpu(&site->key, GMT_CATEGORY_LIVE, (uint64_t)bytes, now);
 		gmt_high_shares_hold(&site->high_shares, &site->key.gpu->highs,
 				     site->facts.bytes - (uint64_t)bytes);
+	} else if (category != GMT_CATEGORY_UNCHARGED) {
+		update_gpu(&site->key, category, (uint64_t)bytes, now);
+	}
 }
 
 static void note_time(const struct gmt_moment *moment)

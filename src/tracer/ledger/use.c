@@ -81,23 +81,35 @@ static struct gmt_block *starting_at(uint64_t start)
 	return *slot = block && block->is_watched ? block : NULL;
 }
 
-static struct gmt_block *holding(uint64_t address)
+GMT_NOINLINE static struct gmt_block *holding(uint64_t address)
 {
-	struct gmt_block *block = *recent_slot(address);
-	if (!block || address - block->address >= block->bytes) {
-		uint64_t start = gmt_starts_floor(address);
-		block = start ? starting_at(start) : NULL;
-	}
+	uint64_t start = gmt_starts_floor(address);
+	struct gmt_block *block = start ? starting_at(start) : NULL;
 	return block && address - block->address < block->bytes ? block : NULL;
 }
 
-struct gmt_block *gmt_use_name(uint64_t address, uint64_t event)
+static inline struct gmt_block *name(uint64_t address, uint64_t event)
 {
-	struct gmt_block *block = holding(address);
+	struct gmt_block *block = *recent_slot(address);
+	if (!block || address - block->address >= block->bytes)
+		block = holding(address);
 	if (!block || block->born_event > event)
 		return NULL;
 	block->used_event = gmt_max(block->used_event, event);
 	return block;
+}
+
+struct gmt_block *gmt_use_name(uint64_t address, uint64_t event)
+{
+	return name(address, event);
+}
+
+bool gmt_use_name_all(const uint64_t *addresses, size_t count, uint64_t event)
+{
+	bool names_a_block = false;
+	for (size_t i = 0; i < count; i++)
+		names_a_block |= name(addresses[i], event) != NULL;
+	return names_a_block;
 }
 
 void gmt_use_hide(uint64_t address, uint64_t event)

@@ -19,6 +19,9 @@ void gmt_use_forget(const struct gmt_block *block);
 /* Returns the watched block that holds this address, or NULL. */
 struct gmt_block *gmt_use_name(uint64_t address, uint64_t event);
 
+/* The same for several. Returns whether any was in a block. */
+bool gmt_use_name_all(const uint64_t *addresses, size_t count, uint64_t event);
+
 /* The same, where the address has been put where kernels can find it without being given it. */
 void gmt_use_hide(uint64_t address, uint64_t event);
 
