@@ -164,6 +164,25 @@ Test(blame, key_follows_the_line_and_lasting_key_the_operation)
 	cr_expect_neq(place.lasting_key, same_line.lasting_key);
 }
 
+Test(blame, cpp_names_lose_their_parameters_and_no_more)
+{
+	static const char *const cases[][2] = {
+		{ "main::{lambda(Batch&, int)#1}::operator()(Batch&, int) const", "main" },
+		{ "load(int)::{lambda()#2}::operator()() const", "load" },
+		{ "Task<void (int)>::operator()(int)", "Task<void (int)>::operator()" },
+		{ "void Task::operator()<int>(int)", "void Task::operator()<int>" },
+		{ "run<main::{lambda()#1}>(int)", "run<main::{lambda()#1}>" },
+		{ "(anonymous namespace)::fill(float*)", "(anonymous namespace)::fill" },
+		{ "Log::operator<<(int)", "Log::operator<<" },
+		{ "apply_operator<void (int)>(int)", "apply_operator<void (int)>" },
+		{ "apply_operator()", "apply_operator" },
+		{ "fill", "fill" },
+	};
+	for (size_t i = 0; i < GMT_LENGTH(cases); i++)
+		cr_expect_str_eq(blamed(STACK(native(APP, cases[i][0], "/src/a.cu", 1))),
+				 gmt_arena_printf(&arena, "a.cu:1 in %s", cases[i][1]));
+}
+
 Test(blame, kernel_names)
 {
 	static const char *const cases[][2] = {

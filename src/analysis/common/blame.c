@@ -98,18 +98,32 @@ struct gmt_place gmt_blame(const struct gmt_snapshot *snapshot, uint32_t stack)
 	};
 }
 
-/* A C++ name without its parameters, which make it too long for a table. */
+/* Past an operator's sign or an anonymous namespace, whose brackets enclose nothing. */
+static const char *skip_false_brackets(const char *function, const char *at)
+{
+	if (gmt_starts_with(at, "(anonymous namespace)"))
+		return strchr(at, ')') + 1;
+	if (!gmt_starts_with(at, "operator") || (at > function && !strchr(": ", at[-1])))
+		return at;
+	at += strlen("operator");
+	return at + (gmt_starts_with(at, "()") ? 2 : strspn(at, "<>-="));
+}
+
+/* A C++ name without its parameters, which make it too long for a table. A lambda goes by the
+ * function that it is in. */
 static int name_length(const char *function)
 {
 	enum { MAX_NAME_BYTES = 80 };
-	size_t length = strlen(function);
-	for (const char *at = function + 1; length && (at = strchr(at, '(')); at++) {
-		if (!gmt_starts_with(at, "(anonymous") && !gmt_starts_with(at, "()(")) {
-			length = (size_t)(at - function);
+	const char *at = function;
+	for (size_t depth = 0; *(at = skip_false_brackets(function, at)); at++) {
+		if (!depth && at > function && (*at == '(' || gmt_starts_with(at, "::{lambda")))
 			break;
-		}
+		if (*at == '<' || *at == '{')
+			depth++;
+		else if (depth && (*at == '>' || *at == '}'))
+			depth--;
 	}
-	return (int)gmt_min(length, MAX_NAME_BYTES);
+	return (int)gmt_min((size_t)(at - function), MAX_NAME_BYTES);
 }
 
 static const char *short_path(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
