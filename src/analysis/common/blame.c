@@ -11,7 +11,7 @@ static enum gmt_code_kind classify(const char *path)
 	enum gmt_code_kind code = GMT_CODE_UNKNOWN;
 	for (size_t i = 0; path && !code && gmt_languages[i]; i++)
 		code = gmt_languages[i]->classify ? gmt_languages[i]->classify(path) : code;
-	return code;
+	return path && !code && gmt_framework_has_native_file(path) ? GMT_CODE_RUNTIME : code;
 }
 
 bool gmt_blame_is_installed(const char *path)
@@ -24,7 +24,9 @@ static enum gmt_rank rank_by_path(const struct gmt_location *location)
 	enum gmt_code_kind code = classify(location->file);
 	if (!location->module && code == GMT_CODE_PACKAGE && !gmt_framework_owns(location->file))
 		return GMT_RANK_INSTALLED_SCRIPT;
-	if (code || classify(location->module) || (!location->module && !location->file))
+	if (code || classify(location->module) ||
+	    (location->module ? gmt_framework_has_native_function(location->function)
+			      : !location->file))
 		return GMT_RANK_NOT_USERS;
 	if (location->file)
 		return GMT_RANK_USERS;

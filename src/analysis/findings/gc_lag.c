@@ -29,9 +29,9 @@ static uint64_t count_latest_held(const struct gmt_snapshot *snapshot, const str
 static void explain_ring(struct gmt_search *search, const struct gmt_site *site,
 			 struct gmt_finding *finding)
 {
-	uint64_t held = count_latest_held(search->snapshot, site);
+	uint64_t held = site->held_by ? count_latest_held(search->snapshot, site) : 0;
 	const char *fix = gmt_language_of(search->snapshot, site->stack)->fixes.dropped;
-	if (!held || !site->held_by)
+	if (!held)
 		return;
 	finding->evidence = gmt_arena_printf(
 		search->arena,

@@ -78,6 +78,12 @@ struct gmt_framework {
 	const char *pool; /* the name that its adapter gives in a snapshot */
 	const char *python_folder;
 	const char *const *python_libraries; /* the folders of those on top of it, up to a NULL */
+	/* Its compiled code and that of libraries on top, as lists that end with NULL: parts of
+	 * paths, and how the names of files and, where it is linked statically, of functions begin.
+	 */
+	const char *const *native_folders;
+	const char *const *native_files;
+	const char *const *native_functions;
 	bool has_tensors;		     /* rather than buffers */
 	const char *host_number;	     /* as host_array, for a single number */
 	const struct gmt_phase_rule *phases; /* ends with a zeroed row */

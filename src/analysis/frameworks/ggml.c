@@ -37,6 +37,8 @@ static const struct gmt_size_setting size_settings[] = {
 
 const struct gmt_framework gmt_framework_ggml = {
 	.python_folder = "/llama_cpp/",
+	.native_files = (const char *const[]){ "libggml", "libllama", "libmtmd", NULL },
+	.native_functions = (const char *const[]){ "ggml_", NULL },
 	.phases = phases,
 	.size_settings = size_settings,
 };

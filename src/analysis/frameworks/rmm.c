@@ -6,5 +6,9 @@ const struct gmt_framework gmt_framework_rmm = {
 	.python_folder = "/rmm/",
 	.python_libraries =
 		(const char *const[]){ "/cudf/", "/pylibcudf/", "/cuml/", "/pylibraft/", NULL },
+	.native_folders = (const char *const[]){ "/include/rmm/", "/include/cudf/",
+						 "/include/rapids/", NULL },
+	.native_files = (const char *const[]){ "librmm", "libcudf", "libcuml", "libraft", NULL },
+	.native_functions = (const char *const[]){ "rmm::", "cudf::", NULL },
 	.limit_setting = "RMM's maximum_pool_size, arena_size or allocation_limit",
 };

@@ -25,3 +25,21 @@ bool gmt_framework_owns(const char *path)
 			return true;
 	return false;
 }
+
+bool gmt_framework_has_native_file(const char *path)
+{
+	for (size_t i = 0; gmt_frameworks[i]; i++)
+		if (gmt_any_of(gmt_contains, path, gmt_frameworks[i]->native_folders) ||
+		    gmt_any_of(gmt_starts_with, gmt_basename(path),
+			       gmt_frameworks[i]->native_files))
+			return true;
+	return false;
+}
+
+bool gmt_framework_has_native_function(const char *name)
+{
+	for (size_t i = 0; gmt_frameworks[i]; i++)
+		if (gmt_any_of(gmt_starts_with, name, gmt_frameworks[i]->native_functions))
+			return true;
+	return false;
+}

@@ -106,6 +106,8 @@ static const struct gmt_dialect dialects[] = {
 };
 
 const struct gmt_framework gmt_framework_torch = {
+	.native_folders = (const char *const[]){ "/libtorch/", NULL },
+	.native_files = (const char *const[]){ "libc10", "libtorch", "liblantern", NULL },
 	.phases = phases,
 	.dialects = dialects,
 	.pinned_maker = "CachingHostAllocator",

@@ -2,15 +2,13 @@
 
 static enum gmt_code_kind classify(const char *path)
 {
-	if (GMT_ANY_OF(gmt_contains, path, "/libtorch/", "/include/c++/", "/targets/x86_64-linux/",
-		       "/include/rmm/", "/include/cudf/", "/include/rapids/") ||
+	if (GMT_ANY_OF(gmt_contains, path, "/include/c++/", "/targets/x86_64-linux/") ||
 	    GMT_ANY_OF(gmt_starts_with, path, "/usr/lib", "/usr/include/", "/usr/bin/",
 		       "/usr/local/lib", "/usr/local/include/", "/usr/local/cuda",
 		       "/usr/local/nvidia/", "/lib/", "/lib64/") ||
 	    GMT_ANY_OF(gmt_starts_with, gmt_basename(path), "libc.so", "libstdc++", "libcuda",
-		       "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse", "libnccl",
-		       "libc10", "libtorch", "liblantern", "librmm", "libcudf", "libcuml",
-		       "libraft", "libggml", "libllama", "libmtmd"))
+		       "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse",
+		       "libnccl"))
 		return GMT_CODE_RUNTIME;
 	return GMT_CODE_UNKNOWN;
 }
@@ -32,7 +30,7 @@ static bool is_toolchain(const struct gmt_location *location)
 	const char *name = location->function;
 	return GMT_ANY_OF(gmt_starts_with, name, "libcudart_static", "__cudart", "__cuda",
 			  "__device_stub", "__wrapper__device_stub", "gpumemtrace_", "_start",
-			  "cudaError ", "std::", "thrust::", "cub::", "rmm::", "cudf::", "ggml_") ||
+			  "cudaError ", "std::", "thrust::", "cub::") ||
 	       is_resource_template(name) ||
 	       (gmt_starts_with(name, "cuda") && name[4] >= 'A' && name[4] <= 'Z' &&
 		!location->file);
