@@ -27,6 +27,22 @@ def test_arrays_and_what_xla_holds_add_up_to_its_own_count(lab):
     ]
 
 
+def test_a_memory_space_is_asked_about_once_for_each_client(lab):
+    run = lab.python(
+        START
+        + """
+        for _ in range(10):
+            simjax.put(MIB)
+        fact("questions", ctypes.c_uint64.in_dll(simjax.plugin, "simKindQuestions").value)
+        simjax.restart()
+        on_host = simjax.put(MIB, on_host=True)  # @host
+        on_gpu = simjax.put(2 * MIB)  # @gpu
+    """
+    )
+    assert run.facts["questions"] == 1
+    assert (run.process.bytes(at="host"), run.process.bytes(at="gpu")) == (0, 2 * MIB)
+
+
 def test_preallocation_is_reserve_with_the_setting_that_changes_it(lab):
     run = lab.python(START + "\n        array = simjax.put(MIB)")
     process = run.exact()

@@ -40,6 +40,7 @@ static const uint64_t *(*real_entry)(void);
 static const void *given_table;
 static struct gmt_table executables;
 static struct gmt_memo usual_executables;
+static struct gmt_memo gpu_memories;
 static _Atomic uint64_t latest_failure_bytes;
 static const char temporaries[] = "(XLA's temporaries)";
 static _Atomic uint64_t unplaced_bytes; /* the latest of those that the pool had no room for */
@@ -49,12 +50,11 @@ static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t clients[16];
 static _Atomic uint32_t clients_pid;
 
-static bool is_on_gpu(uint64_t buffer)
+static bool is_on_gpu(uint64_t memory)
 {
 	static const char kind[] = "device";
 	uint64_t words[GMT_PJRT_WORDS];
-	uint64_t memory = gmt_pjrt_ask(GMT_PJRT_BUFFER_MEMORY, buffer);
-	return memory && gmt_pjrt_call(GMT_PJRT_MEMORY_KIND, memory, words) &&
+	return gmt_pjrt_call(GMT_PJRT_MEMORY_KIND, memory, words) &&
 	       words[GMT_PJRT_RESULT + 1] == strlen(kind) &&
 	       memcmp((const void *)words[GMT_PJRT_RESULT], kind, strlen(kind)) == 0;
 }
@@ -62,6 +62,25 @@ static bool is_on_gpu(uint64_t buffer)
 static uint32_t ordinal_of(uint64_t device)
 {
 	return (uint32_t)gmt_pjrt_ask(GMT_PJRT_HARDWARE_ID, device);
+}
+
+/* GMT_NONE for an array on the host. A GPU's memory space is its own for as long as its client
+ * lives, so that spares three questions for each array. */
+static uint32_t gpu_of(uint64_t buffer)
+{
+	uint64_t memory = buffer ? gmt_pjrt_ask(GMT_PJRT_BUFFER_MEMORY, buffer) : 0;
+	struct gmt_memo_value known;
+	if (gmt_memo_get(&gpu_memories, memory, &known))
+		return (uint32_t)known.first;
+	uint64_t device =
+		memory && is_on_gpu(memory) ? gmt_pjrt_ask(GMT_PJRT_BUFFER_DEVICE, buffer) : 0;
+	if (!device)
+		return GMT_NONE;
+	uint32_t ordinal = ordinal_of(device);
+	gmt_lock();
+	gmt_memo_put(&gpu_memories, memory, (struct gmt_memo_value){ .first = ordinal });
+	gmt_unlock();
+	return ordinal;
 }
 
 static void report_failure(uint32_t ordinal, uint64_t bytes)
@@ -75,12 +94,10 @@ static void report_failure(uint32_t ordinal, uint64_t bytes)
 
 static void add_array(uint64_t buffer)
 {
-	uint64_t bytes =
-		buffer && is_on_gpu(buffer) ? gmt_pjrt_ask(GMT_PJRT_BUFFER_BYTES, buffer) : 0;
-	uint64_t device = bytes ? gmt_pjrt_ask(GMT_PJRT_BUFFER_DEVICE, buffer) : 0;
-	if (!device)
+	uint32_t ordinal = gpu_of(buffer);
+	uint64_t bytes = ordinal != GMT_NONE ? gmt_pjrt_ask(GMT_PJRT_BUFFER_BYTES, buffer) : 0;
+	if (!bytes)
 		return;
-	uint32_t ordinal = ordinal_of(device);
 	/* A computation that is refused its memory may still return arrays, which hold the error.
 	 */
 	uint64_t failed_bytes = gmt_pool_has_room(&adapter, ordinal, bytes)
@@ -201,9 +218,9 @@ static void visit_lists(uint64_t lists, uint64_t devices, uint64_t length, void 
 static void add_temporaries(uint64_t buffer, uint64_t bytes)
 {
 	uint64_t device = buffer ? gmt_pjrt_ask(GMT_PJRT_BUFFER_DEVICE, buffer) : 0;
-	if (device && gmt_pool_has_room(&adapter, ordinal_of(device), bytes))
-		gmt_pool_borrowed(&adapter, ordinal_of(device), (uintptr_t)&device, bytes,
-				  temporaries);
+	uint32_t ordinal = device ? ordinal_of(device) : 0;
+	if (device && gmt_pool_has_room(&adapter, ordinal, bytes))
+		gmt_pool_borrowed(&adapter, ordinal, (uintptr_t)&device, bytes, temporaries);
 }
 
 static void add_results(const uint64_t *arguments, struct executable facts)
@@ -301,6 +318,9 @@ static void *create_client(uint64_t *arguments)
 static void *destroy_client(uint64_t *arguments)
 {
 	replace_client(arguments[GMT_PJRT_OBJECT], 0);
+	gmt_lock();
+	gmt_memo_clear(&gpu_memories);
+	gmt_unlock();
 	return gmt_pjrt_forward(GMT_PJRT_CLIENT_DESTROY, arguments);
 }
 

@@ -25,6 +25,9 @@ struct executable {
 };
 
 static uint64_t in_use;
+/* Each client has two memory spaces. The next client has the same handles, the other way round. */
+static uint64_t host_memory = 1, device_memory = 2;
+uint64_t simKindQuestions;
 
 static void *refusal(uint64_t bytes)
 {
@@ -74,6 +77,15 @@ static void *create_client(uint64_t *words)
 	return NULL;
 }
 
+static void *destroy_client(uint64_t *words)
+{
+	(void)words;
+	uint64_t old_host_memory = host_memory;
+	host_memory = device_memory;
+	device_memory = old_host_memory;
+	return NULL;
+}
+
 static void *from_host(uint64_t *words)
 {
 	struct array array = { .bytes = *(uint64_t *)words[5], .on_host = words[12] };
@@ -116,7 +128,7 @@ static void *destroy_error(uint64_t *words)
 	return NULL;
 }
 
-/* An array is its own event, memory space and address. */
+/* An array is its own event and address. */
 static void *event_error(uint64_t *words)
 {
 	return refusal(((struct array *)words[2])->refused_bytes);
@@ -142,7 +154,8 @@ static void *error_message(uint64_t *words)
 
 static void *memory_kind(uint64_t *words)
 {
-	return answer_text(words, ((struct array *)words[2])->on_host ? "pinned_host" : "device");
+	simKindQuestions++;
+	return answer_text(words, words[2] == host_memory ? "pinned_host" : "device");
 }
 
 static void *list_devices(uint64_t *words)
@@ -186,6 +199,7 @@ ANSWER(itself, words[2])
 ANSWER(output_count, ((struct executable *)words[2])->output_count)
 ANSWER(array_bytes, ((struct array *)words[2])->bytes)
 ANSWER(array_device, DEVICE)
+ANSWER(array_memory, ((struct array *)words[2])->on_host ? host_memory : device_memory)
 ANSWER(is_deleted, ((struct array *)words[2])->deleted)
 ANSWER(array_address, 0x7000)
 
@@ -199,7 +213,7 @@ static void *table[SLOTS] = {
 	[12] = event_error,
 	[14] = on_ready,
 	[15] = create_client,
-	[16] = nothing,
+	[16] = destroy_client,
 	[21] = list_devices,
 	[27] = from_host,
 	[36] = hardware_id,
@@ -213,7 +227,7 @@ static void *table[SLOTS] = {
 	[63] = destroy_array,
 	[69] = array_bytes,
 	[70] = array_device,
-	[71] = itself,
+	[71] = array_memory,
 	[72] = delete_array,
 	[73] = is_deleted,
 	[77] = itself,
