@@ -57,6 +57,7 @@ tracer_sources += files(
   'dump/gating.c',
   'dump/high_shares.c',
   'dump/holders.c',
+  'dump/holders_vain.c',
   'dump/idle.c',
   'dump/metrics.c',
   'dump/oom.c',

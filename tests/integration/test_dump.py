@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from harness import BAD_INPUT, COMMAND, INCOMPLETE, MIB, only
-from samples import LEAKY, running, words
+from samples import LEAKY, report, running, words
 
 WAIT = "\nprint(flush=True); sys.stdin.read()\n"
 HOLDS = "x = simtorch.empty(MIB)" + WAIT
@@ -125,3 +125,57 @@ def test_folder_that_cannot_be_written(lab):
 )
 def test_bad_pid(lab, pid, cause):
     assert cause in lab.command("dump", pid, status=BAD_INPUT).stderr
+
+
+def test_the_search_is_compiled_for_the_first_dump_alone(lab):
+    source = """
+        compiled = []
+        sys.addaudithook(lambda event, _: event == "compile" and compiled.append(event))
+        x = simtorch.empty(MIB)
+        while True:
+            print(len(compiled), flush=True)
+            if not sys.stdin.readline():
+                break
+    """
+    counts, holders = [], []
+    with running(lab, *python(lab, source)) as process:
+        for _ in range(2):
+            holders.append([site["held_by"] for site in only(dump(lab, process))["sites"]])
+            print(file=process.stdin, flush=True)
+            counts.append(int(process.stdout.readline()))
+    assert counts[0] == counts[1] > 0
+    assert holders[0] == holders[1] and "__main__.x" in holders[0]
+
+
+def test_libraries_are_not_searched_again_at_once_for_what_had_no_holder(lab):
+    """The program's own objects still are, and at exit everything is."""
+    source = """
+        def hide(tensor):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(tensor))
+            return id(tensor)
+        def recover():
+            return [ctypes.cast(each, ctypes.py_object).value for each in hidden]
+        def wait():
+            print(flush=True); sys.stdin.readline()
+        library = sys.modules["library"] = type(sys)("library")
+        hidden = []
+        for step in range(60):
+            hidden.append(hide(simtorch.zeros(MIB)))
+        wait()
+        sys.modules["library"].cache = recover()
+        del library
+        wait()
+        kept = recover()
+        wait()
+        del kept
+    """
+    holders = []
+    with running(lab, *python(lab, source)) as process:
+        for step in range(3):
+            if step:
+                print(file=process.stdin, flush=True)
+                process.stdout.readline()
+            holders.append(only(only(dump(lab, process))["findings"])["held_by"])
+    at_exit = only(report(lab, only(list(lab.folder.glob("*/*exit.gmt.json"))))["processes"])
+    assert holders == [None, None, "__main__.kept[59]"]
+    assert only(at_exit["findings"])["held_by"] == "library.cache[59]"

@@ -95,3 +95,22 @@ def test_what_was_not_reached_in_time_is_not_garbage(run):
         assert next(ticks) < 2000
         assert search(10**9)[1][0] == "list"
     """)
+
+
+def test_garbage_is_found_while_the_program_runs(run):
+    run("""
+        import threading
+        gc.disable()
+        class Node:
+            def __init__(self):
+                self.array, self.itself = Array(), self
+        for _ in range(2000): Node()
+        stop, moving = False, [[n] for n in range(5000)]
+        def churn():
+            while not stop: moving.insert(0, [moving.pop()[0]])
+        threading.Thread(target=churn).start()
+        try:
+            expect("garbage", "unreachable cycle: Node -> Node")
+        finally:
+            stop = True
+    """)

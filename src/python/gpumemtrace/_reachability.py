@@ -39,7 +39,8 @@ def held_by(owners: list[Any], blocks: Sequence[Block], seconds: float) -> set[B
         if is_a(module, ModuleType):
             search.seen[id(module)] = search.seen[id(module_vars(module))] = None
     for owner in owners:
-        search.seen.pop(id(owner), None)
+        if id(owner) in search.seen:
+            del search.seen[id(owner)]
     search.push(0, 0, owners)
     search.walk(search.after(1), LIBRARY_COST)
     addresses = {search.addresses[index] for index in search.claimed}

@@ -11,49 +11,107 @@ from operator import is_not, not_
 from time import monotonic
 
 from .objects import ATOMS, SUSPENDED, class_name
+from .turns import give_way
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
-SECONDS_PER_OBJECT = 5e-6  # Of a pass, which cannot be interrupted.
+    from .table import Table
+
+SECONDS_PER_OBJECT = 5e-6  # Of the whole look.
+BATCH_OBJECTS = 256
 
 
-def unreachable(
-    seen: dict[int, Any], ours: set[int], deadline: float, limit: int
-) -> dict[int, Any]:
+class Pacer:
+    """Lets the program run between batches, until that could cost the answer."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.end = (monotonic() + deadline) / 2
+
+    def give_way(self) -> None:
+        if monotonic() < self.end:
+            give_way()
+
+    def batches(self, items: list[Any]) -> Iterator[list[Any]]:
+        """Uses up the list from its end, which may be added to meanwhile."""
+        while items:
+            self.give_way()
+            batch = items[: -BATCH_OBJECTS - 1 : -1]
+            del items[-len(batch) :]
+            yield batch
+            batch.clear()  # Or it would count as a reference from outside.
+
+
+def unreachable(seen: Table, ours: set[int], deadline: float, limit: int) -> dict[int, Any]:
     """The objects that only each other refer to, found as the collector would.
 
     Leaving objects out is sound: whatever they refer to then counts as held from outside.
     `seen` is known to be alive, and `ours` is the ids of the search's own containers.
     """
-    level = tracked_objects()[::-1]
-    level = list(islice(compress(level, map(not_, map(seen.__contains__, map(id, level)))), limit))
+    objects = tracked_objects()  # First, or what is made below would be among them.
+    pacer = Pacer(deadline)
+    suspects = gather(objects, seen, ours, limit, pacer)
+    # Other threads move references while the living are weeded out, so only a count that
+    # finds no outside reference at all is proof. It is quick once most of them have gone.
+    keys = seemingly_held(suspects, pacer)
+    while monotonic() < deadline:
+        for batch in pacer.batches(keys):
+            living = map(suspects.pop, suspects.keys() & batch)
+            keys += filter(suspects.__contains__, map(id, gc.get_referents(*living)))
+            if monotonic() > deadline:
+                return {}
+        if monotonic() + SECONDS_PER_OBJECT / 4 * len(suspects) > deadline:
+            break
+        keys = list(held_from_outside(suspects))
+        if not keys:
+            return suspects
+    return {}
+
+
+def gather(
+    objects: list[Any], seen: Table, ours: set[int], limit: int, pacer: Pacer
+) -> dict[int, Any]:
+    """The youngest objects that have not been seen, with their tuples and untracked parts."""
+    alive: set[int] = set()
+    for part in seen.parts:
+        pacer.give_way()
+        alive.update(part)
+    level: list[Any] = []
+    for batch in pacer.batches(objects):
+        unseen = compress(batch, map(not_, map(alive.__contains__, map(id, batch))))
+        level += islice(unseen, limit - len(level))
     suspects: dict[int, Any] = {}
-    ours = {*ours, id(suspects)}
-    while level:
-        fresh = {id(obj): obj for obj in level if id(obj) not in ours}
+    level.reverse()
+    for batch in pacer.batches(level):
+        fresh = {id(obj): obj for obj in batch if id(obj) not in ours and id(obj) not in suspects}
         suspects.update(fresh)
-        level = [
+        level += [
             obj
             for obj in without_atoms(gc.get_referents(*fresh.values()))
             if (type(obj) is tuple or not gc.is_tracked(obj))
             and id(obj) not in suspects
-            and id(obj) not in seen
+            and id(obj) not in alive
         ]
-        fresh.clear()
-        if monotonic() + SECONDS_PER_OBJECT / 4 * (len(suspects) + len(level)) > deadline:
+        if monotonic() + SECONDS_PER_OBJECT / 4 * (len(suspects) + len(level)) > pacer.deadline:
             return {}
-    # Other threads move references while the living are weeded out, so only a count that
-    # finds no outside reference at all is proof.
-    while monotonic() + SECONDS_PER_OBJECT / 4 * len(suspects) < deadline:
-        keys = held_from_outside(suspects)
-        if not keys:
-            return suspects
-        while keys and monotonic() < deadline:
-            keys = suspects.keys() & map(id, gc.get_referents(*map(suspects.pop, keys)))
-    return {}
+    return suspects
+
+
+def seemingly_held(suspects: dict[int, Any], pacer: Pacer) -> list[int]:
+    """Counts while the program runs. That cannot wrong garbage, whose counts do not change."""
+    inside: Counter[int] = Counter()
+    for keys in pacer.batches(list(suspects)):
+        targets = map(id, gc.get_referents(*map(suspects.get, keys)))
+        inside.update(filter(suspects.__contains__, targets))
+    ours = next(map(sys.getrefcount, map({0: object()}.get, [0])))
+    held = []
+    for keys in pacer.batches(list(suspects)):
+        counts = zip(keys, map(sys.getrefcount, map(suspects.get, keys)))
+        held += [key for key, total in counts if total - ours > inside.get(key, 0)]
+    return held
 
 
 def tracked_objects() -> list[Any]:

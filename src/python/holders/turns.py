@@ -48,9 +48,14 @@ def check_time() -> None:
 
 def dismantle(tables: Iterable[Any]) -> None:
     """Empties dicts and lists, since nothing can interrupt the freeing of a whole one."""
+    freed = 0
     for table in tables:
         pop = table.popitem if type(table) is dict else table.pop
         while table:
-            for _ in range(min(len(table), 256)):
+            count = min(len(table), 256)
+            for _ in range(count):
                 pop()
-            give_way()
+            freed += count
+            if freed >= 256:
+                freed = 0
+                give_way()

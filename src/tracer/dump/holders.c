@@ -3,11 +3,15 @@
 #include <stdlib.h>
 
 #include "analysis/findings/growing.h"
+#include "tracer/dump/holders_vain.h"
 #include "tracer/lang/python_search.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/segments.h"
 
 enum { MAX_GROUPS = 64, MAX_BLOCKS_PER_GROUP = 4096, MAX_BLOCKS = 65536 };
+
+/* Added to a group's number, it keeps find() to the program's own objects. */
+#define NEARBY_ONLY (UINT64_C(1) << 32)
 
 /* What its find() takes. */
 struct wanted {
@@ -19,7 +23,8 @@ struct wanted {
 struct groups {
 	const struct gmt_finding *findings[MAX_GROUPS];
 	uint64_t asked[MAX_GROUPS];
-	uint64_t middle_address[MAX_GROUPS]; /* of one block that stands for the rest */
+	const struct gmt_buffer *middle[MAX_GROUPS]; /* one block that stands for the rest */
+	bool was_in_vain[MAX_GROUPS];
 	size_t count;
 };
 
@@ -58,11 +63,14 @@ static const char *ask(struct gmt_arena *arena, const struct gmt_snapshot *snaps
 		if (!group-- || !is_part_of(groups->findings[group], buffer))
 			continue;
 		if (groups->asked[group] <= groups->findings[group]->count / 2)
-			groups->middle_address[group] = buffer->address;
+			groups->middle[group] = buffer;
+		groups->was_in_vain[group] |= gmt_holders_vain_has(snapshot, buffer);
 		if (groups->asked[group]++ % (groups->findings[group]->count / most + 1) == 0)
 			GMT_PUSH(arena, blocks,
 				 (struct wanted){ group, buffer->address, buffer->bytes });
 	}
+	GMT_EACH(block, blocks)
+		block->group += groups->was_in_vain[block->group] ? NEARBY_ONLY : 0;
 	return blocks.count ? gmt_python_search(arena, gmt_holders_source, "find", blocks.items,
 						blocks.count * sizeof(struct wanted), seconds)
 			    : NULL;
@@ -93,7 +101,7 @@ static void note_answers(struct gmt_snapshot *snapshot, const struct groups *gro
 {
 	while (text && *text) {
 		char *line = strsep(&text, "\n");
-		size_t group = strtoul(strsep(&line, "\t"), NULL, 10);
+		size_t group = strtoull(strsep(&line, "\t"), NULL, 10) % NEARBY_ONLY;
 		if (group < groups->count)
 			note_answer(snapshot, groups->findings[group], line);
 	}
@@ -151,7 +159,11 @@ void gmt_holders_find(struct gmt_arena *arena, struct gmt_snapshot *snapshot,
 	if (!answer)
 		return;
 	note_answers(snapshot, &groups, answer);
-	for (size_t i = 0; i < groups.count; i++)
-		if (groups.asked[i] && !snapshot->sites.items[groups.findings[i]->site].held_as)
-			note_no_answer(snapshot, groups.findings[i], groups.middle_address[i]);
+	for (size_t i = 0; i < groups.count; i++) {
+		if (!groups.middle[i] || snapshot->sites.items[groups.findings[i]->site].held_as)
+			continue;
+		note_no_answer(snapshot, groups.findings[i], groups.middle[i]->address);
+		if (!groups.was_in_vain[i])
+			gmt_holders_vain_note(snapshot, groups.middle[i]);
+	}
 }

@@ -54,6 +54,9 @@ enum { GMT_PY_VARARGS = 1, GMT_PY_KEYWORDS = 2, GMT_PY_FASTCALL = 0x80 };
 	FUNCTION(void *, PyCapsule_GetPointer, void *capsule, const char *name) \
 	FUNCTION(int, PyCapsule_SetPointer, void *capsule, void *pointer) \
 	FUNCTION(void *, Py_CompileString, const char *source, const char *file, int start) \
+	FUNCTION(void *, PyMarshal_WriteObjectToString, void *object, int version) \
+	FUNCTION(void *, PyMarshal_ReadObjectFromString, const char *bytes, ssize_t length) \
+	FUNCTION(int, PyBytes_AsStringAndSize, void *object, char **bytes, ssize_t *length) \
 	FUNCTION(void *, PyEval_EvalCode, void *code, void *globals, void *locals) \
 	FUNCTION(void, Py_IncRef, void *object) \
 	FUNCTION(void, Py_DecRef, void *object) \

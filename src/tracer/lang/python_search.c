@@ -10,7 +10,8 @@
 #include "tracer/lang/python.h"
 #include "tracer/lang/python_gc.h"
 
-enum { FILE_INPUT = 257, GIL_WAIT_MS = 1500, GIVE_WAY_NS = 100000, POLITE_MS = 250 };
+enum { FILE_INPUT = 257, MARSHAL_VERSION = 4 };
+enum { GIL_WAIT_MS = 1500, GIVE_WAY_NS = 100000, POLITE_MS = 250 };
 enum search_stage { SEARCHING, FINISHED, ABANDONED };
 
 /* Whichever of the two threads is the later to let go frees it. */
@@ -25,6 +26,15 @@ struct search {
 	char blocks[];
 };
 
+/* Compiling takes as long as most searches. It is kept as bytes, which outlast an interpreter. */
+struct compiled {
+	struct compiled *next;
+	const char *piece;
+	ssize_t length;
+	char bytes[];
+};
+static struct compiled *_Atomic compiled_pieces;
+
 static void give_way(void)
 {
 	void *thread = gmt_py.PyEval_SaveThread();
@@ -32,14 +42,44 @@ static void give_way(void)
 	gmt_py.PyEval_RestoreThread(thread);
 }
 
-static bool run_piece(const char *head, const char *piece, size_t length, void *globals)
+static void keep(const char *piece, void *code)
 {
+	char *bytes;
+	ssize_t length;
+	void *marshalled = gmt_py.PyMarshal_WriteObjectToString(code, MARSHAL_VERSION);
+	struct compiled *kept =
+		marshalled && gmt_py.PyBytes_AsStringAndSize(marshalled, &bytes, &length) == 0
+			? malloc(sizeof(*kept) + (size_t)length)
+			: NULL;
+	if (kept) {
+		*kept = (struct compiled){ compiled_pieces, piece, length };
+		memcpy(kept->bytes, bytes, (size_t)length);
+		compiled_pieces = kept;
+	}
+	gmt_py.Py_DecRef(marshalled);
+	gmt_py.PyErr_Clear();
+}
+
+static void *code_of(const char *head, const char *piece, size_t length)
+{
+	for (const struct compiled *kept = compiled_pieces; kept; kept = kept->next)
+		if (kept->piece == piece)
+			return gmt_py.PyMarshal_ReadObjectFromString(kept->bytes, kept->length);
+
 	char *text = calloc(1, strlen(head) + length + 1);
 	if (!text)
-		return false;
+		return NULL;
 	memcpy(stpcpy(text, head), piece, length);
 	void *code = gmt_py.Py_CompileString(text, "<gpumemtrace>", FILE_INPUT);
 	free(text);
+	if (code)
+		keep(piece, code);
+	return code;
+}
+
+static bool run_piece(const char *head, const char *piece, size_t length, void *globals)
+{
+	void *code = code_of(head, piece, length);
 	void *outcome = code ? gmt_py.PyEval_EvalCode(code, globals, globals) : NULL;
 	gmt_py.Py_DecRef(outcome);
 	gmt_py.Py_DecRef(code);
