@@ -82,6 +82,7 @@ def ask(first):
         connection.close()
         assert answers.setdefault(request, got) == got, f"request {request} got another answer"
         count += 1
+        served[first] = count
     return answers, count
 
 
@@ -92,19 +93,30 @@ def fork():
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
 
 
+def timed(function, *arguments):
+    """How many requests were served meanwhile, and in how many seconds."""
+    before, start = sum(served.values()), time.monotonic()
+    function(*arguments)
+    return sum(served.values()) - before, time.monotonic() - start
+
+
+served = dict.fromkeys(range(0, 5 * CLIENTS, 5), 0)  # by each client's first request
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 deadline = time.monotonic() + float(sys.argv[1])
 with ThreadPoolExecutor(CLIENTS) as pool:
-    clients = [pool.submit(ask, 5 * client) for client in range(CLIENTS)]
-    rounds = 0
+    clients = [pool.submit(ask, first) for first in served]
+    rounds, in_dumps, between = 0, [], []
     while rounds < 2 or time.monotonic() < deadline:
-        time.sleep(DUMP_GAP_S)
+        between.append(timed(time.sleep, DUMP_GAP_S))
         fork()
-        (snapshots.by_signal, snapshots.by_request)[rounds % 2]()
+        in_dumps.append(timed((snapshots.by_signal, snapshots.by_request)[rounds % 2]))
         rounds += 1
 answers, counts = zip(*(client.result() for client in clients))
 server.shutdown()
 assert all(each == answers[0] for each in answers)
 print(*sorted(answers[0].items()), sep="\n")
 print(f"served {sum(counts)} requests, with {rounds} forks and dumps", file=sys.stderr)
+for name, stretches in (("between dumps", between), ("in dumps", in_dumps)):
+    listed = ", ".join(f"{count} in {seconds:.2f} s" for count, seconds in stretches)
+    print(f"served {name}: {listed}", file=sys.stderr)
