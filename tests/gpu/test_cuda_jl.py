@@ -14,7 +14,7 @@ CHECK = {"GPUMEMTRACE_CHECK": 1}
 # So that a busy machine does not cut the search for holders short.
 UNHURRIED = {"GPUMEMTRACE_HOLDERS": 30}
 HARD, SOFT = "JULIA_CUDA_HARD_MEMORY_LIMIT", "JULIA_CUDA_SOFT_MEMORY_LIMIT"
-FIRST_LINES = 14
+FIRST_LINES = 16  # in a terminal of 80 columns
 
 
 @pytest.fixture(scope="session")
@@ -205,6 +205,9 @@ def test_out_of_memory(julia):
     failure = only(run.process.findings(at="huge", kind="out-of-memory"))
     assert (run.facts["fits"], failure["count"]) == (0, 1), "the retries are one failure"
     assert f"192 MiB 1 tensor, {run.where('data')}, held by Main.data" in said(run, FIRST_LINES)
+    assert "the request alone is more than this GPU has room for" in said(run, FIRST_LINES)
+    assert "CUDA.reclaim() would give" in said(run)
+    assert "rounding" not in said(run)
 
 
 def test_out_of_memory_at_the_hard_limit(julia):

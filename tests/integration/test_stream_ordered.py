@@ -20,6 +20,7 @@ START = """
         warm()
 """
 INVALID_VALUE, INVALID_HANDLE, OUT_OF_MEMORY = 1, 400, 2
+RESERVED_NOW = 5
 
 
 def used_by_pool(process):
@@ -179,6 +180,38 @@ def test_failure_is_withdrawn_when_its_retry_finds_room_in_the_pool(lab):
     )
     assert run.facts["results"] == [OUT_OF_MEMORY, 0]
     assert not run.exact().findings(at="retried", kind="out-of-memory")
+
+
+@pytest.mark.parametrize(
+    ("way", "kernel"),
+    [("first", True), ("current", True), ("named", True), ("other_gpu", True), ("current", False)],
+)
+def test_what_a_pool_took_before_it_refused_is_its_reserve(lab, way, kernel):
+    run = lab.python(
+        f"""
+        cu = simgpu.Driver()
+        cu.use(1)
+        stream, pool = cu.get("cuStreamCreate", 0), cu.get("cuDeviceGetMemPool", 1)
+        if "{way}" != "first":
+            cu.get("cuMemAllocAsync", MIB, stream)
+        if "{way}" == "other_gpu":
+            cu.use(0)
+        call = ["cuMemAllocFromPoolAsync", pool] if "{way}" == "named" else ["cuMemAllocAsync"]
+        fact("result", cu.status(call[0], wides(), 1000 * MIB, *call[1:], stream))  # @asked
+        cu.call("cuMemPoolGetAttribute", pool, {RESERVED_NOW}, reserved := wides())
+        fact("reserved", reserved[0])
+        """,
+        env={"SIMGPU_CAPACITY_MIB": 1024, "SIMGPU_COUNT": 2},
+        kernel=kernel,
+    )
+    assert (run.facts["result"], run.facts["reserved"]) == (OUT_OF_MEMORY, 480 * MIB)
+    pools = [pool for gpu in run.process["devices"] for pool in gpu["pools"]]
+    assert [pool["reserved_bytes"] for pool in pools if pool["kind"] == "stream-ordered"] == [
+        480 * MIB
+    ]
+    assert "driver's rounding" not in run.stderr
+    failure = only(run.process.findings(at="asked", kind="out-of-memory"))
+    assert failure["fix"].startswith("the request alone is more than this GPU has room for")
 
 
 def test_forked_child_has_none_of_the_parents_arrays(lab):

@@ -35,15 +35,17 @@ static void advise(struct gmt_arena *arena, const struct gmt_snapshot *snapshot,
 {
 	const struct gmt_failure *failure = finding->failure;
 	uint64_t capacity = snapshot->devices.items[failure->device].capacity_bytes;
+	uint64_t overhead =
+		gmt_excess(failure->total_bytes, failure->live_bytes + failure->reserve_bytes);
 	if (failure->has_state) {
 		struct gmt_budget budget = gmt_budget_of(snapshot, failure);
 		finding->advice = gmt_advise(arena, &budget);
 	}
 	if (finding->advice.count)
 		finding->fix = finding->advice.items[0].text;
-	else if (capacity && failure->request_bytes > capacity)
+	else if (capacity && failure->request_bytes > gmt_excess(capacity, overhead))
 		finding->fix =
-			"the request is larger than the whole GPU; check how its size is worked out";
+			"the request alone is more than this GPU has room for; check how its size is worked out";
 }
 
 static void find(struct gmt_search *search)

@@ -23,6 +23,7 @@ static const struct gmt_import imports[] = {
 	{ "cuCtxPopCurrent_v2", AT(pop_context) },
 	{ "cuMemGetInfo_v2", AT(memory_info) },
 	{ "cuPointerGetAttributes", AT(pointer_attributes) },
+	{ "cuDeviceGetMemPool", AT(device_pool) },
 	{ "cuMemPoolGetAttribute", AT(pool_attribute) },
 	{ "cuDeviceGetGraphMemAttribute", AT(graph_memory) },
 	{ "cuStreamIsCapturing", AT(is_capturing) },

@@ -20,6 +20,7 @@ struct gmt_driver {
 	CUresult (*memory_info)(size_t *free_bytes, size_t *total_bytes);
 	CUresult (*pointer_attributes)(unsigned count, const CUpointer_attribute *which,
 				       void **values, CUdeviceptr address);
+	CUresult (*device_pool)(CUmemoryPool *pool, CUdevice device);
 	CUresult (*pool_attribute)(CUmemoryPool pool, CUmemPool_attribute which, void *value);
 	CUresult (*graph_memory)(CUdevice device, CUgraphMem_attribute which, void *value);
 	CUresult (*is_capturing)(CUstream stream, CUstreamCaptureStatus *status);

@@ -152,6 +152,17 @@ static struct gmt_pending *oldest_first(struct gmt_pending *pending)
 	return reversed;
 }
 
+struct gmt_gpu *gmt_attribution_gpu(struct gmt_call *call)
+{
+	struct gmt_gpu *likely = gmt_call_gpu(call);
+	struct gmt_gpu *gpu = NULL;
+	gmt_ledger_lock();
+	for (const struct gmt_pending *next = gmt_thread.pending; next && !gpu; next = next->next)
+		gpu = gmt_objects_gpu(next->id, likely);
+	gmt_unlock();
+	return gpu;
+}
+
 void gmt_attribution_settle(struct gmt_call *call)
 {
 	struct gmt_gpu *likely = gmt_call_gpu(call);

@@ -7,6 +7,9 @@
  * is named at once, from the driver function on the stack. */
 void gmt_attribution_add(uint64_t id, uint64_t bytes);
 
+/* The GPU on which the call has taken memory that it still has, or NULL. */
+struct gmt_gpu *gmt_attribution_gpu(struct gmt_call *call);
+
 void gmt_attribution_settle(struct gmt_call *call);
 
 /* The size of the heap for malloc in kernels, which is allocated at the first launch to need it. */

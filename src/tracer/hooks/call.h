@@ -40,10 +40,12 @@ struct gmt_call {
 	uint64_t bytes;		       /* asked for */
 	void *kernel;
 	const char *kernel_name;
+	uint64_t used_before_bytes;
 	bool had_context;
 	bool ends_capture;
-	uint64_t used_before_bytes;
-	uint64_t sources_era; /* stream_ordered.c's own */
+	bool is_stream_ordered; /* it is such an allocation, */
+	CUmemoryPool pool;	/* from this pool or else its GPU's current one */
+	uint64_t sources_era;	/* stream_ordered.c's own */
 
 	/* A free is entered before the real call, since afterwards the address may already belong
 	 * to another thread. */

@@ -62,9 +62,9 @@ static inline CUresult gmt_call_end(struct gmt_call *call, CUresult result)
 }
 
 /* stream_ordered.c */
-void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes);
-void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
-			   CUstream stream);
+void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes, CUmemoryPool pool);
+void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUstream stream);
+void gmt_after_async_refusal(struct gmt_call *call);
 void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
 void gmt_after_pool_create(CUmemoryPool handle, const void *properties);
 void gmt_before_pool_destroy(CUmemoryPool handle);

@@ -211,21 +211,10 @@ static void after_out_of_memory(struct gmt_call *call)
 		gmt_trigger_retried_failure(record);
 }
 
-/* A pool may have grown on its way to refusing a request. */
-static void find_grown_pool(struct gmt_call *call)
-{
-	const struct gmt_callsite *callsite = gmt_call_callsite(call);
-	const struct gmt_gpu *gpu = gmt_call_gpu(call);
-	gmt_ledger_lock();
-	call->backs = limited_pool(callsite, gpu);
-	gmt_unlock();
-}
-
 GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
 {
-	if (gmt_thread.pending && result == CUDA_ERROR_OUT_OF_MEMORY && !call->backs &&
-	    gmt_contains(call->name, "Async"))
-		find_grown_pool(call);
+	if (result == CUDA_ERROR_OUT_OF_MEMORY && call->is_stream_ordered)
+		gmt_after_async_refusal(call);
 	if (gmt_thread.pending)
 		gmt_attribution_settle(call);
 	if (call->freed_key)

@@ -5,6 +5,7 @@
 #include "tracer/core/table.h"
 #include "tracer/cuda/estimate.h"
 #include "tracer/dump/triggers.h"
+#include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/frees.h"
 #include "tracer/ledger/journal.h"
@@ -35,9 +36,11 @@ static uint64_t source_of(CUmemoryPool pool, CUstream stream)
 	return GMT_ASK(current_context, &context) ? (uintptr_t)context : 0;
 }
 
-GMT_HOT void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes)
+GMT_HOT void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes, CUmemoryPool pool)
 {
 	call->bytes = bytes;
+	call->is_stream_ordered = true;
+	call->pool = pool;
 	call->sources_era = sources.era;
 }
 
@@ -64,8 +67,19 @@ static enum gmt_kind locate(struct gmt_call *call, uint64_t address, CUmemoryPoo
 	return GMT_KIND_BUFFER;
 }
 
-GMT_NOINLINE static void record_allocation(struct gmt_call *call, uint64_t address,
-					   CUmemoryPool pool, uint64_t source)
+/* A new one is named for whoever first uses it. Needs the lock. */
+static struct gmt_pool_record *record_of(struct gmt_gpu *gpu, CUmemoryPool handle,
+					 const char *framework)
+{
+	struct gmt_pool_record *pool = gmt_gpu_pool(
+		gpu, GMT_POOL_STREAM_ORDERED, framework ? framework : "stream-ordered", handle);
+	const uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)handle);
+	if (pool && limit_bytes)
+		pool->limit_bytes = *limit_bytes;
+	return pool;
+}
+
+GMT_NOINLINE static void record_allocation(struct gmt_call *call, uint64_t address, uint64_t source)
 {
 	CUmemoryPool owner = NULL;
 	struct gmt_allocation record = {
@@ -74,17 +88,12 @@ GMT_NOINLINE static void record_allocation(struct gmt_call *call, uint64_t addre
 		.block = { .address = address, .bytes = call->bytes },
 	};
 	bool is_located = owner && call->gpu;
-	pool = owner ? owner : pool;
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
 	const char *framework = gmt_async_owner(gmt_call_callsite(call));
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_ledger_lock();
-		record.pool = gmt_gpu_pool(gpu, GMT_POOL_STREAM_ORDERED,
-					   framework ? framework : "stream-ordered", pool);
-		const uint64_t *limit_bytes = gmt_table_find(&pool_limits, (uintptr_t)pool);
-		if (record.pool && limit_bytes)
-			record.pool->limit_bytes = *limit_bytes;
+		record.pool = record_of(gpu, owner ? owner : call->pool, framework);
 		/* Another thread may have chosen another pool since this call began. */
 		if (record.pool && is_located && call->sources_era == sources.era)
 			gmt_memo_put(&sources, source,
@@ -131,8 +140,7 @@ static bool journal_allocation(struct gmt_call *call, uint64_t address, uint64_t
 	return true;
 }
 
-GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUmemoryPool pool,
-				   CUstream stream)
+GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUstream stream)
 {
 	gmt_thread.driver_calls++;
 	if (!address)
@@ -142,9 +150,24 @@ GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUme
 		return;
 	}
 	gmt_clock_prefetch();
-	uint64_t source = source_of(pool, stream);
+	uint64_t source = source_of(call->pool, stream);
 	if (!journal_allocation(call, address, source))
-		record_allocation(call, address, pool, source);
+		record_allocation(call, address, source);
+	gmt_estimate_pools(call->gpu);
+}
+
+/* A pool takes all that it can get before it refuses a request, and keeps that as reserve. */
+void gmt_after_async_refusal(struct gmt_call *call)
+{
+	struct gmt_gpu *gpu = gmt_attribution_gpu(call);
+	CUmemoryPool pool = call->pool;
+	if (gpu && (pool || GMT_ASK(device_pool, &pool, (CUdevice)gpu->facts.ordinal))) {
+		const char *framework = gmt_async_owner(gmt_call_callsite(call));
+		gmt_ledger_lock();
+		call->backs = record_of(gpu, pool, framework);
+		gmt_unlock();
+		call->gpu = gpu;
+	}
 	gmt_estimate_pools(call->gpu);
 }
 

@@ -75,23 +75,21 @@ bool sim_pool_back(CUmemoryPool pool, uint64_t address, uint64_t bytes)
 	unsigned gpu = sim_device_gpu(pool->device);
 	size_t first = (address - pool->space.start) / CHUNK_BYTES;
 	size_t end = (address - pool->space.start + bytes - 1) / CHUNK_BYTES + 1;
-	uint64_t missing_bytes = 0;
 	if (pool->on_host) {
 		sim_kernel_pin(gpu, bytes);
 		return true;
 	}
-	for (size_t i = first; i < end; i++)
-		missing_bytes += pool->chunks[i] ? 0 : CHUNK_BYTES;
-	if (missing_bytes > sim_kernel_free_bytes(gpu))
+	if (bytes > sim_machine_capacity_bytes())
 		return false;
 
 	if (end > pool->chunks_reached)
 		pool->chunks_reached = end;
-	/* That it grows as far as its limit before it refuses is assumed, not measured. */
+	/* An H200's pool filled the GPU before it refused, and kept what it had taken. */
 	for (size_t i = first; i < end; i++) {
 		if (pool->chunks[i])
 			continue;
-		if (pool->max_bytes && pool->reserved_bytes + CHUNK_BYTES > pool->max_bytes)
+		if ((pool->max_bytes && pool->reserved_bytes + CHUNK_BYTES > pool->max_bytes) ||
+		    sim_kernel_free_bytes(gpu) < CHUNK_BYTES)
 			return false;
 		pool->chunks[i] = sim_object_create(gpu, CHUNK_BYTES);
 		pool->reserved_bytes += CHUNK_BYTES;
