@@ -74,6 +74,14 @@ GMT_HOT GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor,
 	return known->root == root_of(anchor) && compare_on(&so_far, known);
 }
 
+bool gmt_native_passes_through(const struct gmt_known_stack *known, uintptr_t start, size_t bytes)
+{
+	for (size_t i = 0; i < known->depth; i++)
+		if ((known->slots[i] & PC_MASK) - 1 - start < bytes)
+			return true;
+	return false;
+}
+
 /* Where a return address should lie, given the slot before it or else the anchor. */
 GMT_UNSANITIZED static uintptr_t slot_of(const struct gmt_return *found, uintptr_t below,
 					 bool is_first)

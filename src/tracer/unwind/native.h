@@ -35,5 +35,8 @@ static inline size_t gmt_native_bytes(size_t depth)
 const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor);
 bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known);
 
+/* Whether any of its frames returns into this code. */
+bool gmt_native_passes_through(const struct gmt_known_stack *known, uintptr_t start, size_t bytes);
+
 /* The stack above the anchor, which is known from then on if there is room. */
 void gmt_native_read(uintptr_t anchor, struct gmt_native_stack *stack);
