@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     Item = TypeVar("Item")
 
-TURN_SECONDS = 0.002
+TURN_SECONDS = 0.001
 REST_SECONDS = 0.0001  # Long enough for a waiting thread to wake.
 PATIENCE_SECONDS = 0.02
 

@@ -41,7 +41,9 @@ class Walk:
         self.seconds = seconds
         words = memoryview(blocks)[: len(blocks) // 24 * 24].cast("Q").tolist()
         given = paced(zip(words[1::3], words[2::3], words[::3]))
-        rows = sorted(dict.fromkeys([row for row in given if all(row[:2])]))
+        rows = list({row: None for row in given if all(row[:2])})
+        give_way()
+        rows.sort()
         self.addresses = [row[0] for row in paced(rows)]
         self.sizes = [row[1] for row in rows]
         self.groups = {number: Group() for number in paced(sorted({row[2] for row in rows}))}
