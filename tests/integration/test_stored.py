@@ -1,11 +1,13 @@
 """Files that a release has written, on a real GPU, still open and still mean the same."""
 
+import gzip
 import json
 
 import pytest
 from harness import FAILING, FINE, HERE, INCOMPLETE, MIB, only, places
 
 FORMAT_1 = HERE.parent / "data" / "format-1"
+LANGUAGES = HERE.parent / "data" / "languages"
 LEAKING = FORMAT_1 / "summed_loss.gmt.json"
 
 
@@ -46,3 +48,20 @@ def test_baseline(lab):
 def test_suppressions(lab):
     run = lab.command("check", "--suppressions", FORMAT_1 / "suppressions.txt", LEAKING)
     assert "never_called" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "answers"),
+    [
+        ("r_torch_removed", ["none is your data", "518 MiB is what CUDA", "402 MiB is empty"]),
+        ("cuda_jl_arrays", ["96 MiB 1 tensor, arrays.jl:14, held by Main.images"]),
+        ("cuda_jl_temporary", ["temporary.jl:13 in relax! has left 640 MiB of garbage"]),
+        ("cuda_jl_ring", ["only the latest 20 of 200 are held", "on each entry as it is dropped"]),
+    ],
+)
+def test_questions_from_julia_and_r_are_answered_in_the_first_lines(lab, name, answers):
+    path = lab.folder / f"{name}.gmt.json"
+    path.write_bytes(gzip.decompress((LANGUAGES / f"{path.name}.gz").read_bytes()))
+    opening = " ".join(" ".join(lab.command("report", path).stdout.splitlines()[:12]).split())
+    assert [answer for answer in ["No leak.", *answers] if answer not in opening] == []
+    lab.command("check", path, status=FINE)
