@@ -116,6 +116,8 @@ static const char *skip_false_brackets(const char *function, const char *at)
 static int name_length(const char *function)
 {
 	enum { MAX_NAME_BYTES = 80 };
+	if (!function)
+		return 0;
 	const char *at = function;
 	for (size_t depth = 0; *(at = skip_false_brackets(function, at)); at++) {
 		if (!depth && at > function && (*at == '(' || gmt_starts_with(at, "::{lambda")))

@@ -156,12 +156,21 @@ GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUst
 	gmt_estimate_pools(call->gpu);
 }
 
+static CUmemoryPool current_pool(const struct gmt_gpu *gpu)
+{
+	CUmemoryPool pool;
+	CUstreamCaptureMode mode = gmt_driver_relax();
+	bool is_known = GMT_ASK(device_pool, &pool, (CUdevice)gpu->facts.ordinal);
+	gmt_driver_unrelax(mode);
+	return is_known ? pool : NULL;
+}
+
 /* A pool takes all that it can get before it refuses a request, and keeps that as reserve. */
 void gmt_after_async_refusal(struct gmt_call *call)
 {
 	struct gmt_gpu *gpu = gmt_attribution_gpu(call);
-	CUmemoryPool pool = call->pool;
-	if (gpu && (pool || GMT_ASK(device_pool, &pool, (CUdevice)gpu->facts.ordinal))) {
+	CUmemoryPool pool = !gpu ? NULL : call->pool ? call->pool : current_pool(gpu);
+	if (pool) {
 		const char *framework = gmt_async_owner(gmt_call_callsite(call));
 		gmt_ledger_lock();
 		call->backs = record_of(gpu, pool, framework);
