@@ -224,8 +224,8 @@ def test_the_census_of_a_model_with_many_parts_ends_in_time(run_torch):
         model = torch.nn.Sequential(*[torch.nn.Linear(1, 1) for _ in range(5000)])
         kept = leak(torch.ones(256))
         library = scenario.find.__globals__
-        milliseconds = itertools.count()
-        library["monotonic"] = lambda: next(milliseconds) / 1000
-        assert "__main__.kept" in library["census"](scenario.packed(), 5)
-        assert next(milliseconds) < 5500
+        readings, tick = itertools.count(), library["TURN_SECONDS"] / 4
+        library["monotonic"] = lambda: next(readings) * tick
+        assert "__main__.kept" in library["census"](scenario.packed(), 5000 * tick)
+        assert next(readings) < 5500
     """)
