@@ -98,7 +98,7 @@ def work(names):
             print(f"{name} cannot be run: {error!r}", file=sys.stderr)
     switch = Switch()
     if "cupy.cuda.memory_hook" in sys.modules:
-        switch.cover_cupy(sys.modules["cupy.cuda.memory_hook"])
+        switch.cover_cupy()
     print("ready", file=answers)
     for name, tool, seconds in map(json.loads, sys.stdin):
         try:

@@ -84,7 +84,7 @@ class Switch:
             ours, theirs = (ctypes.CFUNCTYPE(c_void_p)(f)() for f in both(plugin, "GetPjrtApi"))
             self.patch(ours, ctypes.string_at(theirs, c_size_t.from_address(theirs).value))
 
-    def cover_cupy(self, _memory_hook):
+    def cover_cupy(self):
         """What these wrap is known only to the library, which keeps it in `real_NAME`."""
         symbols = own_symbols(loaded("libgpumemtrace.so"))
         for name in CUPY_CALLS:
