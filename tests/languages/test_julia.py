@@ -2,6 +2,7 @@
 
 import signal
 import sysconfig
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,34 @@ def test_functions_and_lines_are_those_that_julia_gives(julia, flags):
     assert f"{run.where('inner')} in inner" in run.stderr
     assert f"2.0 MiB 1 tensor, {run.where('in_macro')}, held by Main.first" in said(run)
     assert run.process.bytes(at="in_block", kind="tensor") == 3 * MIB
+
+
+@pytest.mark.parametrize("between", ["", "GC.gc(false)"], ids=["plain", "collecting"])
+def test_statements_with_the_same_native_stack_keep_their_own_lines(julia, between):
+    """After a collection, a statement's code may have the address of an earlier one's."""
+    lines = range(1, 81, 2)
+    (julia.lab.folder / "part.jl").write_text("".join(f"make({n})\n{between}\n" for n in lines))
+    run = julia.run("""
+        const kept = []
+        @noinline make(line) = foreach(_ -> push!(kept, CUDA.zeros(line * 512)), 1:8)
+        include("part.jl")
+        """)
+    seen = Counter()
+    for site in run.process.sites(kind="tensor"):
+        line = only([line for file, line in places(site["stack"]) if file == "part.jl"])
+        seen[line] += site["bytes"]
+    assert seen == {line: 8 * 512 * line for line in lines}
+
+
+def test_frees_by_an_exit_hook_come_after_the_report_however_familiar(julia):
+    run = julia.run("""
+        @noinline release(arrays) = foreach(CUDA.unsafe_free!, arrays)
+        release([CUDA.zeros(512) for _ in 1:20])
+        kept = [CUDA.zeros(MIB) for _ in 1:20]  # @kept
+        atexit(() -> release(kept))
+        release([CUDA.zeros(512) for _ in 1:20])
+        """)
+    assert run.process.bytes(at="kept", kind="tensor") == 20 * MIB
 
 
 TEMPORARIES = """

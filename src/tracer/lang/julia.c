@@ -37,10 +37,11 @@ struct collector_counts {
 	uint64_t rest[64];
 };
 
-static struct api {
+static GMT_HOT_DATA struct api {
 	int (*describe)(struct described **frames, size_t pc, int skip_native, int skip_inlined);
 	const void *const *(*roots)(void);
 	int8_t (*is_in_finalizer)(void);
+	void (*before_collection)(void (*callback)(int kind), int enable);
 	void (*after_collection)(void (*callback)(int kind), int enable);
 	struct collector_counts (*counts)(void);
 	const void *(*task)(void);
@@ -51,21 +52,47 @@ static const struct gmt_import imports[] = {
 	{ "jl_getFunctionInfo", AT(describe) },
 	{ "ijl_get_pgcstack", AT(roots) },
 	{ "ijl_gc_is_in_finalizer", AT(is_in_finalizer) },
+	{ "ijl_gc_set_cb_pre_gc", AT(before_collection) },
 	{ "ijl_gc_set_cb_post_gc", AT(after_collection) },
 	{ "ijl_gc_num", AT(counts) },
 	{ "ijl_get_current_task", AT(task) },
 	{ "jl_gc_have_pending_finalizers", AT(has_pending_finalizers) },
 };
 
-static bool is_known;
+static GMT_HOT_DATA bool is_known;
 static bool can_walk;
 static struct gmt_code exit_hook;
 static struct gmt_code exit_call;
 static struct gmt_code entry_point;
-static _Atomic uint64_t deferred_events; /* at a full collection whose finalizers have not run */
+/* At a full collection whose finalizers have not run. */
+static GMT_HOT_DATA _Atomic uint64_t deferred_events;
 static _Atomic uint64_t collection_count = 1;
 static int full_sweeps_seen;
 static bool marks_are_cleared;
+
+/* An address stands for the same code throughout one era. */
+static GMT_HOT_DATA _Atomic uint64_t era;
+
+/* A program makes many arrays for each statement that it interprets, so a thread keeps what it last
+ * found. Return addresses fix where the interpreter's frames lie. A known stack's note is a hash of
+ * those places, and a stack with the same note as this has its frames where these were. One that
+ * passes through the exit hook gets no note. */
+static __thread struct {
+	uint64_t note;
+	struct gmt_julia_places places;
+	uint64_t glance;
+	uint64_t hash;
+	const void *roots;
+	const void *task;
+	bool is_noted; /* the stack that was hashed last */
+} latest __attribute__((tls_model("initial-exec")));
+
+/* The other callback comes too late, after finalizers and other threads have run. */
+static void before_collection(int kind)
+{
+	(void)kind;
+	era++;
+}
 
 /* A full sweep only clears the marks of old objects. It is the next collection that finds which of
  * them are garbage, and GC.gc(true) makes that one at once. */
@@ -90,23 +117,26 @@ static size_t read_interpreted(struct gmt_julia_line lines[MAX_INTERPRETED_LINES
 	return roots ? gmt_julia_interpreted_read(*roots, lines, MAX_INTERPRETED_LINES) : 0;
 }
 
+/* Those that the exit hook runs leave neither sign. */
 static bool is_past_finalizers(void)
 {
-	return !*api.has_pending_finalizers && !api.is_in_finalizer();
+	return !*api.has_pending_finalizers && !api.is_in_finalizer() &&
+	       !gmt_code_is_running(&exit_hook);
 }
 
-static void note_task(void)
+static void note_task(const void *roots)
 {
-	const void *roots = is_known ? api.roots() : NULL;
-	if (roots)
-		gmt_julia_heap_note_task(api.task(), roots);
-	if (roots && deferred_events && is_past_finalizers())
+	if (latest.roots != roots) {
+		latest.task = api.task();
+		latest.roots = roots;
+	}
+	gmt_julia_heap_note_task(latest.task, roots);
+	if (deferred_events && is_past_finalizers())
 		gmt_collections_add_full(atomic_exchange(&deferred_events, 0));
 }
 
-static uint64_t hash_frames(void)
+static uint64_t hash_lines(void)
 {
-	note_task();
 	struct gmt_julia_line lines[MAX_INTERPRETED_LINES];
 	uint64_t hash = 0;
 	for (size_t i = read_interpreted(lines); i-- > 0;) {
@@ -114,6 +144,55 @@ static uint64_t hash_frames(void)
 		hash = gmt_hash_word(gmt_hash_word(hash, (uintptr_t)lines[i].file), lines[i].line);
 	}
 	return hash;
+}
+
+/* Threads share a known stack if it is as far from their thread-local storage. */
+static uint64_t note_for(const struct gmt_julia_places *places)
+{
+	uint64_t note = 0;
+	for (size_t i = 0; i < places->count; i++)
+		note = gmt_hash_word(note, (uintptr_t)places->items[i] - (uintptr_t)&latest);
+	return note | 1;
+}
+
+/* A stack that is too deep or could not be unwound to its end says nothing of what is beyond. */
+static bool can_be_noted(const struct gmt_known_stack *native, uintptr_t below_anchor)
+{
+	const struct gmt_julia_places *places = &latest.places;
+	return (!places->count || (uintptr_t)places->items[places->count - 1] <
+					  below_anchor + gmt_native_span_bytes(native)) &&
+	       !gmt_native_passes_through(native, exit_hook.start, exit_hook.bytes);
+}
+
+GMT_NOINLINE static uint64_t hash_anew(const void *innermost, const struct gmt_known_stack *native)
+{
+	latest.note = 0;
+	if (!gmt_julia_interpreted_find(innermost, &latest.places))
+		return hash_lines();
+	uint64_t glance = gmt_julia_interpreted_glance(&latest.places, era);
+	if (latest.glance != glance) {
+		latest.hash = hash_lines();
+		latest.glance = glance;
+	}
+	latest.note = note_for(&latest.places);
+	if (native && !native->note && can_be_noted(native, GMT_ANCHOR()))
+		gmt_native_set_note(native, latest.note);
+	return latest.hash;
+}
+
+GMT_HOT static uint64_t hash_frames(void)
+{
+	const void *const *roots = is_known ? api.roots() : NULL;
+	const struct gmt_known_stack *native = gmt_language_stack;
+	uint64_t note = native ? native->note : 0;
+	latest.is_noted = roots && note;
+	if (!roots)
+		return 0;
+	note_task(roots);
+	if (note && note == latest.note &&
+	    gmt_julia_interpreted_glance(&latest.places, era) == latest.glance)
+		return latest.hash;
+	return hash_anew(*roots, native);
 }
 
 static void add_interpreted(struct gmt_raw_stack *raw)
@@ -201,12 +280,28 @@ static void read_frames(struct gmt_raw_stack *raw)
 	add_interpreted(raw);
 }
 
+static void note_finalizer(void)
+{
+	if (api.is_in_finalizer())
+		gmt_language_set_collection(collection_count);
+}
+
+GMT_HOT static bool before_hashed_free(void)
+{
+	if (!latest.is_noted)
+		return false;
+	gmt_language_forget_collection();
+	note_finalizer();
+	return true;
+}
+
 /* Julia runs the finalizers of objects that are still alive before libc's exit handlers. */
 static bool before_free(void)
 {
+	gmt_language_forget_collection();
 	if (!is_known || !api.roots())
 		return false;
-	gmt_language_set_collection(api.is_in_finalizer() ? collection_count : 0);
+	note_finalizer();
 	if (!gmt_code_is_running(&exit_hook))
 		return false;
 	gmt_julia_heap_note_exit(gmt_code_is_running(&entry_point) &&
@@ -237,6 +332,7 @@ static bool attach(int minor)
 	entry_point = gmt_code_at(gmt_dl_find(library, "jl_repl_entrypoint"));
 	can_walk = gmt_julia_heap_init(library, minor);
 	full_sweeps_seen = api.counts().full_sweeps;
+	api.before_collection(before_collection, 1);
 	api.after_collection(on_collection, 1);
 	return true;
 }
@@ -263,8 +359,10 @@ const struct gmt_language gmt_julia = {
 	.hash = hash_frames,
 	.read = read_frames,
 	.before_free = before_free,
+	.before_hashed_free = before_hashed_free,
 	.before_exit = before_exit,
 	.walker = &gmt_julia_walker,
 	.can_walk = &can_walk,
 	.needs_libgcc = true,
+	.keeps_errno = true,
 };

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "tracer/core/hot.h"
 #include "tracer/lang/julia_paths.h"
 #include "tracer/lang/julia_types.h"
 #include "tracer/loader/dlsym.h"
@@ -77,7 +78,7 @@ bool gmt_julia_heap_init(void *library, int minor)
 	return main_module && base_module && gmt_julia_types_init(library, minor);
 }
 
-void gmt_julia_heap_note_task(const void *task, const void *roots)
+GMT_HOT void gmt_julia_heap_note_task(const void *task, const void *roots)
 {
 	_Atomic uintptr_t *slot = &tasks[(uintptr_t)task % TASK_SLOTS];
 	if (*slot == (uintptr_t)task)

@@ -2,6 +2,7 @@
  * read here, objects do not move, and nothing that is called allocates or throws. */
 #include "tracer/lang/julia_interpreted.h"
 
+#include "tracer/core/hot.h"
 #include "tracer/loader/dlsym.h"
 
 #define AT(field) offsetof(struct api, field)
@@ -195,16 +196,52 @@ static const char *locate(const struct captured *frame, struct expansions *found
 	return name ? name_of(name) : "top-level scope";
 }
 
+static const uintptr_t *state_end_of(const struct roots *roots)
+{
+	return (const uintptr_t *)roots - 1;
+}
+
+/* The word before the roots is set once the interpreter's state, before that, is whole. */
+static bool is_interpreters(const struct roots *roots)
+{
+	return roots->count_and_flags & INTERPRETER_ROOTS && *state_end_of(roots);
+}
+
+static bool capture(const struct roots *roots, struct captured *frame)
+{
+	return api.capture(frame, state_end_of(roots), sizeof(*frame) / sizeof(uintptr_t));
+}
+
+bool gmt_julia_interpreted_find(const void *innermost, struct gmt_julia_places *places)
+{
+	places->count = 0;
+	for (const struct roots *roots = innermost; roots; roots = roots->previous) {
+		if (!is_interpreters(roots))
+			continue;
+		if (places->count == GMT_JULIA_MAX_PLACES)
+			return false;
+		places->items[places->count++] = roots;
+	}
+	return true;
+}
+
+GMT_HOT uint64_t gmt_julia_interpreted_glance(const struct gmt_julia_places *places, uint64_t seed)
+{
+	uint64_t hash = gmt_hash_word(0, seed);
+	struct captured frame;
+	for (size_t i = 0; i < places->count; i++)
+		if (capture(places->items[i], &frame))
+			hash = gmt_hash_word(gmt_hash_word(hash, (uintptr_t)frame.code),
+					     frame.description);
+	return hash;
+}
+
 size_t gmt_julia_interpreted_read(const void *innermost, struct gmt_julia_line *lines, size_t max)
 {
 	size_t count = 0;
 	for (const struct roots *roots = innermost; roots && count < max; roots = roots->previous) {
-		/* The word before them is set once the interpreter's state, before that, is whole.
-		 */
-		const uintptr_t *state_end = (const uintptr_t *)roots - 1;
 		struct captured frame;
-		if (!(roots->count_and_flags & INTERPRETER_ROOTS) || !*state_end ||
-		    !api.capture(&frame, state_end, sizeof(frame) / sizeof(uintptr_t)))
+		if (!is_interpreters(roots) || !capture(roots, &frame))
 			continue;
 		struct expansions found;
 		const char *function = locate(&frame, &found);

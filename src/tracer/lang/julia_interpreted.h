@@ -12,8 +12,22 @@ struct gmt_julia_line {
 	uint32_t line;
 };
 
+enum { GMT_JULIA_MAX_PLACES = 8 };
+
+/* Where a task's frames lie in its stack, innermost first. */
+struct gmt_julia_places {
+	size_t count;
+	const void *items[GMT_JULIA_MAX_PLACES];
+};
+
 /* `library` is a handle for libjulia-internal. False if it lacks something. */
 bool gmt_julia_interpreted_init(void *library, int minor);
 
 /* The lines of the calling task, whose innermost roots are given, innermost first. No lock. */
 size_t gmt_julia_interpreted_read(const void *innermost, struct gmt_julia_line *lines, size_t max);
+
+/* The places of the same frames. False if there are too many. */
+bool gmt_julia_interpreted_find(const void *innermost, struct gmt_julia_places *places);
+
+/* Hashes the statement that each is at, by its code's address. It reads nothing but the stack. */
+uint64_t gmt_julia_interpreted_glance(const struct gmt_julia_places *places, uint64_t seed);

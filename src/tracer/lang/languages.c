@@ -28,8 +28,7 @@ static bool before_free_all(void)
 {
 	int saved_errno = errno;
 	bool is_teardown = false;
-	if (gmt_thread.collection & GMT_SET_BY_READER)
-		gmt_thread.collection = 0;
+	gmt_language_forget_collection();
 	for (size_t i = 0; i < found_count; i++)
 		is_teardown |= found[i]->before_free && found[i]->before_free();
 	errno = saved_errno;
@@ -38,6 +37,7 @@ static bool before_free_all(void)
 
 GMT_HOT_DATA uint64_t (*_Atomic gmt_languages_hash)(void) = hash_all;
 GMT_HOT_DATA bool (*_Atomic gmt_languages_before_free)(void) = before_free_all;
+GMT_HOT_DATA bool (*_Atomic gmt_languages_before_hashed_free)(void);
 
 void gmt_languages_init(void)
 {
@@ -50,6 +50,7 @@ void gmt_languages_init(void)
 	if (found_count == 1 && found[0]->keeps_errno) {
 		gmt_languages_hash = found[0]->hash;
 		gmt_languages_before_free = found[0]->before_free;
+		gmt_languages_before_hashed_free = found[0]->before_hashed_free;
 	}
 	/* Java has no reader, but its buffers are a collector's too. */
 	name = found_count					    ? found[0]->name

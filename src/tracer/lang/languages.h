@@ -20,3 +20,6 @@ void gmt_languages_before_exit(bool is_orderly);
 GMT_INTERNAL uint64_t (*_Atomic gmt_languages_hash)(void);
 GMT_INTERNAL bool (*_Atomic gmt_languages_before_free)(void);
 void gmt_languages_read(struct gmt_raw_stack *raw);
+
+/* NULL unless there is one runtime, and it has this. Keeps errno. */
+GMT_INTERNAL bool (*_Atomic gmt_languages_before_hashed_free)(void);

@@ -165,11 +165,13 @@ capture_slowly(uintptr_t anchor, uint64_t language_hash, const char *entry)
 	return callsite;
 }
 
-GMT_NOINLINE static struct gmt_callsite *look_up(uintptr_t anchor, uint64_t language_hash,
-						 const char *entry)
+/* `native` may be NULL. */
+GMT_NOINLINE static struct gmt_callsite *look_up(uintptr_t anchor,
+						 const struct gmt_known_stack *native,
+						 uint64_t language_hash, const char *entry)
 {
 	int saved_errno = errno;
-	struct gmt_prediction seen = { .native = gmt_native_recognise(anchor),
+	struct gmt_prediction seen = { .native = native ? native : gmt_native_recognise(anchor),
 				       .language_hash = language_hash,
 				       .entry = entry };
 	if (seen.native) {
@@ -190,16 +192,18 @@ GMT_NOINLINE static struct gmt_callsite *look_up(uintptr_t anchor, uint64_t lang
 GMT_HOT __attribute__((noinline)) struct gmt_callsite *gmt_callsite_capture(const char *entry)
 {
 	uintptr_t anchor = GMT_ANCHOR();
-	uint64_t language_hash = atomic_load(&gmt_languages_hash)();
 	const struct gmt_prediction *prediction = gmt_prediction_expected();
-	if (prediction && prediction->language_hash == language_hash &&
-	    prediction->entry == entry &&
-	    (!prediction->caller || prediction->caller == current_caller()) &&
-	    gmt_native_matches(anchor, prediction->native)) {
+	const struct gmt_known_stack *native =
+		prediction && gmt_native_matches(anchor, prediction->native) ? prediction->native
+									     : NULL;
+	gmt_language_stack = native;
+	uint64_t language_hash = atomic_load(&gmt_languages_hash)();
+	if (native && prediction->language_hash == language_hash && prediction->entry == entry &&
+	    (!prediction->caller || prediction->caller == current_caller())) {
 		gmt_prediction_follow(prediction);
 		return prediction->callsite;
 	}
-	struct gmt_callsite *callsite = look_up(anchor, language_hash, entry);
+	struct gmt_callsite *callsite = look_up(anchor, native, language_hash, entry);
 	/* A tail call would pull the anchor's frame away. */
 	__asm__ volatile("" : "+r"(callsite));
 	return callsite;

@@ -70,16 +70,32 @@ const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor)
 GMT_HOT GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor,
 						const struct gmt_known_stack *known)
 {
-	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
-	return known->root == root_of(anchor) && compare_on(&so_far, known);
+	if (known->root != root_of(anchor))
+		return false;
+	const uintptr_t *slot = (const uintptr_t *)anchor;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < known->depth; i++) {
+		slot += known->slots[i] >> PC_BITS;
+		if (*slot != (known->slots[i] & PC_MASK))
+			return false;
+	}
+	return true;
 }
 
 bool gmt_native_passes_through(const struct gmt_known_stack *known, uintptr_t start, size_t bytes)
 {
 	for (size_t i = 0; i < known->depth; i++)
-		if ((known->slots[i] & PC_MASK) - 1 - start < bytes)
+		if (gmt_native_returns_into(known->slots[i] & PC_MASK, start, bytes))
 			return true;
 	return false;
+}
+
+size_t gmt_native_span_bytes(const struct gmt_known_stack *known)
+{
+	size_t words = 0;
+	for (size_t i = 0; i < known->depth; i++)
+		words += known->slots[i] >> PC_BITS;
+	return words * sizeof(uintptr_t);
 }
 
 /* Where a return address should lie, given the slot before it or else the anchor. */
