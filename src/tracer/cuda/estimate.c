@@ -8,7 +8,7 @@
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/objects.h"
 
-static atomic_bool is_estimating;
+GMT_HOT_DATA atomic_bool gmt_is_estimating;
 
 static bool allows(enum gmt_source source)
 {
@@ -37,7 +37,7 @@ uint64_t gmt_estimate_before_context(struct gmt_gpu *gpu)
 {
 	CUdevice device;
 	uint64_t bytes = 0;
-	if (!atomic_load(&is_estimating) || !gpu ||
+	if (!atomic_load(&gmt_is_estimating) || !gpu ||
 	    (GMT_ASK(current_device, &device) && (uint32_t)device == gpu->facts.ordinal &&
 	     read_used(NULL, &bytes)))
 		return bytes;
@@ -68,7 +68,7 @@ void gmt_estimate_context(struct gmt_gpu *gpu, struct gmt_callsite *callsite, CU
 {
 	if (is_observed(gpu))
 		return;
-	atomic_store(&is_estimating, true);
+	atomic_store(&gmt_is_estimating, true);
 
 	uint64_t reading = 0;
 	enum gmt_source source = GMT_SOURCE_CALLS;
@@ -123,7 +123,7 @@ static bool ask_reserved(const struct gmt_pool_record *pool, uint64_t *bytes)
 
 void gmt_estimate_pools(struct gmt_gpu *gpu)
 {
-	if (!atomic_load(&is_estimating) ||
+	if (!atomic_load(&gmt_is_estimating) ||
 	    !(gpu = gpu ? gpu : gmt_driver_gpu(gmt_driver_current_ordinal())) || is_observed(gpu))
 		return;
 	gmt_ledger_lock();
@@ -150,7 +150,7 @@ void gmt_estimate_forget_pool(struct gmt_pool_record *pool)
 
 void gmt_estimate_refresh(void)
 {
-	if (!atomic_load(&is_estimating))
+	if (!atomic_load(&gmt_is_estimating))
 		return;
 	gmt_ledger_lock();
 	struct gmt_gpu *gpu;

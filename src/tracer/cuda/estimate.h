@@ -2,8 +2,14 @@
  * and otherwise from readings of free memory. Not with the lock held. */
 #pragma once
 
+#include <stdatomic.h>
+
+#include "tracer/core/hot.h"
 #include "tracer/cuda/driver.h"
 #include "tracer/ledger/sites.h"
+
+/* Whether there is such a GPU. Until there is, gmt_estimate_pools() does nothing. */
+GMT_INTERNAL atomic_bool gmt_is_estimating;
 
 /* Returns `used_before_bytes` for the next. */
 uint64_t gmt_estimate_before_context(struct gmt_gpu *gpu);

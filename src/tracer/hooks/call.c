@@ -30,13 +30,6 @@ void gmt_call_prepare(void)
 	errno = saved_errno;
 }
 
-struct gmt_callsite *gmt_call_callsite(struct gmt_call *call)
-{
-	if (!call->callsite)
-		call->callsite = gmt_callsite_capture(call->name);
-	return call->callsite;
-}
-
 struct gmt_gpu *gmt_call_gpu(struct gmt_call *call)
 {
 	if (!call->gpu)

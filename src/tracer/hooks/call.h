@@ -30,10 +30,9 @@ struct gmt_call {
 	struct gmt_active_call active_call;
 	const char *name;
 	bool per_thread_stream;
-	bool looked_up; /* not linked to, but found by dlsym or cuGetProcAddress */
 	int saved_errno;
 
-	/* The rest is set by handlers, as far as it applies. */
+	/* The rest is set by its hook and handlers, as far as it applies. */
 	struct gmt_callsite *callsite;
 	struct gmt_gpu *gpu;
 	struct gmt_pool_record *backs; /* the pool that the call grew */
@@ -41,8 +40,10 @@ struct gmt_call {
 	void *kernel;
 	const char *kernel_name;
 	uint64_t used_before_bytes;
+	bool looked_up; /* not linked to, but found by dlsym or cuGetProcAddress */
 	bool had_context;
 	bool ends_capture;
+	bool is_journalled;	/* if it succeeds, the journal has all that it did */
 	bool is_stream_ordered; /* it is such an allocation, */
 	CUmemoryPool pool;	/* from this pool or else its GPU's current one */
 	uint64_t sources_era;	/* stream_ordered.c's own */
@@ -100,7 +101,6 @@ __attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call
 	       offsetof(struct gmt_call, freed_space) - offsetof(struct gmt_call, callsite));
 	call->freed_key = 0;
 	call->freed.site = NULL;
-	call->looked_up = false;
 	call->name = name;
 	call->per_thread_stream = per_thread_stream;
 	call->saved_errno = errno;
@@ -118,6 +118,12 @@ static inline void gmt_call_leave(struct gmt_call *call)
 	call->saved_errno = errno;
 }
 
-/* Captured on first use. They take the lock. */
-struct gmt_callsite *gmt_call_callsite(struct gmt_call *call);
+/* Both are found on first use, and may take the lock. */
+static inline struct gmt_callsite *gmt_call_callsite(struct gmt_call *call)
+{
+	if (!call->callsite)
+		call->callsite = gmt_callsite_capture(call->name);
+	return call->callsite;
+}
+
 struct gmt_gpu *gmt_call_gpu(struct gmt_call *call);

@@ -45,6 +45,7 @@ static __thread bool is_capturing __attribute__((tls_model("initial-exec")));
 void gmt_after_begin_capture(void)
 {
 	atomic_fetch_add(&gmt_graph_counts.captures, 1);
+	gmt_pool_expect_captures();
 	capture_event = gmt_clock_events();
 	is_capturing = true;
 }

@@ -36,15 +36,39 @@ static inline const struct gmt_adapter *gmt_pooling_adapter(const struct gmt_cal
 	return is_pooling ? adapter : gmt_thread.filling;
 }
 
-/* The framework for which each stream-ordered allocation is one tensor, or NULL. */
-static inline const char *gmt_async_owner(const struct gmt_callsite *callsite)
+/* The framework for which each stream-ordered allocation is one tensor, or NULL. `adapter` is the
+ * one above. */
+static inline const char *gmt_async_owner(const struct gmt_callsite *callsite,
+					  const struct gmt_adapter *adapter)
 {
-	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
 	if (adapter)
 		return adapter->passes_async_through && adapter != gmt_thread.filling
 			       ? adapter->name
 			       : NULL;
 	return callsite->package;
+}
+
+struct gmt_buffer_use {
+	enum gmt_kind kind;
+	const struct gmt_adapter *adapter; /* whose segment it is */
+	bool is_own;			   /* as for gmt_site_label() */
+};
+
+/* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
+ * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
+static inline struct gmt_buffer_use gmt_buffer_use(const struct gmt_callsite *callsite,
+						   bool is_stream_ordered)
+{
+	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
+	struct gmt_buffer_use use = { GMT_KIND_BUFFER, adapter,
+				      !callsite->library && !callsite->adapter && !adapter };
+	if (callsite->library)
+		use.kind = GMT_KIND_LIBRARY;
+	else if (is_stream_ordered && gmt_async_owner(callsite, adapter))
+		use.kind = GMT_KIND_TENSOR;
+	else if (adapter)
+		use.kind = GMT_KIND_SEGMENT;
+	return use;
 }
 
 /* Sorts out what the call allocated, freed or was refused. */
@@ -66,6 +90,8 @@ void gmt_before_async_alloc(struct gmt_call *call, uint64_t bytes, CUmemoryPool 
 void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUstream stream);
 void gmt_after_async_refusal(struct gmt_call *call);
 void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream);
+/* From now on, a stream may be under capture. */
+void gmt_pool_expect_captures(void);
 void gmt_after_pool_create(CUmemoryPool handle, const void *properties);
 void gmt_before_pool_destroy(CUmemoryPool handle);
 /* The handle of a pool, stream or context may now stand for another, or for another pool. */

@@ -1,5 +1,6 @@
 /* Buffers that are known by their address: allocating them, freeing them, and failing to. */
 #include "tracer/core/collections.h"
+#include "tracer/core/stage.h"
 #include "tracer/cuda/driver.h"
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
@@ -11,27 +12,19 @@
 #include "tracer/lifecycle/startup.h"
 #include "tracer/pools/record.h"
 
-/* The same driver call makes a program's buffer, a library's workspace, a segment of a framework's
- * pool or, in a stream-ordered pool, a framework's tensor. The stack tells which. */
 static struct gmt_site_record *site_for(const struct gmt_allocation *record, struct gmt_gpu *gpu)
 {
 	struct gmt_callsite *callsite = record->callsite;
-	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
+	struct gmt_buffer_use use = gmt_buffer_use(callsite, record->pool);
 	struct gmt_site_key key = { .callsite = callsite, .gpu = gpu, .kind = record->kind };
 	if (record->kind == GMT_KIND_BUFFER) {
 		key.pool = record->pool ? record->pool : gmt_gpu_driver_pool(gpu);
-		if (callsite->library) {
-			key.kind = GMT_KIND_LIBRARY;
-		} else if (record->pool && gmt_async_owner(callsite)) {
-			key.kind = GMT_KIND_TENSOR;
-		} else if (adapter) {
-			key.kind = GMT_KIND_SEGMENT;
-			key.backs = gmt_pool_of(adapter, gpu);
-		}
+		key.kind = use.kind;
+		if (use.kind == GMT_KIND_SEGMENT)
+			key.backs = gmt_pool_of(use.adapter, gpu);
 	}
 	struct gmt_site_record *site = gmt_site_get(key);
-	gmt_site_label(site, callsite->library,
-		       !callsite->library && !callsite->adapter && !adapter && !record->borrowed);
+	gmt_site_label(site, callsite->library, use.is_own && !record->borrowed);
 	return site;
 }
 
@@ -107,8 +100,11 @@ GMT_HOT bool gmt_begin_free(struct gmt_call *call, enum gmt_space space, uint64_
 	gmt_thread.driver_calls++;
 	if (!key)
 		return false;
-	gmt_trigger_before_free();
-	if (gmt_call_callsite(call)->collects)
+	const struct gmt_callsite *callsite = gmt_call_callsite(call);
+	bool (*before_hashed_free)(void) = gmt_languages_before_hashed_free;
+	if (!before_hashed_free || !before_hashed_free())
+		gmt_trigger_before_free();
+	if (callsite->collects)
 		gmt_language_set_collection(gmt_collections_latest_before(UINT64_MAX));
 	call->freed_space = space;
 	call->freed_key = key;
@@ -187,7 +183,7 @@ static void after_out_of_memory(struct gmt_call *call)
 	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
 	gmt_thread.driver_calls++;
 	bool is_passed_through = adapter && adapter->passes_async_through &&
-				 adapter != gmt_thread.filling && gmt_contains(call->name, "Async");
+				 adapter != gmt_thread.filling && call->is_stream_ordered;
 	if (gmt_adapter_sees_blocks(adapter) && !is_passed_through)
 		return;
 
@@ -211,7 +207,7 @@ static void after_out_of_memory(struct gmt_call *call)
 		gmt_trigger_retried_failure(record);
 }
 
-GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
+GMT_NOINLINE static void settle(struct gmt_call *call, CUresult result)
 {
 	if (result == CUDA_ERROR_OUT_OF_MEMORY && call->is_stream_ordered)
 		gmt_after_async_refusal(call);
@@ -226,4 +222,13 @@ GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
 	gmt_thread.active_call = NULL;
 	if (call->callsite && (result == CUDA_SUCCESS || call->freed_key))
 		gmt_tracer_activate();
+}
+
+GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
+{
+	if (!call->is_journalled || result != CUDA_SUCCESS || gmt_thread.pending ||
+	    !gmt_tracer_is_active())
+		settle(call, result);
+	else if (call->freed_key)
+		gmt_receipt_release(call->receipt);
 }

@@ -18,6 +18,26 @@ static struct gmt_table pool_limits;
 /* The records of pools in a GPU's memory, by what source_of() gives. */
 static struct gmt_memo sources;
 
+/* The count of captures under way will not do, since an attempt to end one lowers it even if it
+ * fails. */
+static GMT_HOT_DATA atomic_bool has_captured;
+
+void gmt_pool_expect_captures(void)
+{
+	has_captured = true;
+}
+
+static bool is_captured(const struct gmt_call *call, CUstream stream)
+{
+	return has_captured && gmt_driver_is_capturing(stream, call->per_thread_stream);
+}
+
+static const char *framework_of(struct gmt_call *call)
+{
+	const struct gmt_callsite *callsite = gmt_call_callsite(call);
+	return gmt_async_owner(callsite, gmt_pooling_adapter(callsite));
+}
+
 void gmt_pool_sources_forget(void)
 {
 	gmt_lock();
@@ -90,7 +110,7 @@ GMT_NOINLINE static void record_allocation(struct gmt_call *call, uint64_t addre
 	bool is_located = owner && call->gpu;
 	struct gmt_gpu *gpu = gmt_call_gpu(call);
 	gmt_thread.last_ordinal = gpu ? gpu->facts.ordinal : 0;
-	const char *framework = gmt_async_owner(gmt_call_callsite(call));
+	const char *framework = framework_of(call);
 	if (record.kind == GMT_KIND_BUFFER) {
 		gmt_ledger_lock();
 		record.pool = record_of(gpu, owner ? owner : call->pool, framework);
@@ -108,7 +128,8 @@ GMT_NOINLINE static void record_allocation(struct gmt_call *call, uint64_t addre
 /* Other code looks for a segment without waiting for the journal. */
 static bool is_for_segment(const struct gmt_callsite *callsite)
 {
-	return gmt_pooling_adapter(callsite) && !gmt_async_owner(callsite);
+	const struct gmt_adapter *adapter = gmt_pooling_adapter(callsite);
+	return adapter && !gmt_async_owner(callsite, adapter);
 }
 
 /* False if there is more to it than a new block in a known pool. */
@@ -116,13 +137,14 @@ static bool journal_allocation(struct gmt_call *call, uint64_t address, uint64_t
 {
 	struct gmt_memo_value known;
 	/* Launches drop an address that is out of bounds, so those cannot be widened later. */
-	if (gmt_thread.pending || gmt_graph_counts.captures > 0 || address < gmt_use_bounds.low ||
-	    address + call->bytes > gmt_use_bounds.high || gmt_retries_are_awaited(call->bytes) ||
-	    !gmt_memo_get(&sources, source, &known))
+	if (gmt_thread.pending || (has_captured && gmt_graph_counts.captures > 0) ||
+	    address < gmt_use_bounds.low || address + call->bytes > gmt_use_bounds.high ||
+	    gmt_retries_are_awaited(call->bytes) || !gmt_memo_get(&sources, source, &known))
 		return false;
 	gmt_thread.last_ordinal = (uint32_t)known.second;
 	struct gmt_callsite *callsite = gmt_call_callsite(call);
-	if (callsite->library || is_for_segment(callsite))
+	struct gmt_buffer_use use = gmt_buffer_use(callsite, true);
+	if (use.kind == GMT_KIND_LIBRARY || use.kind == GMT_KIND_SEGMENT)
 		return false;
 
 	struct gmt_pool_buffer buffer = {
@@ -130,11 +152,13 @@ static bool journal_allocation(struct gmt_call *call, uint64_t address, uint64_t
 		.address = address,
 		.bytes = call->bytes,
 		.callsite = callsite,
-		.kind = gmt_async_owner(callsite) ? GMT_KIND_TENSOR : GMT_KIND_BUFFER,
-		.is_own = !callsite->adapter && !gmt_pooling_adapter(callsite),
+		.kind = use.kind,
+		.is_own = use.is_own,
 		.free_unseen = call->looked_up && !gmt_thread.in_runtime,
 	};
-	call->gpu = buffer.pool->gpu;
+	call->is_journalled = true;
+	if (gmt_is_estimating)
+		call->gpu = buffer.pool->gpu;
 	if (gmt_journal_buffer_allocated(&buffer))
 		gmt_trigger_batch();
 	return true;
@@ -145,15 +169,15 @@ GMT_HOT void gmt_after_async_alloc(struct gmt_call *call, uint64_t address, CUst
 	gmt_thread.driver_calls++;
 	if (!address)
 		return;
-	if (gmt_driver_is_capturing(stream, call->per_thread_stream)) {
+	if (is_captured(call, stream)) {
 		gmt_after_captured_alloc(call, address);
 		return;
 	}
-	gmt_clock_prefetch();
 	uint64_t source = source_of(call->pool, stream);
 	if (!journal_allocation(call, address, source))
 		record_allocation(call, address, source);
-	gmt_estimate_pools(call->gpu);
+	if (gmt_is_estimating)
+		gmt_estimate_pools(call->gpu);
 }
 
 static CUmemoryPool current_pool(const struct gmt_gpu *gpu)
@@ -171,7 +195,7 @@ void gmt_after_async_refusal(struct gmt_call *call)
 	struct gmt_gpu *gpu = gmt_attribution_gpu(call);
 	CUmemoryPool pool = !gpu ? NULL : call->pool ? call->pool : current_pool(gpu);
 	if (pool) {
-		const char *framework = gmt_async_owner(gmt_call_callsite(call));
+		const char *framework = framework_of(call);
 		gmt_ledger_lock();
 		call->backs = record_of(gpu, pool, framework);
 		gmt_unlock();
@@ -183,11 +207,10 @@ void gmt_after_async_refusal(struct gmt_call *call)
 GMT_HOT void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUstream stream)
 {
 	/* Under capture this only adds a node to the graph. */
-	bool captured = gmt_driver_is_capturing(stream, call->per_thread_stream);
-	gmt_clock_prefetch();
-	if (!gmt_begin_free(call, GMT_SPACE_ADDRESS, captured ? 0 : address))
+	if (!gmt_begin_free(call, GMT_SPACE_ADDRESS, is_captured(call, stream) ? 0 : address))
 		return;
 	call->receipt = is_for_segment(call->callsite) ? NULL : gmt_receipt_claim();
+	call->is_journalled = call->receipt;
 	if (!call->receipt)
 		gmt_take_freed(call);
 	else if (gmt_journal_buffer_freed(address, call->callsite, call->receipt))
