@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import takewhile
 
 from .arrays import array_form
 from .models import outermost
@@ -26,10 +27,10 @@ ROLES = ("weights", "gradients", "optimizer", "kv-cache")
 class Census(Sightings):
     def __init__(self, rows: bytes, seconds: float) -> None:
         super().__init__(rows, seconds)
-        words = memoryview(rows).cast("Q").tolist()
+        words = memoryview(rows).cast("Q")
         self.rows = list(paced(zip(words[::3], words[1::3], words[2::3])))
         self.ordinal, self.failing = next(
-            ((row[0] - NO_SITE, row[1]) for row in self.rows if row[0] >= NO_SITE), (0, 0)
+            ((row[0] - NO_SITE, row[1]) for row in paced(self.rows) if row[0] >= NO_SITE), (0, 0)
         )
         self.torch.deadline = self.start
         Turn.deadline = self.after(1)
@@ -39,20 +40,19 @@ class Census(Sightings):
 
     def holder(self, blocks: list[int]) -> str:
         """What the paths from the variable that leads to most of these bytes have in common."""
-        seen = paced([block for block in blocks if block in self.found])
-        paths = {block: [step.text for step in self.found[block].step.path()] for block in seen}
         shares: Counter[tuple[str, ...]] = Counter()
-        for block, path in paced(paths.items()):
-            shares[tuple(path[:2])] += self.sizes[block]
-        if 2 * sum(shares.values()) < sum([self.sizes[block] for block in blocks]):
+        common: dict[tuple[str, ...], list[str]] = {}
+        total = 0
+        for block in paced(blocks):
+            total += self.sizes[block]
+            if block in self.found:
+                path = [step.text for step in self.found[block].step.path()]
+                root = tuple(path[:2])
+                shares[root] += self.sizes[block]
+                common[root] = common_start(common.get(root, path), path)
+        if 2 * sum(shares.values()) < total:
             return printable_path(self.group_of[blocks[0]].garbage)
-        root = list(shares.most_common(1)[0][0])
-        common = []
-        for texts in zip(*[path for path in paths.values() if path[:2] == root]):
-            if len(set(texts)) > 1:
-                break
-            common.append(texts[0])
-        return printable_path("".join(common))
+        return printable_path("".join(common[shares.most_common(1)[0][0]]))
 
     def site_lines(self, block_at: dict[int, int], is_whole: bool) -> Iterator[list[object]]:
         """A walk that ran out of time has not shown that a site has no holder."""
@@ -62,14 +62,17 @@ class Census(Sightings):
                 sites.setdefault(site, []).append(block_at[address])
             elif not size and address in self.paths:
                 yield ["module", site, *map(printable_path, self.paths[address])]
-        for site, blocks in paced(sites.items()):
-            seen = {block: self.found[block] for block in blocks if block in self.found}
-            roles = [sum([self.sizes[b] for b in seen if seen[b].role == role]) for role in ROLES]
-            shown = sum([one.shown for one in seen.values()])
-            total = sum([self.sizes[block] for block in blocks])
+        for site in paced(list(sites)):
+            blocks = sites.pop(site)
+            roles = dict.fromkeys(("", *ROLES), 0)
+            shown = 0
+            for block in paced(blocks):
+                seen = self.found.get(block)
+                roles[seen.role if seen else ""] += self.sizes[block]
+                shown += seen.shown if seen else 0
             holder = self.holder(blocks)
             if holder or is_whole:
-                yield ["site", site, holder, total, *roles, shown]
+                yield ["site", site, holder, sum(roles.values()), *map(roles.get, ROLES), shown]
 
     def tensor_lines(self, block_at: dict[int, int]) -> Iterator[list[object]]:
         for index, (_, address, size) in paced(enumerate(self.rows[:LISTED_TENSORS])):
@@ -96,14 +99,19 @@ class Census(Sightings):
             self.open = list(self.groups.values())
             attempt(self.find_garbage, self.after(0.7), YOUNG_OBJECTS)
 
-        block_at = {address: block for block, address in enumerate(self.addresses)}
+        block_at = {address: block for block, address in paced(enumerate(self.addresses))}
         lines = [*self.site_lines(block_at, is_whole), *self.tensor_lines(block_at)]
+        self.long_tables += [block_at, lines]
         if self.failing:
             if self.ordinal != NO_SITE:
                 lines += attempt(list, pool_limits(self.ordinal)) or ()
             step = attempt(describe_step, self.torch, frames, models, self.optimizers)
             lines += [["step", *step]] if step else ()
         return "".join(["\t".join(map(str, line)) + "\n" for line in paced(lines)])
+
+
+def common_start(one: list[str], other: list[str]) -> list[str]:
+    return [pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], zip(one, other))]
 
 
 def pool_limits(ordinal: int) -> Iterator[list[object]]:

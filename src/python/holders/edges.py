@@ -20,6 +20,7 @@ from .objects import (
     mro,
     pairs,
 )
+from .turns import backwards, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,8 +47,7 @@ def named_edges(obj: Any, step: Step, variables: Locals) -> Iterator[Edge]:
         yield from dict_edges(obj, step)
     for base in (list, tuple, deque):
         if is_a(obj, base):
-            items = list(chain.from_iterable(map(base.__iter__, [obj])))
-            yield from ((f"[{index}]", "list", item) for index, item in enumerate(items))
+            yield from item_edges(obj, base)
     if cls is types.FunctionType:
         yield from function_edges(obj)
     elif cls is types.FrameType or id(cls) in SUSPENDED:
@@ -56,6 +56,16 @@ def named_edges(obj: Any, step: Step, variables: Locals) -> Iterator[Edge]:
             yield f" -> {frame.f_code.co_name}() local {name}", "frame", value
     elif not (cls is types.TracebackType or is_a(obj, type) or is_a(obj, _local)):
         yield from attribute_edges(obj)
+
+
+def item_edges(sequence: Any, base: Any) -> Iterator[Edge]:
+    if type(sequence) is list:
+        items = backwards(sequence)
+    else:
+        items = list(chain.from_iterable(map(base.__iter__, [sequence])))
+        items.reverse()
+    for index in range(len(items)):
+        yield f"[{index}]", "list", items.pop()
 
 
 def function_edges(function: types.FunctionType) -> Iterator[Edge]:
@@ -82,7 +92,7 @@ def variable_edge(name: str, value: Any) -> Edge:
 
 
 def dict_edges(mapping: Any, step: Step) -> Iterator[Edge]:
-    for key, value in pairs(mapping):
+    for key, value in paced(pairs(mapping)):
         if step.kind == "threads":
             yield " (thread-local)", "vars", value
         elif type(key) is str and step.kind == "locals":

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from itertools import repeat
-from operator import is_not
 
 from .objects import attempt, c_field, class_name, class_vars, is_a, loaded, pairs
+from .turns import paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,11 +22,19 @@ FEWEST_FREE_SLOTS = 8
 
 def free_slots(items: list[Any]) -> Limit | None:
     """A list that was made at its full length, and is being filled from the front."""
-    filled = list(map(is_not, items, repeat(None)))
-    length = sum(filled)
-    if len(items) - length < FEWEST_FREE_SLOTS or any(filled[length:]):
+    free = slots = 0
+    # From the end, so that the filling of slots meanwhile cannot look like a gap.
+    for item in paced(reversed(items)):
+        if item is None:
+            if free < slots:
+                return None
+            free += 1
+        elif free < FEWEST_FREE_SLOTS:
+            return None
+        slots += 1
+    if free < FEWEST_FREE_SLOTS or slots != len(items):
         return None
-    return f"[None] * {len(items)}", len(items), length
+    return f"[None] * {slots}", slots, slots - free
 
 
 def own_limit(container: Any) -> Limit | None:
@@ -36,7 +43,7 @@ def own_limit(container: Any) -> Limit | None:
         _, _, most, length = class_vars(wrapper)["cache_info"](container)
         return (f"lru_cache(maxsize={most})", most, length) if type(most) is int else None
     if type(container) is list:
-        return free_slots(container.copy())
+        return free_slots(container)
     most = c_field(deque, "maxlen")(container) if is_a(container, deque) else None
     return None if most is None else (f"deque(maxlen={most})", most, deque.__len__(container))
 

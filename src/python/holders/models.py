@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .arrays import instance_vars
 from .objects import attempt, class_name, is_a, loaded, pairs
-from .turns import check_time
+from .turns import check_time, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def named_parts(root: Any) -> Iterator[tuple[str, Any]]:
 
 
 def outermost(modules: list[Any]) -> list[Any]:
-    children = {id(child) for one in modules for _, child in named_members(one, "_modules")}
-    return [module for module in modules if id(module) not in children]
+    children = {id(child) for one in paced(modules) for _, child in named_members(one, "_modules")}
+    return [module for module in paced(modules) if id(module) not in children]
 
 
 def shown_path(root: Any, path: str) -> str:

@@ -56,5 +56,5 @@ def loaded(module: str, name: str) -> Any:
 
 def pairs(mapping: Any) -> Iterator[tuple[Any, Any]]:
     # dict.copy() may compare keys, and a loop over the original fails if it changes.
-    flat = list(chain.from_iterable(chain.from_iterable(map(dict.items, [mapping]))))
-    return zip(flat[::2], flat[1::2])
+    flat = iter(list(chain.from_iterable(chain.from_iterable(map(dict.items, [mapping])))))
+    return zip(flat, flat)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from .objects import class_name, is_a
+from .turns import paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Holder:
         ends = list(self.blocks.values())
         depth = min([end.depth for end in ends])
         # The highest index shows how far the container has grown.
-        shortest = [end.path() for end in reversed(ends) if end.depth == depth]
+        shortest = (end.path() for end in paced(reversed(ends)) if end.depth == depth)
         steps = max(shortest, key=lambda path: [step.index() for step in path])
         skipped = self.failure_steps(ends, steps)
         path = "".join([step.text for step in steps[skipped:]])
@@ -86,7 +87,7 @@ class Holder:
         is_failure = is_a(error, MemoryError) or "OutOfMemory" in class_name(type(error))
         if not (is_failure or steps[0].text == "sys"):
             return 0
-        if any(end.depth < first or end.path()[first].owner is not error for end in ends):
+        if any(end.depth < first or end.path()[first].owner is not error for end in paced(ends)):
             return 0
         return kinds.index("frame", first)
 
@@ -110,12 +111,13 @@ class Holder:
             return "view"
         # What grows is where the paths fan out most, not the last container on the way.
         tree: set[Step] = set()
-        for end in ends:
+        width: Counter[int] = Counter()
+        for end in paced(ends):
             step: Step | None = end
             while step and step not in tree:
                 tree.add(step)
+                width[step.depth] += 1
                 step = step.parent
-        width = Counter([step.depth for step in tree])
         plain = ("list", "dict", "closure", "frame", "attribute")
         depths = [depth for depth, kind in enumerate(kinds) if kind in plain]
         if not depths:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .limits import Limit
 
 YOUNG_OBJECTS = 20_000
-MANY_EDGES = 10_000
+MANY_EDGES = 1000
 NEARBY_ONLY = 1 << 32  # In a group's number: it is looked for only among the program's objects.
 
 
@@ -42,7 +42,7 @@ class Search(Walk):
         attempt(self.find_garbage, self.after(0.85), sys.maxsize)
         self.walk(self.after(0.85))  # The remainder is for letting go of all that was seen.
         lines = []
-        for number, group in self.groups.items():
+        for number, group in sorted(self.groups.items()):
             answer = attempt(group.answer, not self.queue or group in nearby)
             if answer:
                 fields = [printable_path(str(field)) for field in (number, *answer)]
@@ -107,7 +107,7 @@ class Search(Walk):
         labels: Any = {}
         if len(edges) > MANY_EDGES:
             labels = Table()
-            self.long_labels.append(labels)
+            self.long_tables += labels.parts
         for key, label in (*known.items(), (0, ("", ""))):
             labels[key] = label
         while edges:

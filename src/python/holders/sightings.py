@@ -58,7 +58,7 @@ class Sightings(Search):
         self.names: dict[int, str] = {}
 
     def tables(self) -> list[Any]:
-        return [self.found, *super().tables()]
+        return [self.found, self.paths, self.names, *super().tables()]
 
     def add_root(self, cost: float, text: str, kind: str, namespace: Any) -> None:
         if cost == LIBRARY_COST:
@@ -104,7 +104,7 @@ class Sightings(Search):
 
     def name(self, tensor: Any, owner: Any, pieces: list[str], role: str) -> None:
         """A module's or an optimizer's own name for a tensor is better than any other."""
-        for part in paced(self.torch.plain(tensor)):
+        for part in self.torch.plain(tensor):
             place = self.locate(part, self.torch.span)
             known = place and self.found.get(place[0])
             if not place or (known and known.role and known.shown > place[1]):
@@ -116,10 +116,10 @@ class Sightings(Search):
             self.found[place[0]] = Sighting(part, place[1], step, "kv-cache" if is_cache else role)
 
     def name_model(self, model: Any) -> None:
-        for path, module in paced(named_parts(model)):
+        for path, module in named_parts(model):
             self.paths[id(module)] = class_name(type(module)), merged_path(shown_path(model, path))
             for kind in ("_parameters", "_buffers"):
-                for name, tensor in named_members(module, kind):
+                for name, tensor in paced(named_members(module, kind)):
                     if id(tensor) in self.names:
                         continue
                     text = self.names[id(tensor)] = f"{path}.{name}" if path else name
@@ -130,7 +130,7 @@ class Sightings(Search):
                         self.name(gradient, model, [*pieces, ".grad"], "gradients")
 
     def name_state(self, optimizer: Any) -> None:
-        for parameter in optimized(optimizer):  # They need not be in any module.
+        for parameter in paced(optimized(optimizer)):  # They need not be in any module.
             block = self.arrays.get(id(parameter), (-1,))[0]
             if block in self.found and not self.found[block].role:
                 self.found[block].role = "weights"

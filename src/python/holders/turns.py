@@ -14,13 +14,16 @@ if TYPE_CHECKING:
 
 TURN_SECONDS = 0.001
 REST_SECONDS = 0.0001  # Long enough for a waiting thread to wake.
-PATIENCE_SECONDS = 0.02
+SLOW_SECONDS = 0.02
+PATIENCE_SECONDS = 0.1  # For all the waits of a search that are slower than that.
+LONG_LIST = 4096
 
 
 class Turn:
     # In place of sleep() the program may have put something of its own, as gevent does.
     end = 0.0 if type(sleep) is types.BuiltinFunctionType else float("inf")
     deadline = float("inf")
+    lost_seconds = 0.0
 
 
 def give_way() -> float:
@@ -29,8 +32,13 @@ def give_way() -> float:
     if now > Turn.end:
         sleep(REST_SECONDS)
         waited, now = monotonic() - now, monotonic()
-        # A program that keeps the GIL for long would use up the search's time.
-        Turn.end = now + (TURN_SECONDS if waited < PATIENCE_SECONDS else waited)
+        Turn.end = now + TURN_SECONDS
+        # A program that keeps the GIL for long would use up the search's time. One slow wait
+        # does not show that, since this thread may only have been without a core.
+        if waited > SLOW_SECONDS:
+            if Turn.lost_seconds > PATIENCE_SECONDS:
+                Turn.end = now + waited
+            Turn.lost_seconds += waited
     return now
 
 
@@ -40,9 +48,17 @@ def paced(items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
+def backwards(items: list[Item]) -> list[Item]:
+    """A reversed copy of a list, which the program may change between the slices of a long one."""
+    copy: list[Item] = []
+    for end in paced(range(len(items), 0, -LONG_LIST)):
+        copy += reversed(items[max(end - LONG_LIST, 0) : end])
+    return copy
+
+
 def check_time() -> None:
     """A search that ran on would hold the tensors that the program frees to try again."""
-    if monotonic() > Turn.deadline:
+    if give_way() > Turn.deadline:
         raise TimeoutError
 
 

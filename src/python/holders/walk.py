@@ -17,11 +17,11 @@ from .objects import ATOMS, attempt, c_field, class_vars, is_a, loaded, module_v
 from .paths import LIBRARY_COST, QUIET_COST, Group, Step
 from .table import PARTS, Table
 from .tensors import Torch
-from .turns import give_way, paced
+from .turns import LONG_LIST, backwards, give_way, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from .limits import Limit
@@ -35,21 +35,33 @@ NODE_COST = 1 / 64
 BATCH = 256  # Each further batch of a container costs 1 more, so a data set starves nothing.
 
 
+def by_address(blocks: bytes) -> Iterator[tuple[int, int, int]]:
+    """Each block's address, size and group, once. Unlike a sort, a heap can be interrupted."""
+    words = memoryview(blocks)[: len(blocks) // 24 * 24].cast("Q")
+    heap: list[tuple[int, int, int]] = []
+    for row in paced(zip(words[1::3], words[2::3], words[::3])):
+        if row[0] and row[1]:
+            heappush(heap, row)
+    for _ in paced(range(len(heap))):
+        row = heappop(heap)
+        if not heap or heap[0] != row:
+            yield row
+
+
 class Walk:
     def __init__(self, blocks: bytes, seconds: float) -> None:
         self.start = monotonic()
         self.seconds = seconds
-        words = memoryview(blocks)[: len(blocks) // 24 * 24].cast("Q").tolist()
-        given = paced(zip(words[1::3], words[2::3], words[::3]))
-        rows = list({row: None for row in given if all(row[:2])})
-        give_way()
-        rows.sort()
-        self.addresses = [row[0] for row in paced(rows)]
-        self.sizes = [row[1] for row in rows]
-        self.groups = {number: Group() for number in paced(sorted({row[2] for row in rows}))}
-        self.group_of = [self.groups[row[2]] for row in rows]
-        for group, size in paced(zip(self.group_of, self.sizes)):
+        self.addresses: list[int] = []
+        self.sizes: list[int] = []
+        self.groups: dict[int, Group] = {}
+        self.group_of: list[Group] = []
+        for address, size, number in by_address(blocks):
+            group = self.groups.get(number) or self.groups.setdefault(number, Group())
             group.bytes += size
+            self.addresses.append(address)
+            self.sizes.append(size)
+            self.group_of.append(group)
         self.open = list(self.groups.values())
         self.claimed: set[int] = set()
 
@@ -65,7 +77,7 @@ class Walk:
         self.arrays: dict[int, tuple[int, int]] = {}
         self.steps: dict[int, Step] = {}
         self.labels = Table()  # For an object, the text and kind of its reference to each child.
-        self.long_labels: list[Table] = []
+        self.long_tables: list[Any] = []
         self.kinds: dict[int, tuple[str, Callable[[Any], Span] | None, type]] = {}
         self.limits: dict[int, Limit | None] = {}
         self.user_modules = {"__main__"}
@@ -75,9 +87,9 @@ class Walk:
 
     def tables(self) -> list[Any]:
         """Those that may have grown large."""
-        plain = [self.groups, self.group_of, self.queue, self.steps, self.arrays]
-        parted = (*self.long_labels, self.labels, self.parents, self.seen)
-        return [*plain, *[part for table in parted for part in table.parts]]
+        blocks = [self.open, self.groups, self.group_of, self.addresses, self.sizes]
+        parts = [*self.labels.parts, *self.parents.parts, *self.seen.parts]
+        return [*blocks, *self.long_tables, self.queue, self.steps, self.arrays, *parts]
 
     def push(self, cost: float, parent: int, children: list[Any], offset: int = 0) -> None:
         heappush(self.queue, (cost, next(self.order), parent, children, offset))
@@ -200,8 +212,12 @@ class Walk:
                 self.arrays[id(obj)] = found
         if kind == "function":
             children = [edge[2] for edge in function_edges(obj)]
+        elif type(obj) is list and len(obj) > LONG_LIST:
+            children = backwards(obj)  # The order in which the collector is shown them.
         else:
             children = gc.get_referents(obj)
+        if len(children) > LONG_LIST:
+            self.long_tables.append(children)
         if kind == "tensor":
             # In some releases the collector is shown the node, which would skip the cost.
             children = [child for child in children if self.classify(type(child))[0] != "node"]
