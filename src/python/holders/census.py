@@ -10,7 +10,7 @@ from .models import outermost
 from .objects import attempt, is_a, loaded
 from .paths import LIBRARY_COST, printable_path
 from .search import YOUNG_OBJECTS, search
-from .sightings import Sightings, path_text
+from .sightings import OwnNames, path_text
 from .step import describe_step, thread_variables
 from .turns import Turn, paced
 
@@ -24,7 +24,7 @@ LISTED_TENSORS = 1000
 ROLES = ("weights", "gradients", "optimizer", "kv-cache")
 
 
-class Census(Sightings):
+class Census(OwnNames):
     def __init__(self, rows: bytes, seconds: float) -> None:
         super().__init__(rows, seconds)
         words = memoryview(rows).cast("Q")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import types
-from itertools import chain
 
 TYPE_CHECKING = False  # Importing typing costs more than most searches.
 if TYPE_CHECKING:
@@ -56,5 +55,6 @@ def loaded(module: str, name: str) -> Any:
 
 def pairs(mapping: Any) -> Iterator[tuple[Any, Any]]:
     # dict.copy() may compare keys, and a loop over the original fails if it changes.
-    flat = iter(list(chain.from_iterable(chain.from_iterable(map(dict.items, [mapping])))))
-    return zip(flat, flat)
+    views: Any = dict.keys(mapping), dict.values(mapping)
+    keys, values = map(list, views)
+    return zip(keys, values)

@@ -102,8 +102,11 @@ class Sightings(Search):
             return "gradients" if "grad" in text else "weights"
         return ""
 
+
+class OwnNames(Sightings):
+    """A module's or an optimizer's own name for a tensor is better than any other."""
+
     def name(self, tensor: Any, owner: Any, pieces: list[str], role: str) -> None:
-        """A module's or an optimizer's own name for a tensor is better than any other."""
         for part in self.torch.plain(tensor):
             place = self.locate(part, self.torch.span)
             known = place and self.found.get(place[0])

@@ -27,14 +27,11 @@ def refuse_calls(frame: types.FrameType, event: str, argument: object) -> None:
         raise RuntimeError
 
 
-class Torch:
-    """PyTorch's tensors and graphs, through the C classes that subclasses cannot alter."""
+class Autograd:
+    """The nodes of PyTorch's graphs, and what they have saved."""
 
     def __init__(self, deadline: float) -> None:
         """After the deadline, it no longer waits for a backward pass to end."""
-        self.base = loaded("torch._C", "TensorBase") or loaded("torch._C", "_TensorBase")
-        # data_ptr() would copy a copy-on-write tensor, and is 0 for an empty slice.
-        self.address = loaded("torch._C", "_data_address")
         self.deadline = deadline
         self.fields: dict[int, list[tuple[Any, Any]]] = {}
         saved = class_vars(loaded("torch._C._autograd", "SavedTensor") or object)
@@ -45,6 +42,54 @@ class Torch:
             loaded("torch.autograd", "grad"),
         ]
         self.engine = {id(f.__code__) for f in engine if type(f) is types.FunctionType}
+
+    def node_children(self, node: Any) -> list[Any]:
+        cls = type(node)
+        if id(cls) not in self.fields:
+            names = [name for base in mro(cls) for name in class_vars(base) if type(name) is str]
+            self.fields[id(cls)] = [
+                (c_field(cls, name), c_field(cls, name[4:]) or c_field(cls, name[5:]))
+                for name in names
+                if name.startswith("_raw_saved_")
+            ]
+        children = [edge[0] for edge in attempt(c_field(cls, "next_functions"), node) or ()]
+        if not children:
+            children.append(attempt(c_field(cls, "variable"), node))
+        if self.fields[id(cls)] and self.engine_is_idle():
+            for raw, unpacked in self.fields[id(cls)]:
+                saved = attempt(raw, node) if self.raw else self.unpack(unpacked, node)
+                for one in saved if type(saved) is tuple else [saved]:
+                    children += [attempt(get, one) for get in self.raw] if self.raw else [one]
+        return children
+
+    def unpack(self, getter: Any, node: Any) -> Any:
+        # Older releases do not tell whether there is an unpack hook, so it is stopped on entry.
+        previous = sys.getprofile()
+        sys.setprofile(refuse_calls)
+        try:
+            return getter(node)
+        except Exception:
+            return None
+        finally:
+            sys.setprofile(previous)
+
+    def engine_is_idle(self) -> bool:
+        # A backward pass releases saved tensors without holding the GIL.
+        while any(id(top.f_code) in self.engine for top in other_threads().values()):
+            if monotonic() > self.deadline:
+                return False
+            sleep(0.001)
+        return True
+
+
+class Torch(Autograd):
+    """PyTorch's tensors and graphs, through the C classes that subclasses cannot alter."""
+
+    def __init__(self, deadline: float) -> None:
+        super().__init__(deadline)
+        self.base = loaded("torch._C", "TensorBase") or loaded("torch._C", "_TensorBase")
+        # data_ptr() would copy a copy-on-write tensor, and is 0 for an empty slice.
+        self.address = loaded("torch._C", "_data_address")
 
     def get(self, tensor: Any, name: str) -> Any:
         return getattr(self.base, name).__get__(tensor)
@@ -102,44 +147,6 @@ class Torch:
             if id(code) in self.engine or not GRADIENT_WRITERS.isdisjoint(code.co_names):
                 return None
         return next(map(self.base.grad.__get__, compress([tensor], still_at(tops))), None)
-
-    def node_children(self, node: Any) -> list[Any]:
-        cls = type(node)
-        if id(cls) not in self.fields:
-            names = [name for base in mro(cls) for name in class_vars(base) if type(name) is str]
-            self.fields[id(cls)] = [
-                (c_field(cls, name), c_field(cls, name[4:]) or c_field(cls, name[5:]))
-                for name in names
-                if name.startswith("_raw_saved_")
-            ]
-        children = [edge[0] for edge in attempt(c_field(cls, "next_functions"), node) or ()]
-        if not children:
-            children.append(attempt(c_field(cls, "variable"), node))
-        if self.fields[id(cls)] and self.engine_is_idle():
-            for raw, unpacked in self.fields[id(cls)]:
-                saved = attempt(raw, node) if self.raw else self.unpack(unpacked, node)
-                for one in saved if type(saved) is tuple else [saved]:
-                    children += [attempt(get, one) for get in self.raw] if self.raw else [one]
-        return children
-
-    def unpack(self, getter: Any, node: Any) -> Any:
-        # Older releases do not tell whether there is an unpack hook, so it is stopped on entry.
-        previous = sys.getprofile()
-        sys.setprofile(refuse_calls)
-        try:
-            return getter(node)
-        except Exception:
-            return None
-        finally:
-            sys.setprofile(previous)
-
-    def engine_is_idle(self) -> bool:
-        # A backward pass releases saved tensors without holding the GIL.
-        while any(id(top.f_code) in self.engine for top in other_threads().values()):
-            if monotonic() > self.deadline:
-                return False
-            sleep(0.001)
-        return True
 
     def sole_users(self, tensors: list[Any], links: Counter[int]) -> bool:
         """Whether C++ has no reference to them but `links`, and no other tensor has the storage."""

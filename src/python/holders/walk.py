@@ -5,27 +5,22 @@ from __future__ import annotations
 import gc
 import sys
 import types
-from bisect import bisect_right
 from heapq import heappop, heappush
 from itertools import count
-from time import monotonic
 
-from .arrays import ARRAYS, BY_HANDLE, INTERFACE, c_interface_span, instance_span
+from .blocks import Blocks
 from .edges import function_edges
 from .frames import Locals, other_threads, stack
-from .objects import ATOMS, attempt, c_field, class_vars, is_a, loaded, module_vars, mro, pairs
-from .paths import LIBRARY_COST, QUIET_COST, Group, Step
+from .objects import ATOMS, attempt, class_vars, is_a, loaded, module_vars, pairs
+from .paths import LIBRARY_COST, QUIET_COST, Step
 from .table import PARTS, Table
-from .tensors import Torch
 from .turns import LONG_LIST, backwards, give_way, paced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
     from typing import Any
 
     from .limits import Limit
-    from .objects import Span
 
 # The search visits the cheapest object first. An ordinary reference costs 1.
 FRAME_COST = 0.5
@@ -35,37 +30,11 @@ NODE_COST = 1 / 64
 BATCH = 256  # Each further batch of a container costs 1 more, so a data set starves nothing.
 
 
-def by_address(blocks: bytes) -> Iterator[tuple[int, int, int]]:
-    """Each block's address, size and group, once. Unlike a sort, a heap can be interrupted."""
-    words = memoryview(blocks)[: len(blocks) // 24 * 24].cast("Q")
-    heap: list[tuple[int, int, int]] = []
-    for row in paced(zip(words[1::3], words[2::3], words[::3])):
-        if row[0] and row[1]:
-            heappush(heap, row)
-    for _ in paced(range(len(heap))):
-        row = heappop(heap)
-        if not heap or heap[0] != row:
-            yield row
+class Frontier(Blocks):
+    """The objects that have been seen, and those that come next."""
 
-
-class Walk:
     def __init__(self, blocks: bytes, seconds: float) -> None:
-        self.start = monotonic()
-        self.seconds = seconds
-        self.addresses: list[int] = []
-        self.sizes: list[int] = []
-        self.groups: dict[int, Group] = {}
-        self.group_of: list[Group] = []
-        for address, size, number in by_address(blocks):
-            group = self.groups.get(number) or self.groups.setdefault(number, Group())
-            group.bytes += size
-            self.addresses.append(address)
-            self.sizes.append(size)
-            self.group_of.append(group)
-        self.open = list(self.groups.values())
-        self.claimed: set[int] = set()
-
-        self.torch = Torch(self.after(0.5))
+        super().__init__(blocks, seconds)
         self.locals = Locals()
         self.queue: list[tuple[float, int, int, list[Any], int]] = []
         self.order = count()
@@ -78,12 +47,8 @@ class Walk:
         self.steps: dict[int, Step] = {}
         self.labels = Table()  # For an object, the text and kind of its reference to each child.
         self.long_tables: list[Any] = []
-        self.kinds: dict[int, tuple[str, Callable[[Any], Span] | None, type]] = {}
         self.limits: dict[int, Limit | None] = {}
         self.user_modules = {"__main__"}
-
-    def after(self, share: float) -> float:
-        return self.start + share * self.seconds
 
     def tables(self) -> list[Any]:
         """Those that may have grown large."""
@@ -129,40 +94,8 @@ class Walk:
         names = ("last_exc", "last_value", "last_traceback")
         self.add_root(USER_MODULE_COST, "sys", "vars", {n: loaded("sys", n) for n in names})
 
-    def classify(self, cls: type) -> tuple[str, Callable[[Any], Span] | None, type]:
-        known = self.kinds.get(id(cls))
-        if known:
-            return known
-        bases = set(map(id, mro(cls)))
-        span = next((row[2] for row in ARRAYS if id(loaded(*row[:2])) in bases), None)
-        kind = ""
-        if id(self.torch.base) in bases:
-            kind, span = "tensor", self.torch.span
-        elif id(type) in bases:
-            kind = "class"
-        elif cls is types.FunctionType:
-            kind = "function"
-        elif c_field(cls, "next_functions") and c_field(cls, "metadata"):
-            kind = "node"
-        elif not span and c_field(cls, INTERFACE):
-            span = c_interface_span
-        elif not span and c_field(cls, "__dict__"):
-            span = instance_span
-        known = self.kinds[id(cls)] = kind, span, cls
-        return known
 
-    def locate(self, obj: Any, read: Callable[[Any], Span] | None) -> tuple[int, int] | None:
-        """The block that an object points into, and the bytes that it shows."""
-        span = read and attempt(read, obj)
-        if not span:
-            return None
-        block = bisect_right(self.addresses, span[0]) - 1
-        if block < 0 or span[0] >= self.addresses[block] + self.sizes[block]:
-            return None
-        if span[1] == BY_HANDLE:
-            return (block, self.sizes[block]) if span[0] == self.addresses[block] else None
-        return block, span[1]
-
+class Walk(Frontier):
     def walk(self, deadline: float, max_cost: float = float("inf")) -> None:
         seen, parents, arrays = self.seen.parts, self.parents.parts, self.arrays
         deferred, review = self.deferred, 0.0

@@ -11,7 +11,7 @@
 #include "tracer/lang/python_gc.h"
 
 enum { FILE_INPUT = 257, MARSHAL_VERSION = 4 };
-enum { GIL_WAIT_MS = 1500, GIVE_WAY_NS = 100000, POLITE_MS = 250 };
+enum { GIL_WAIT_MS = 1500, GIVE_WAY_NS = 100000, POLITE_MS = 250, TURN_BYTES = 3000 };
 enum search_stage { SEARCHING, FINISHED, ABANDONED };
 
 /* Whichever of the two threads is the later to let go frees it. */
@@ -34,6 +34,17 @@ struct compiled {
 	char bytes[];
 };
 static struct compiled *_Atomic compiled_pieces;
+
+/* PyObject and PyListObject, in a build that is known. */
+struct object {
+	ssize_t references;
+	const void *type;
+};
+struct list {
+	struct object head;
+	ssize_t length;
+	struct object **items;
+};
 
 static void give_way(void)
 {
@@ -86,21 +97,68 @@ static bool run_piece(const char *head, const char *piece, size_t length, void *
 	return outcome != NULL;
 }
 
-/* Nothing can interrupt the compiler, so it is given the pieces between form feeds. A program that
- * is slow to hand the GIL back is not offered it for long. */
+/* A form feed comes before each module, and two blank lines before each definition. */
+static size_t piece_length(const char *source)
+{
+	size_t length = strcspn(source, "\f");
+	const char *gap = memmem(source, length, "\n\n\n", 3);
+	return gap ? (size_t)(gap - source) + 1 : length;
+}
+
+/* Nothing can interrupt the compiler, so it is given pieces. A program that is slow to hand the
+ * GIL back is not offered it for long. */
 static bool run_source(const char *source, void *globals)
 {
 	const char *head = "";
-	for (uint64_t since_ms = gmt_clock_ms();; source++) {
-		size_t length = strcspn(source, "\f");
+	size_t turn_bytes = 0;
+	for (uint64_t since_ms = gmt_clock_ms(); *source; source += strspn(source, "\f\n")) {
+		size_t length = piece_length(source);
+		turn_bytes += length;
+		if (turn_bytes > TURN_BYTES && gmt_clock_ms() - since_ms < POLITE_MS) {
+			give_way();
+			turn_bytes = length;
+		}
 		if (!run_piece(head, source, length, globals))
 			return false;
 		head = "from __future__ import annotations\n";
-		if (gmt_clock_ms() - since_ms < POLITE_MS)
-			give_way();
-		if (!*(source += length))
-			return true;
+		source += length;
 	}
+	return true;
+}
+
+/* tracked_objects() of python/holders/garbage.py, in about a third of its time. */
+static void *tracked_objects(void *get_objects, void *arguments)
+{
+	struct list *list = gmt_py.PyObject_CallFunction(get_objects, "O", arguments);
+	if (!list)
+		return NULL;
+	const void *tuple_type = ((const struct object *)arguments)->type;
+	ssize_t kept = 0;
+	for (ssize_t i = 0; i < list->length; i++) {
+		if (list->items[i]->type == tuple_type)
+			gmt_py.Py_DecRef(list->items[i]);
+		else
+			list->items[kept++] = list->items[i];
+	}
+	list->length = kept;
+	return list;
+}
+
+static void replace_tracked_objects(void *globals)
+{
+	static struct gmt_py_method method = { "tracked_objects", tracked_objects, GMT_PY_VARARGS,
+					       NULL };
+	void *gc = gmt_python_is_known() ? gmt_py.PyDict_GetItemString(globals, "gc") : NULL;
+	struct object *get_objects = gc ? gmt_py.PyObject_GetAttrString(gc, "get_objects") : NULL;
+	struct object *ours =
+		get_objects ? gmt_py.PyCFunction_NewEx(&method, get_objects, NULL) : NULL;
+	/* A stand-in of the program's may return something other than a new list. */
+	if (ours && ours->type == get_objects->type)
+		gmt_py.Py_DecRef(gmt_py.PyObject_CallMethod(globals, "__setitem__", "sO",
+							    method.name, ours));
+	gmt_py.Py_DecRef(ours);
+	gmt_py.Py_DecRef(get_objects);
+	gmt_py.PyErr_Clear();
 }
 
 static void run_search(struct search *search)
@@ -113,6 +171,8 @@ static void run_search(struct search *search)
 	void *find = globals && run_source(search->source, globals)
 			     ? gmt_py.PyDict_GetItemString(globals, search->function)
 			     : NULL;
+	if (find)
+		replace_tracked_objects(globals);
 	void *blocks =
 		find ? gmt_py.PyBytes_FromStringAndSize(search->blocks, (ssize_t)search->bytes)
 		     : NULL;
