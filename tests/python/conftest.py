@@ -55,9 +55,14 @@ def runner(python, folder, prelude):
 
 
 @pytest.fixture(params=PYTHONS)
-def run(request, tmp_path):
+def python(request):
+    return request.param
+
+
+@pytest.fixture
+def run(python, tmp_path):
     """Runs a script, which must pass its own assertions and print nothing."""
-    return runner(request.param, tmp_path, PRELUDE)
+    return runner(python, tmp_path, PRELUDE)
 
 
 def runner_with(folder, *modules):

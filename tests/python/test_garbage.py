@@ -114,3 +114,16 @@ def test_garbage_is_found_while_the_program_runs(run):
         finally:
             stop = True
     """)
+
+
+def test_a_tuple_that_is_being_filled_is_left_alone(run):
+    run("""
+        import scenario
+        listed = []
+        def items():
+            yield from range(5)
+            listed.extend(map(scenario.find.__globals__["tracked_objects"], range(3)))
+            yield from range(100)
+        assert len(tuple(items())) == 105
+        assert any(obj is listed for objects in listed for obj in objects)
+    """)
