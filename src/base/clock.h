@@ -16,6 +16,14 @@ static inline uint64_t gmt_clock_ms(void)
 	return gmt_clock_read_ms(CLOCK_MONOTONIC_COARSE);
 }
 
+/* Never goes back, whichever core reads it. */
+static inline uint64_t gmt_clock_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 /* Seconds since 1970, to half a microsecond. No step rounds, since a program may trap that. */
 static inline double gmt_clock_date(void)
 {

@@ -202,7 +202,7 @@ Test(episode, shares_add_up_to_each_windows_high)
 				make(random_scale(1, SITES) - 1, key,
 				     random_between(1, 9) * GMT_MIB);
 			if (random_one_in(50))
-				gmt_counters.waits += random_scale(1, 2000);
+				gmt_counters.events += random_scale(1, 2000);
 			if (random_one_in(200))
 				check_shares_add_up_to_highs();
 		}

@@ -77,9 +77,9 @@ static void act(bool through_journal, uint64_t changes_per_buffer)
 		add_directly(&block, GMT_KIND_TENSOR);
 
 	if (random_one_in(3))
-		gmt_clock_count_launch();
+		through_journal ? (void)gmt_journal_launched() : gmt_clock_count_launch();
 	if (random_one_in(20))
-		gmt_clock_count_wait();
+		through_journal ? (void)gmt_journal_waited() : gmt_clock_count_wait();
 }
 
 struct outcome {
@@ -103,6 +103,8 @@ static void play(uint64_t seed, bool through_journal, struct outcome *outcome)
 	gmt_ledger_lock();
 	memset(outcome, 0, sizeof(*outcome));
 	outcome->events = gmt_clock_events();
+	if (through_journal)
+		cr_assert_eq(gmt_clock_present(), outcome->events);
 	outcome->block_count = gmt_blocks_count();
 	for (const struct gmt_site_record *from = gmt_sites_first(); from; from = from->next) {
 		size_t i = outcome->site_count++;
@@ -161,7 +163,7 @@ static pthread_mutex_t allocator = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t held_address;
 
 /* Under the allocator's lock, GPU 0 has at most one block, which is freed by whichever thread comes
- * next. The rest is there to make threads meet in a lane. */
+ * next. The rest is there to make threads run side by side. */
 static void *take_turns(void *number)
 {
 	uint64_t own_address = ((uintptr_t)number + 1) << 32;
@@ -206,7 +208,7 @@ static void *allocate_a_few(void *unused)
 	return unused;
 }
 
-Test(journal, only_the_first_entry_waits_for_the_lock, .timeout = 60)
+Test(journal, writing_does_not_wait_for_the_lock, .timeout = 60)
 {
 	pthread_t thread;
 	allocate(0, 0, 1, 1);

@@ -71,10 +71,11 @@ static void allocate(uint64_t address, uint64_t bytes)
 
 static void launch(enum gmt_naming naming, uint64_t word)
 {
-	gmt_clock_count_launch();
-	uint64_t *room = gmt_namings_begin(1);
-	*room = word;
-	gmt_namings_end(naming, room + 1);
+	struct gmt_writing writing = gmt_namings_begin(1, true);
+	if (!writing.lane)
+		abort();
+	*gmt_namings_room(writing) = word;
+	gmt_namings_end(writing, naming, true, gmt_namings_room(writing) + 1);
 }
 
 static struct gmt_block read_block(uint64_t address)
@@ -101,7 +102,7 @@ Test(use, latest_naming_is_exact_however_late_it_is_entered)
 			if (!random_one_in(seed % 2 ? 2 : 30)) {
 				launch(GMT_NAMING_PLAIN, address + offset);
 				if (offset < block->bytes)
-					block->used_event = gmt_clock_events();
+					block->used_event = gmt_clock_present();
 			} else if (block->bytes) {
 				gmt_journal_freed(pool, address);
 				block->bytes = 0;
@@ -109,7 +110,7 @@ Test(use, latest_naming_is_exact_however_late_it_is_entered)
 				*block = (struct gmt_block){ .bytes = random_between(1,
 										     SLOT_BYTES) };
 				allocate(address, block->bytes);
-				block->born_event = gmt_clock_events();
+				block->born_event = gmt_clock_present();
 			}
 			bool looks = random_one_in(seed % 4 < 2 ? 50 : 15000) || step == 39999;
 			for (size_t i = 0; looks && i < KEYS; i++) {
@@ -136,12 +137,12 @@ Test(use, replays_lag_by_a_sixteenth_at_most_until_they_are_settled)
 	gmt_unlock();
 	for (size_t step = 0; step < 5000; step++) {
 		launch(GMT_NAMING_REPLAY, GRAPH);
-		cr_assert_leq(gmt_clock_events() - read_block(base).used_event,
-			      gmt_clock_events() / 16);
+		cr_assert_leq(gmt_clock_present() - read_block(base).used_event,
+			      gmt_clock_present() / 16);
 	}
-	cr_expect_lt(read_block(base).used_event, gmt_clock_events());
+	cr_expect_lt(read_block(base).used_event, gmt_clock_present());
 	gmt_replays_settle();
-	cr_expect_eq(read_block(base).used_event, gmt_clock_events());
+	cr_expect_eq(read_block(base).used_event, gmt_clock_present());
 }
 
 static uint64_t mapped_pages(void)
@@ -149,6 +150,20 @@ static uint64_t mapped_pages(void)
 	char text[128];
 	cr_assert_gt(gmt_file_read_start("/proc/self/statm", text, sizeof(text)), 0);
 	return strtoull(text, NULL, 10);
+}
+
+Test(use, freed_blocks_leave_nothing_behind_at_ever_new_addresses)
+{
+	enum { BLOCKS = 200000 };
+	uint64_t pages = 0;
+	add_segment();
+	for (uint64_t i = 0; i < BLOCKS; i++) {
+		allocate(base + i * GMT_START_ALIGNMENT, 1);
+		gmt_journal_freed(pool, base + i * GMT_START_ALIGNMENT);
+		pages = i == BLOCKS / 4 ? mapped_pages() : pages;
+	}
+	gmt_journal_enter();
+	cr_expect_lt(mapped_pages() - pages, 256);
 }
 
 Test(use, destroyed_graphs_leave_nothing_behind)

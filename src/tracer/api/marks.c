@@ -11,7 +11,7 @@ void gpumemtrace_mark_v1(const char *name)
 		return;
 	int saved_errno = errno;
 	/* The program says that a step has passed, even if we saw no work in it. */
-	gmt_clock_count_launch();
+	gmt_journal_launched();
 	gmt_ledger_lock();
 	gmt_incidents_mark(name && *name ? name : "(unnamed)");
 	gmt_unlock();

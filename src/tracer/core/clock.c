@@ -1,35 +1,30 @@
 #include "tracer/core/clock.h"
 
-#include <stdatomic.h>
-
 #include "tracer/core/fork.h"
 
-GMT_HOT_DATA struct gmt_counters gmt_counters;
+struct gmt_counters gmt_counters;
+struct gmt_ticker gmt_locked_ticker;
 
-static __thread _Atomic uint64_t *own_launches __attribute__((tls_model("initial-exec")));
+static struct gmt_ticker *_Atomic tickers = &gmt_locked_ticker;
+static uint64_t ticks_before_fork;
 
-/* A locked addition would wait for the launch's writes to reach the GPU. So the first few threads
- * each get a counter of their own, and only the rest share the last one. */
-GMT_HOT void gmt_clock_count_launch(void)
+uint64_t gmt_clock_present(void)
 {
-	if (!own_launches)
-		own_launches =
-			&gmt_counters.launches[gmt_min(gmt_counters.launchers++, GMT_OWN_COUNTERS)];
-	if (own_launches == &gmt_counters.launches[GMT_OWN_COUNTERS])
-		atomic_fetch_add_explicit(own_launches, 1, memory_order_relaxed);
-	else
-		atomic_store_explicit(own_launches,
-				      atomic_load_explicit(own_launches, memory_order_relaxed) + 1,
-				      memory_order_relaxed);
+	uint64_t ticks = 0;
+	for (const struct gmt_ticker *ticker = tickers; ticker; ticker = ticker->next)
+		ticks += atomic_load_explicit(&ticker->ticks, memory_order_relaxed);
+	return ticks - ticks_before_fork;
 }
 
-void gmt_clock_count_wait(void)
+void gmt_ticker_add(struct gmt_ticker *ticker)
 {
-	atomic_fetch_add_explicit(&gmt_counters.waits, 1, memory_order_relaxed);
+	ticker->next = tickers;
+	while (!atomic_compare_exchange_weak(&tickers, &ticker->next, ticker)) {
+	}
 }
 
 GMT_AFTER_FORK(reset)
 {
-	memset(&gmt_counters, 0, sizeof(gmt_counters));
-	own_launches = NULL;
+	gmt_counters = (struct gmt_counters){ 0 };
+	ticks_before_fork += gmt_clock_present();
 }

@@ -1,44 +1,54 @@
 /* The clock that histories run on. It ticks at each allocation, launch and wait, so that a slow
  * machine gives the same verdict, and a program that allocates first and computes afterwards is
- * not seen as still growing. Nothing here needs the lock. */
+ * not seen as still growing. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "tracer/core/hot.h"
 
-enum { GMT_OWN_COUNTERS = 3 };
-
-/* One cache line. */
+/* The events that have been entered in the ledger. All of this needs the lock. */
 struct gmt_counters {
-	_Alignas(GMT_LINE_BYTES) _Atomic uint64_t allocations;
-	_Atomic uint64_t waits;
-	_Atomic uint64_t launches[GMT_OWN_COUNTERS + 1];
-	_Atomic uint64_t launchers;
-	_Atomic uint64_t releases; /* no part of the clock: the journal orders its frees by it */
+	uint64_t events;
+	uint64_t launches;
+	uint64_t waits;
 };
 GMT_INTERNAL struct gmt_counters gmt_counters;
 
-void gmt_clock_count_launch(void);
-void gmt_clock_count_wait(void);
-
-/* Each event steps a counter, which another core may have stepped last. A hook that calls this
- * first does its other work while the cache line is on its way. */
-static inline void gmt_clock_prefetch(void)
-{
-	gmt_prefetch_to_write(&gmt_counters);
-}
-
-static inline uint64_t gmt_clock_launches(void)
-{
-	uint64_t count = 0;
-#pragma GCC unroll 4
-	for (size_t i = 0; i < GMT_LENGTH(gmt_counters.launches); i++)
-		count += atomic_load_explicit(&gmt_counters.launches[i], memory_order_relaxed);
-	return count;
-}
-
 static inline uint64_t gmt_clock_events(void)
 {
-	return gmt_counters.allocations + gmt_clock_launches() + gmt_counters.waits;
+	return gmt_counters.events;
+}
+
+static inline void gmt_clock_count_launch(void)
+{
+	gmt_counters.launches++;
+	gmt_counters.events++;
+}
+
+static inline void gmt_clock_count_wait(void)
+{
+	gmt_counters.waits++;
+	gmt_counters.events++;
+}
+
+/* What the clock will read once all that has happened is entered. Needs no lock. */
+uint64_t gmt_clock_present(void);
+
+/* That is the sum of these. Each event steps one as it happens, and one thread at a time may. */
+struct gmt_ticker {
+	_Atomic uint64_t ticks;
+	struct gmt_ticker *next;
+};
+
+/* For events that are entered at once, under the lock. */
+GMT_INTERNAL struct gmt_ticker gmt_locked_ticker;
+
+/* Adds a zeroed one, for good. Needs no lock. */
+void gmt_ticker_add(struct gmt_ticker *ticker);
+
+static inline void gmt_ticker_step(struct gmt_ticker *ticker)
+{
+	uint64_t ticks = atomic_load_explicit(&ticker->ticks, memory_order_relaxed);
+	atomic_store_explicit(&ticker->ticks, ticks + 1, memory_order_relaxed);
 }

@@ -13,6 +13,9 @@ enum { GMT_LINE_BYTES = 64 };
 /* For a function that a hot one seldom calls. */
 #define GMT_NOINLINE __attribute__((noinline))
 
+#define GMT_INLINE __attribute__((always_inline)) static inline
+#define GMT_SELDOM(condition) __builtin_expect(!!(condition), 0)
+
 /* For a variable of ours that a header declares, which is then reached without the GOT. */
 #define GMT_INTERNAL extern __attribute__((visibility("hidden")))
 

@@ -9,11 +9,13 @@
 #define GMT_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
 struct gmt_thread {
+	struct gmt_lane *lane;
 	const struct gmt_active_call *active_call; /* of the hooked driver call in progress */
 	struct gmt_pending *pending; /* the kernel driver's allocations for it, newest first */
 	const struct gmt_callsite *last_callsite; /* of this thread's latest allocation */
 	const struct gmt_adapter *filling;	  /* whose pool it is taking memory for */
-	uint64_t collection;   /* the garbage collection that it is running, or 0 */
+	uint64_t collection; /* the garbage collection that it is running, or 0 */
+	uint32_t allocations;
 	uint32_t driver_calls; /* how many memory calls the driver hooks have seen */
 	uint32_t last_ordinal; /* of the GPU of its latest tensor */
 	bool in_runtime;       /* inside a hooked cudaMalloc or relative */

@@ -253,7 +253,7 @@ static void copy_ledger(struct gmt_dump *dump, bool with_episodes)
 	snapshot->process.simulated = gmt_driver.simulator != NULL;
 	snapshot->dropped = gmt_heap_dropped();
 	snapshot->events = gmt_clock_events();
-	snapshot->launches = gmt_clock_launches();
+	snapshot->launches = gmt_counters.launches;
 	snapshot->superseded_graphs = gmt_replays_superseded();
 	gmt_replays_settle();
 	snapshot->backward_passes = gmt_backward.ended;

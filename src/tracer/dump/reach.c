@@ -283,7 +283,7 @@ void gmt_reach_take(struct gmt_dump *dump, uint32_t seconds)
 		if (!walk_once(&reach))
 			return;
 		if (reach.walk.is_over || reach.walk.has_gaps ||
-		    gmt_clock_events() == dump->snapshot.events)
+		    gmt_clock_present() == dump->snapshot.events)
 			break;
 	}
 	/* The operation that failed has tensors on its native stack. */

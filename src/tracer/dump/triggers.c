@@ -33,10 +33,12 @@ void gmt_trigger_signal(void)
 		gmt_service_ask(GMT_TRIGGER_SIGNAL, 0);
 }
 
-void gmt_trigger_batch(void)
+GMT_NOINLINE void gmt_trigger_batch(void)
 {
+	int saved_errno = errno;
 	if (gmt_tracer_is_active_here())
 		gmt_service_wake();
+	errno = saved_errno;
 }
 
 void gmt_trigger_exit_status(int status)

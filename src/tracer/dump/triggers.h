@@ -10,7 +10,7 @@ void gmt_trigger_signal(void);
 /* Comes before gmt_trigger_exit(), where the status is known. */
 void gmt_trigger_exit_status(int status);
 
-/* Has the service thread enter what waits in the journal. */
+/* Has the service thread enter what waits in the journal. Keeps errno. */
 void gmt_trigger_batch(void);
 
 /* Waits, for a bounded time, until the snapshot is written and the report printed. Only the first

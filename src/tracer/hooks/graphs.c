@@ -46,7 +46,7 @@ void gmt_after_begin_capture(void)
 {
 	atomic_fetch_add(&gmt_graph_counts.captures, 1);
 	gmt_pool_expect_captures();
-	capture_event = gmt_clock_events();
+	capture_event = gmt_clock_present();
 	is_capturing = true;
 }
 
@@ -239,7 +239,6 @@ static bool next_effect(CUgraphExec exec, size_t index, struct gmt_allocation *r
 
 void gmt_after_graph_launch(struct gmt_call *call, CUgraphExec exec)
 {
-	gmt_clock_count_launch();
 	gmt_after_replay(exec);
 	if (!atomic_load(&has_memory_nodes))
 		return;

@@ -93,9 +93,21 @@ GMT_NOINLINE static const struct gmt_layout *add_layout(_Atomic uint64_t *set, v
 	return layout_at(place);
 }
 
-static inline const struct gmt_layout *layout_of(void *kernel)
+static inline _Atomic uint64_t *set_of(const void *kernel)
 {
-	_Atomic uint64_t *set = slots[gmt_hash_word(0, (uintptr_t)kernel) >> (64 - SET_BITS)];
+	return slots[gmt_hash_word(0, (uintptr_t)kernel) >> (64 - SET_BITS)];
+}
+
+/* No branch depends on what it loads, so the launch need not wait for that. */
+GMT_HOT void gmt_layout_prefetch(const void *kernel)
+{
+	__builtin_prefetch(
+		&store[(uint16_t)atomic_load_explicit(set_of(kernel), memory_order_relaxed)]);
+}
+
+GMT_HOT const struct gmt_layout *gmt_layout_of(void *kernel)
+{
+	_Atomic uint64_t *set = set_of(kernel);
 	for (size_t way = 0; way < WAYS; way++) {
 		uint64_t slot = atomic_load_explicit(&set[way], memory_order_acquire);
 		if (slot >> PLACE_BITS == (uintptr_t)kernel)
@@ -115,31 +127,19 @@ void gmt_layouts_forget(void)
 }
 
 /* `extra` is a list of keys and values. */
-static inline bool read_extra(struct gmt_arguments *arguments, void **extra)
+GMT_NOINLINE const void *gmt_arguments_buffer(void **extra, size_t *words)
 {
+	const void *buffer = NULL;
 	const size_t *bytes = NULL;
 	for (size_t i = 0; i < MAX_EXTRA_KEYS && extra[2 * i] != CU_LAUNCH_PARAM_END; i++) {
 		if (extra[2 * i] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-			arguments->buffer = extra[2 * i + 1];
+			buffer = extra[2 * i + 1];
 		if (extra[2 * i] == CU_LAUNCH_PARAM_BUFFER_SIZE)
 			bytes = extra[2 * i + 1];
-		if (arguments->buffer && bytes) {
-			arguments->words = gmt_min(*bytes / sizeof(uint64_t), GMT_MAX_NAMED_WORDS);
-			return true;
+		if (buffer && bytes) {
+			*words = gmt_min(*bytes / sizeof(uint64_t), GMT_MAX_NAMED_WORDS);
+			return buffer;
 		}
 	}
-	return false;
-}
-
-GMT_HOT struct gmt_arguments gmt_arguments_of(void *kernel, void **pointers, void **extra)
-{
-	const struct gmt_layout *layout = layout_of(kernel);
-	struct gmt_arguments arguments = { .layout = layout, .naming = layout->naming };
-	if (pointers) {
-		arguments.pointers = pointers;
-		arguments.words = layout->words;
-	} else if (!(extra && read_extra(&arguments, extra)) && layout->words) {
-		arguments.naming = GMT_NAMING_PARTIAL;
-	}
-	return arguments;
+	return NULL;
 }

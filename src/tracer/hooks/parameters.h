@@ -24,11 +24,29 @@ struct gmt_arguments {
 	enum gmt_naming naming;
 };
 
+/* Makes gmt_arguments_of() quicker, if it follows the launch. */
+void gmt_layout_prefetch(const void *kernel);
+
+/* For gmt_arguments_of(). */
+const struct gmt_layout *gmt_layout_of(void *kernel);
+const void *gmt_arguments_buffer(void **extra, size_t *words);
+
 /* Only for what the driver has accepted: nothing else shows that it can be read. Keeps errno. */
-struct gmt_arguments gmt_arguments_of(void *kernel, void **pointers, void **extra);
+GMT_INLINE struct gmt_arguments gmt_arguments_of(void *kernel, void **pointers, void **extra)
+{
+	const struct gmt_layout *layout = gmt_layout_of(kernel);
+	if (pointers)
+		return (struct gmt_arguments){ layout, pointers, NULL, layout->words,
+					       layout->naming };
+	size_t words = 0;
+	const void *buffer = extra ? gmt_arguments_buffer(extra, &words) : NULL;
+	return (struct gmt_arguments){ layout, NULL, buffer, words,
+				       !buffer && layout->words ? GMT_NAMING_PARTIAL
+								: layout->naming };
+}
 
 /* As gmt_namings_sift(), with room for `arguments->words`. */
-static inline uint64_t *gmt_arguments_sift(uint64_t *to, const struct gmt_arguments *arguments)
+GMT_INLINE uint64_t *gmt_arguments_sift(uint64_t *to, const struct gmt_arguments *arguments)
 {
 	if (!arguments->pointers)
 		return gmt_namings_sift(to, arguments->buffer, arguments->words);

@@ -65,6 +65,7 @@ void *gmt_hook_next(void *_Atomic *slot, const char *symbol)
 		return CUDA_ERROR_NOT_INITIALIZED; \
 	if (!gmt_call_announce(&active_call, GMT_PURPOSE_##purpose)) \
 		return real arguments; \
+	gmt_layout_prefetch(kernel); \
 	CUresult result = real arguments; \
 	if (result == CUDA_SUCCESS) \
 		after; \

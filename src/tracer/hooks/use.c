@@ -5,30 +5,24 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/hooks/parameters.h"
-#include "tracer/ledger/journal.h"
+#include "tracer/ledger/namings.h"
 
 enum { HEAD_WORDS = 64 };
 
-GMT_NOINLINE static void ring_for_batch(void)
+GMT_INLINE void end_naming(struct gmt_writing writing, enum gmt_naming naming, bool is_launch,
+			   const uint64_t *end)
 {
-	int saved_errno = errno;
-	gmt_trigger_batch();
-	errno = saved_errno;
-}
-
-static inline void end_naming(enum gmt_naming naming, const uint64_t *end)
-{
-	if (gmt_namings_end(naming, end))
-		ring_for_batch();
+	if (gmt_namings_end(writing, naming, is_launch, end))
+		gmt_trigger_batch();
 }
 
 GMT_HOT void gmt_after_launch(void *kernel, void **pointers, void **extra)
 {
-	gmt_clock_count_launch();
 	struct gmt_arguments arguments = gmt_arguments_of(kernel, pointers, extra);
-	uint64_t *room = gmt_namings_begin(arguments.words);
-	if (room)
-		end_naming(arguments.naming, gmt_arguments_sift(room, &arguments));
+	struct gmt_writing writing = gmt_namings_begin(arguments.words, true);
+	if (writing.lane)
+		end_naming(writing, arguments.naming, true,
+			   gmt_arguments_sift(gmt_namings_room(writing), &arguments));
 }
 
 void gmt_after_launches(const CUDA_LAUNCH_PARAMS *launches, size_t count)
@@ -39,17 +33,26 @@ void gmt_after_launches(const CUDA_LAUNCH_PARAMS *launches, size_t count)
 
 void gmt_after_unread_launch(void)
 {
-	gmt_clock_count_launch();
-	gmt_use_miss(gmt_clock_events());
+	struct gmt_writing writing = gmt_namings_begin(0, true);
+	if (writing.lane)
+		end_naming(writing, GMT_NAMING_PARTIAL, true, gmt_namings_room(writing));
 }
 
 void gmt_after_replay(CUgraphExec exec)
 {
-	uint64_t *room = gmt_namings_begin(1);
-	if (room) {
-		*room = (uintptr_t)exec;
-		end_naming(GMT_NAMING_REPLAY, room + 1);
+	struct gmt_writing writing = gmt_namings_begin(1, true);
+	if (writing.lane) {
+		*gmt_namings_room(writing) = (uintptr_t)exec;
+		end_naming(writing, GMT_NAMING_REPLAY, true, gmt_namings_room(writing) + 1);
 	}
+}
+
+static void name_words(enum gmt_naming naming, const uint64_t *from, size_t words)
+{
+	struct gmt_writing writing = gmt_namings_begin(words, false);
+	if (writing.lane)
+		end_naming(writing, naming, false,
+			   gmt_namings_sift(gmt_namings_room(writing), from, words));
 }
 
 void gmt_after_naming(const void *description, size_t bytes)
@@ -57,9 +60,7 @@ void gmt_after_naming(const void *description, size_t bytes)
 	const uint64_t *next = description;
 	for (size_t left = bytes / sizeof(*next), words; left; left -= words, next += words) {
 		words = gmt_min(left, GMT_MAX_NAMED_WORDS);
-		uint64_t *room = gmt_namings_begin(words);
-		if (room)
-			end_naming(GMT_NAMING_PLAIN, gmt_namings_sift(room, next, words));
+		name_words(GMT_NAMING_PLAIN, next, words);
 	}
 }
 
@@ -113,17 +114,16 @@ void gmt_after_upload_of(uint64_t to, uint64_t from, size_t bytes)
 		return;
 	/* An odd stride meets every member of a repeated structure of 2, 4 or 8 words. */
 	size_t stride = (words + GMT_MAX_NAMED_WORDS - 1) / GMT_MAX_NAMED_WORDS | 1;
-	uint64_t *room = gmt_namings_begin((words + stride - 1) / stride);
-	if (room)
-		end_naming(GMT_NAMING_STORED,
-			   sift_stored(room, (const uint64_t *)from, words, stride));
+	struct gmt_writing writing = gmt_namings_begin((words + stride - 1) / stride, false);
+	if (writing.lane)
+		end_naming(writing, GMT_NAMING_STORED, false,
+			   sift_stored(gmt_namings_room(writing), (const uint64_t *)from, words,
+				       stride));
 }
 
 void gmt_after_binding(uint64_t address)
 {
-	uint64_t *room = gmt_namings_begin(1);
-	if (room)
-		end_naming(GMT_NAMING_STORED, gmt_namings_sift(room, &address, 1));
+	name_words(GMT_NAMING_STORED, &address, 1);
 }
 
 void gmt_after_texture(const CUDA_RESOURCE_DESC *resource)

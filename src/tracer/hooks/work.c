@@ -3,6 +3,7 @@
 
 #include "tracer/core/intern.h"
 #include "tracer/cuda/estimate.h"
+#include "tracer/dump/triggers.h"
 #include "tracer/hooks/handlers.h"
 #include "tracer/ledger/holds.h"
 #include "tracer/ledger/journal.h"
@@ -18,7 +19,8 @@ void gmt_settle_launch(const char *name, CUfunction kernel, CUresult result)
 
 void gmt_after_wait(struct gmt_call *call)
 {
-	gmt_clock_count_wait();
+	if (gmt_journal_waited())
+		gmt_trigger_batch();
 	gmt_estimate_pools(call->gpu);
 }
 

@@ -98,7 +98,7 @@ static void before_collection(int kind)
  * them are garbage, and GC.gc(true) makes that one at once. */
 static void on_collection(int kind)
 {
-	uint64_t events = gmt_clock_events();
+	uint64_t events = gmt_clock_present();
 	bool is_full = kind == FULL_COLLECTION || marks_are_cleared;
 	gmt_collections_add(events);
 	if (is_full && *api.has_pending_finalizers)

@@ -125,7 +125,7 @@ static void read_frames(struct gmt_raw_stack *raw)
 /* R tells nobody of its collections. Finalizers with no work between them are taken to be one. */
 static void count_collection(void)
 {
-	uint64_t now = gmt_clock_events();
+	uint64_t now = gmt_clock_present();
 	if (collection_count &&
 	    now == collection_events[(collection_count - 1) % COLLECTIONS_PER_FULL])
 		return;
@@ -163,14 +163,14 @@ static bool before_free(void)
 	if (is_finalizer)
 		count_collection();
 	if (is_finalizer && gmt_r_frames_in_full_gc())
-		gmt_collections_add_full(gmt_clock_events());
+		gmt_collections_add_full(gmt_clock_present());
 	gmt_language_set_collection(is_finalizer ? collection_count : 0);
 	return is_finalizer && (is_exiting || gmt_code_is_running(&clean_up));
 }
 
 static void full_gc(void)
 {
-	uint64_t events = gmt_clock_events();
+	uint64_t events = gmt_clock_present();
 	real_full_gc();
 	gmt_collections_add_full(events);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/snapshot.h"
+#include "tracer/core/hot.h"
 
 struct gmt_history {
 	uint64_t ticks;	       /* covered so far */
@@ -58,19 +59,23 @@ static inline struct gmt_levels gmt_levels_higher(struct gmt_levels a, struct gm
 void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick);
 
 /* Records the levels as of tick `now`. Unlike in a history, they count however briefly they hold.
- */
-static inline void gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels,
-				    uint64_t now)
+ * Returns whether any is the highest of its window. */
+GMT_INLINE bool gmt_highs_record(struct gmt_highs *highs, const struct gmt_levels *levels,
+				 uint64_t now)
 {
 	uint64_t tick = gmt_excess(now, 1);
 	if (highs->window < tick >> highs->shift)
 		gmt_highs_begin_windows(highs, tick);
 	struct gmt_levels *high = &highs->windows[highs->window];
 	highs->changes++;
+	highs->latest = *levels;
+	if (levels->live_bytes <= high->live_bytes && levels->total_bytes <= high->total_bytes &&
+	    levels->context_bytes <= high->context_bytes)
+		return false;
 	if (levels->live_bytes > high->live_bytes)
 		highs->changes_at_high[highs->window] = highs->changes;
 	*high = gmt_levels_higher(*high, *levels);
-	highs->latest = *levels;
+	return true;
 }
 
 /* What one site held when its GPU's live bytes were at their highest in each window. A site that

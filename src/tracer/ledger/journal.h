@@ -1,9 +1,9 @@
-/* Pools' blocks and stream-ordered buffers on their way into the ledger.
+/* Pools' blocks, stream-ordered buffers and work on their way into the ledger.
  *
  * Entering one block takes dozens of cache lines, all cold by the time of the next. So a hook only
  * writes down what happened, and the service thread enters thousands of changes at a time.
  *
- * gmt_ledger_lock() enters all that are waiting, in the order and as of the clock at which they
+ * gmt_ledger_lock() enters all that are waiting, in the order in which they
  * happened. Its caller therefore sees the ledger as if there were no journal. The journal's
  * size is fixed: a hook that finds it full takes the lock itself, and nothing is dropped. */
 #pragma once
@@ -45,8 +45,10 @@ bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer);
 bool gmt_journal_buffer_freed(uint64_t address, struct gmt_callsite *callsite,
 			      struct gmt_receipt *receipt);
 
-/* The same for the edges of a backward pass. */
+/* The same for the edges of a backward pass, for a launch that names nothing, and for a wait. */
 bool gmt_journal_backward(enum gmt_backward_event event);
+bool gmt_journal_launched(void);
+bool gmt_journal_waited(void);
 
 /* Takes the lock and brings the ledger up to date. Wherever ledger/ says that it needs the lock,
  * it means this. gmt_unlock() ends it. */

@@ -1,31 +1,45 @@
-/* The addresses that work names, on their way into the ledger.
+/* The addresses that work names, as entries of the journal.
  *
  * Looking one up takes several cache lines, all cold at the next launch. So a hook only copies the
- * words that may be addresses into its thread's ring, with no lock and no atomic change. They are
- * entered with the journal, each at its place on the clock. A hook that finds its ring full takes
- * the lock itself. */
+ * words that may be addresses. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "tracer/ledger/entries.h"
+#include "tracer/ledger/journal.h"
 #include "tracer/ledger/use.h"
 
 /* A kernel's parameters take at most 32,764 bytes. */
-enum { GMT_MAX_NAMED_WORDS = 4096 };
+enum { GMT_MAX_NAMED_WORDS = GMT_MAX_ENTRY_WORDS - 1 };
 
-enum gmt_naming {
-	GMT_NAMING_PLAIN,
-	GMT_NAMING_STORED,  /* for gmt_use_hide() */
-	GMT_NAMING_PARTIAL, /* if none is in a block, the work found its addresses elsewhere */
-	GMT_NAMING_REPLAY,  /* the one word is an executable graph */
-};
+/* Room for this many words, which gmt_namings_end() then takes. It has no lane, and the loss is
+ * noted, if there is none. Both keep errno, and are not for a thread that holds the lock. */
+GMT_INLINE struct gmt_writing gmt_namings_begin(size_t most_words, bool is_launch)
+{
+	struct gmt_writing writing = gmt_lane_begin(1 + most_words, gmt_journal_enter);
+	if (GMT_SELDOM(!writing.lane)) {
+		if (is_launch)
+			gmt_journal_launched();
+		gmt_use_miss(gmt_clock_present());
+	}
+	return writing;
+}
 
-/* Room for this many words, which gmt_namings_end() then takes. NULL, with the loss noted, if there
- * is none. Both keep errno, and are not for a thread that holds the lock. */
-uint64_t *gmt_namings_begin(size_t most_words);
+static inline uint64_t *gmt_namings_room(struct gmt_writing writing)
+{
+	return (uint64_t *)writing.entry + 1;
+}
 
 /* Returns true when gmt_journal_enter() has become worth calling. */
-bool gmt_namings_end(enum gmt_naming naming, const uint64_t *end);
+GMT_INLINE bool gmt_namings_end(struct gmt_writing writing, enum gmt_naming naming, bool is_launch,
+				const uint64_t *end)
+{
+	size_t words = (size_t)(end - (const uint64_t *)writing.entry);
+	*(struct gmt_entry *)writing.entry =
+		(struct gmt_entry){ .words = (uint16_t)words,
+				    .change = is_launch ? GMT_LAUNCHED : GMT_NAMED,
+				    .kind = (uint8_t)naming };
+	return gmt_lane_end(writing.lane, words, is_launch);
+}
 
 /* Appends those of the words that may be addresses, and returns the new end. There must be room for
  * all. `from` need not be aligned. */
@@ -42,9 +56,3 @@ static inline uint64_t *gmt_namings_sift(uint64_t *to, const void *from, size_t 
 	}
 	return to;
 }
-
-/* For the journal, with the lock. The first looks at what is waiting. The second enters it up to a
- * moment, and the third does that too and makes the room available again. */
-void gmt_namings_open(void);
-void gmt_namings_enter(uint64_t until_event);
-void gmt_namings_close(uint64_t until_event);

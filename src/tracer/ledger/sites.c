@@ -40,10 +40,10 @@ static struct freeze {
 } freeze;
 
 static uint32_t serial;
-static struct gmt_moment *replayed;
+static const struct gmt_moment *replayed;
 void (*gmt_sites_observer)(const struct gmt_site_key *key, int64_t bytes);
 
-void gmt_sites_replay(struct gmt_moment *moment)
+void gmt_sites_replay(const struct gmt_moment *moment)
 {
 	replayed = moment;
 }
@@ -51,11 +51,6 @@ void gmt_sites_replay(struct gmt_moment *moment)
 uint64_t gmt_sites_now_ms(void)
 {
 	return replayed ? replayed->ms : gmt_clock_ms();
-}
-
-static uint64_t now_events(void)
-{
-	return replayed ? replayed->events : gmt_clock_events();
 }
 
 uint64_t gmt_sites_read_times(uint64_t now, struct gmt_history *times)
@@ -70,7 +65,7 @@ static bool same_key(const struct gmt_site_key *a, const struct gmt_site_key *b)
 	return a->gpu == b->gpu && a->kind == b->kind && a->pool == b->pool && a->backs == b->backs;
 }
 
-struct gmt_site_record *gmt_site_get(struct gmt_site_key key)
+GMT_NOINLINE struct gmt_site_record *gmt_site_get(struct gmt_site_key key)
 {
 	if (key.callsite->ledger_serial != serial) {
 		key.callsite->ledger_serial = serial;
@@ -214,8 +209,7 @@ static uint64_t uncovered(const struct gmt_pool_record *pool)
 	return pool ? gmt_excess(pool->used_bytes, pool->reserved_bytes) : 0;
 }
 
-__attribute__((always_inline)) static inline void update_pools(const struct gmt_site_key *key,
-							       uint64_t bytes)
+GMT_INLINE void update_pools(const struct gmt_site_key *key, uint64_t bytes)
 {
 	if (key->pool && !key->backs) {
 		uint64_t before = uncovered(key->pool);
@@ -238,8 +232,8 @@ __attribute__((always_inline)) static inline void update_pools(const struct gmt_
 	key->gpu->counted_bytes += uncovered(key->pool) + uncovered(key->backs);
 }
 
-__attribute__((always_inline)) static inline void
-update_gpu(const struct gmt_site_key *key, enum gmt_category category, uint64_t bytes, uint64_t now)
+GMT_INLINE void update_gpu(const struct gmt_site_key *key, enum gmt_category category,
+			   uint64_t bytes, uint64_t now)
 {
 	struct gmt_gpu *gpu = key->gpu;
 	update_pools(key, bytes);
@@ -249,7 +243,8 @@ update_gpu(const struct gmt_site_key *key, enum gmt_category category, uint64_t 
 	gpu->context_bytes += category == GMT_CATEGORY_CONTEXT ? bytes : 0;
 
 	struct gmt_levels levels = { gmt_gpu_total(gpu), gpu->live_bytes, gpu->context_bytes };
-	gmt_highs_record(&gpu->highs, &levels, now);
+	if (!gmt_highs_record(&gpu->highs, &levels, now))
+		return;
 	gpu->facts.peak_total_bytes = gmt_max(gpu->facts.peak_total_bytes, levels.total_bytes);
 	gpu->facts.peak_context_bytes = gmt_max(gpu->facts.peak_context_bytes, gpu->context_bytes);
 	if (gpu->live_bytes > gpu->facts.peak_live_bytes) {
@@ -267,7 +262,7 @@ void gmt_site_adjust(struct gmt_site_record *site, int64_t bytes, int count)
 	note_peak(site, site->key.gpu, gmt_backward.ended, &site->facts);
 	site->peak_serial = site->key.gpu->peak_serial;
 	site->backward_seen = gmt_backward.ended;
-	uint64_t now = now_events();
+	uint64_t now = gmt_clock_events();
 	gmt_history_hold(&site->history, site->facts.bytes, now);
 	site->facts.bytes += (uint64_t)bytes;
 	site->facts.count += (uint64_t)count;
@@ -291,7 +286,7 @@ static void note_time(const struct gmt_moment *moment)
 		ledger.first_event_ms = ledger.last_event_ms = moment->ms;
 	ledger.has_begun = true;
 	gmt_history_hold(&ledger.times, ledger.last_event_ms - ledger.first_event_ms,
-			 moment->events - 1);
+			 gmt_clock_events() - 1);
 	ledger.last_event_ms = gmt_max(ledger.last_event_ms, moment->ms);
 }
 
@@ -310,11 +305,12 @@ static void follow_operation(const struct gmt_callsite *callsite)
 /* Allocations with nothing done between them are one burst, and so are those of one operation.
  * Waiting for the GPU is work between streams or handles, but not between tensors: copying
  * data to the GPU waits too. */
-static void count_burst(struct gmt_site_record *site, uint32_t launches)
+static void count_burst(struct gmt_site_record *site)
 {
 	const struct gmt_callsite *callsite = site->key.callsite;
 	bool is_live = gmt_kind_category(site->key.kind) == GMT_CATEGORY_LIVE;
-	uint32_t work = (uint32_t)(ledger.frees + launches + (is_live ? 0 : gmt_counters.waits));
+	uint32_t work = (uint32_t)(ledger.frees + gmt_counters.launches +
+				   (is_live ? 0 : gmt_counters.waits));
 	follow_operation(callsite);
 	if (!site->facts.allocations ||
 	    (work != site->work_seen &&
@@ -340,22 +336,24 @@ static const struct gmt_site_record *latest_of(const struct gmt_callsite *callsi
 
 static void note_event(struct gmt_site_record *site, const struct gmt_moment *moment, bool repeats)
 {
-	if (!repeats)
+	if (!repeats) {
+		gmt_counters.events++;
 		note_time(moment);
-	count_burst(site, moment->launches);
+	}
+	count_burst(site);
 	if (!repeats || !site->predecessor)
 		site->predecessor =
 			moment->previous ? latest_of(moment->previous, site->key.gpu) : NULL;
 	site->key.callsite->latest_site = site;
 }
 
-static void note_present_event(struct gmt_site_record *site)
+GMT_NOINLINE static void note_present_event(struct gmt_site_record *site)
 {
-	gmt_counters.allocations += !gmt_thread.repeats_event;
-	struct gmt_moment moment = { .events = gmt_clock_events(),
-				     .ms = gmt_clock_ms(),
-				     .launches = (uint32_t)gmt_clock_launches(),
-				     .previous = gmt_thread.last_callsite };
+	if (!gmt_thread.repeats_event) {
+		gmt_ticker_step(&gmt_locked_ticker);
+		gmt_thread.allocations++;
+	}
+	struct gmt_moment moment = { .ms = gmt_clock_ms(), .previous = gmt_thread.last_callsite };
 	gmt_thread.last_callsite = site->key.callsite;
 	note_event(site, &moment, gmt_thread.repeats_event);
 }
@@ -364,16 +362,15 @@ void gmt_site_allocate(struct gmt_site_record *site, uint64_t bytes)
 {
 	before_change(site);
 	if (replayed) {
-		replayed->events++;
 		note_event(site, replayed, false);
 	} else if (site->key.kind != GMT_KIND_SEGMENT) {
 		/* A segment follows from an allocation, and depends on the allocator's mood. */
 		note_present_event(site);
 	}
 	if (!site->facts.allocations++)
-		site->lives.first_event = now_events();
+		site->lives.first_event = gmt_clock_events();
 	site->facts.allocated_bytes += bytes;
-	site->facts.last_event = now_events();
+	site->facts.last_event = gmt_clock_events();
 	gmt_site_adjust(site, (int64_t)bytes, 1);
 }
 

@@ -64,15 +64,13 @@ void gmt_site_prefetch(const struct gmt_callsite *callsite);
 
 /* When a change happened, and what its thread was doing. */
 struct gmt_moment {
-	uint64_t events; /* the clock, which an allocation then steps */
 	uint64_t ms;
-	uint32_t launches;		     /* only ever compared, so it may wrap */
 	uint64_t collection;		     /* as in gmt_thread */
 	const struct gmt_callsite *previous; /* of the thread's allocation before this one */
 };
 
 /* Until it is called with NULL, changes are entered as of this moment instead of the present. */
-void gmt_sites_replay(struct gmt_moment *moment);
+void gmt_sites_replay(const struct gmt_moment *moment);
 uint64_t gmt_sites_now_ms(void);
 
 void gmt_site_allocate(struct gmt_site_record *site, uint64_t bytes);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "tracer/core/clock.h"
 #include "tracer/core/memo.h"
 #include "tracer/core/notes.h"
 #include "tracer/core/spawn.h"
@@ -241,7 +240,7 @@ static void *execute(uint64_t *arguments)
 	    !gmt_pool_has_room(&adapter, gmt_thread.last_ordinal, facts.temporary_bytes))
 		unplaced_bytes = facts.temporary_bytes;
 	/* Its kernels may be launched later and by another thread. */
-	gmt_clock_count_launch();
+	gmt_pool_launched();
 	visit_lists(arguments[INPUT_LISTS], arguments[DEVICE_COUNT], arguments[INPUT_COUNT],
 		    remove_if_donated);
 	if (error)

@@ -124,7 +124,7 @@ static inline void add_block(const struct gmt_adapter *adapter, uint32_t ordinal
 	if (is_first)
 		call_keeping_errno(gmt_tracer_activate);
 	if (has_batch)
-		call_keeping_errno(gmt_trigger_batch);
+		gmt_trigger_batch();
 }
 
 GMT_HOT void gmt_pool_allocated(const struct gmt_adapter *adapter, uint32_t ordinal,
@@ -158,13 +158,19 @@ GMT_HOT void gmt_pool_freed(const struct gmt_adapter *adapter, uint64_t address)
 {
 	gmt_trigger_before_free();
 	if (gmt_journal_freed(adapter->name, address))
-		call_keeping_errno(gmt_trigger_batch);
+		gmt_trigger_batch();
 }
 
 void gmt_pool_backward(enum gmt_backward_event event)
 {
 	if (gmt_journal_backward(event))
-		call_keeping_errno(gmt_trigger_batch);
+		gmt_trigger_batch();
+}
+
+void gmt_pool_launched(void)
+{
+	if (gmt_journal_launched())
+		gmt_trigger_batch();
 }
 
 struct gmt_failure_record *gmt_pool_enter_failure(const struct gmt_adapter *adapter,

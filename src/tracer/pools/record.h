@@ -52,3 +52,6 @@ void gmt_pool_failed_to_borrow(const struct gmt_adapter *adapter, uint32_t ordin
 			       const char *name);
 
 void gmt_pool_backward(enum gmt_backward_event event);
+
+/* Steps the clock for work whose launches may come later. */
+void gmt_pool_launched(void);

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "tracer/core/clock.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/thread.h"
 #include "tracer/lang/python.h"
@@ -30,15 +29,15 @@ static bool is_recording(void)
 {
 	static __thread struct {
 		uint64_t nodes;
-		uint64_t allocations;
+		uint32_t allocations;
 	} before __attribute__((tls_model("initial-exec")));
 	if (!has_autograd())
 		return false;
 	uint64_t nodes = count_nodes();
 	bool has_new_node = nodes != before.nodes &&
-			    gmt_counters.allocations - before.allocations <= RECENT_ALLOCATIONS;
+			    gmt_thread.allocations - before.allocations <= RECENT_ALLOCATIONS;
 	before.nodes = nodes;
-	before.allocations = gmt_counters.allocations;
+	before.allocations = gmt_thread.allocations;
 	return has_new_node && grad_is_enabled();
 }
 
