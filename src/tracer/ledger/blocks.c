@@ -10,10 +10,18 @@
 /* uthash rehashes a whole table at once, while the allocating thread waits. Neighbours share a
  * table, so that a program with few segments keeps few tables in the processor's cache. */
 enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, NEIGHBOURHOOD_BITS = 21 };
-enum { COPY_SLICE = 512 };
+enum { COPY_SLICE = 512, LATEST_BITS = 11 };
 
 static struct gmt_table tables[GMT_SPACE_COUNT * SHARDS];
 static size_t block_count;
+
+/* Pools hand out the same addresses over and over. So the latest records can be found without their
+ * table, and one that is here stays in that when its block is freed, with no site. */
+static struct latest {
+	uint64_t key;
+	struct gmt_block *record;
+} latest[GMT_SPACE_COUNT][1 << LATEST_BITS];
+static bool has_latest[GMT_SPACE_COUNT]; /* spares a fork the pages of the others */
 static uint32_t period;
 
 /* Flipping the colour marks every block as still to be copied. */
@@ -30,8 +38,16 @@ static struct gmt_table *table_for(enum gmt_space space, uint64_t key)
 	return &tables[(size_t)space * SHARDS + shard];
 }
 
+static inline struct latest *latest_for(enum gmt_space space, uint64_t key)
+{
+	return &latest[space][gmt_hash_word(0, key) >> (64 - LATEST_BITS)];
+}
+
 struct gmt_block *gmt_blocks_find(enum gmt_space space, uint64_t key)
 {
+	const struct latest *slot = latest_for(space, key);
+	if (slot->key == key && slot->record)
+		return slot->record->site ? slot->record : NULL;
 	return gmt_table_find(table_for(space, key), key);
 }
 
@@ -57,7 +73,8 @@ static bool copy_slice(void)
 			copy.cursor = gmt_table_next(&tables[copy.next_table++], NULL);
 		if (!copy.cursor)
 			return false;
-		copy_if_due(copy.cursor);
+		if (copy.cursor->site)
+			copy_if_due(copy.cursor);
 		copy.cursor = gmt_table_next(NULL, copy.cursor);
 	}
 	return true;
@@ -78,7 +95,8 @@ static void visit_table(enum gmt_space space, const struct gmt_table *table,
 	while (next) {
 		struct gmt_live_block live = { *next, space, gmt_table_key(next) };
 		next = gmt_table_next(table, next);
-		visit(&live, data);
+		if (live.block.site)
+			visit(&live, data);
 	}
 }
 
@@ -108,7 +126,7 @@ static void take_if_inside(const struct gmt_live_block *live, void *data)
 
 /* A pool may be given up with blocks still in it, which then go untold. An arena does so all the
  * time, so only the tables that can have its blocks are searched. */
-static void leave_segment(const struct gmt_block *block)
+GMT_NOINLINE static void leave_segment(const struct gmt_block *block)
 {
 	struct gmt_segment segment;
 	if (!block->site->key.backs || !block->address ||
@@ -157,18 +175,44 @@ static void release(struct gmt_block *block)
 		backed->new_segment = NULL;
 	if (backed && !block->from_capture)
 		backed->capture_is_stuck = false;
-	leave_segment(block);
+	if (backed)
+		leave_segment(block);
 	gmt_site_free(block->site, block->bytes);
 	gmt_recent_freed(block->site, block->bytes, block->birth);
 	gmt_piles_note_death(block);
 }
 
+GMT_NOINLINE static void remove_record(enum gmt_space space, struct gmt_block *record)
+{
+	if (record == copy.cursor)
+		copy.cursor = gmt_table_next(NULL, record);
+	gmt_table_remove(table_for(space, gmt_table_key(record)), record, sizeof(*record));
+}
+
+GMT_NOINLINE static void make_latest(struct latest *slot, enum gmt_space space, uint64_t key)
+{
+	if (slot->record && !slot->record->site)
+		remove_record(space, slot->record);
+	has_latest[space] = true;
+	slot->key = key;
+	slot->record = gmt_table_ensure(table_for(space, key), key, sizeof(*slot->record));
+}
+
+/* It was freed where we could not see that. */
+GMT_NOINLINE static void release_stale(struct gmt_block *block)
+{
+	release(block);
+}
+
 /* The record for a block that is about to be put under this key, or NULL. */
 static struct gmt_block *make_room(enum gmt_space space, uint64_t key)
 {
-	struct gmt_block *record = gmt_table_ensure(table_for(space, key), key, sizeof(*record));
+	struct latest *slot = latest_for(space, key);
+	if (slot->key != key || !slot->record)
+		make_latest(slot, space, key);
+	struct gmt_block *record = slot->record;
 	if (record && record->site)
-		release(record);
+		release_stale(record);
 	else if (record)
 		block_count++;
 	return record;
@@ -229,35 +273,33 @@ void gmt_blocks_add_tensor(struct gmt_site_record *site, uint64_t address, uint6
 	settle_new(record);
 }
 
-static void drop_reference(struct gmt_table *table, struct gmt_block *block)
+static void drop_reference(enum gmt_space space, uint64_t key, struct gmt_block *block)
 {
 	if (--block->references)
 		return;
 	release(block);
-	if (block == copy.cursor)
-		copy.cursor = gmt_table_next(NULL, block);
-	gmt_table_remove(table, block, sizeof(*block));
+	block->site = NULL;
+	if (latest_for(space, key)->record != block)
+		remove_record(space, block);
 	block_count--;
 }
 
 bool gmt_blocks_take(enum gmt_space space, uint64_t key, struct gmt_block *taken)
 {
-	struct gmt_table *table = table_for(space, key);
-	struct gmt_block *block = gmt_table_find(table, key);
+	struct gmt_block *block = gmt_blocks_find(space, key);
 	if (!block)
 		return false;
 	if (taken)
 		*taken = *block;
-	drop_reference(table, block);
+	drop_reference(space, key, block);
 	return true;
 }
 
 void gmt_blocks_take_from(const char *pool, uint64_t address)
 {
-	struct gmt_table *table = table_for(GMT_SPACE_TENSOR, address);
-	struct gmt_block *block = gmt_table_find(table, address);
+	struct gmt_block *block = gmt_blocks_find(GMT_SPACE_TENSOR, address);
 	if (block && block->site->key.pool && block->site->key.pool->name == pool)
-		drop_reference(table, block);
+		drop_reference(GMT_SPACE_TENSOR, address, block);
 }
 
 void gmt_blocks_restore(enum gmt_space space, uint64_t key, const struct gmt_block *taken)
@@ -292,6 +334,9 @@ void gmt_blocks_visit(void (*visit)(const struct gmt_live_block *live, void *dat
 GMT_AFTER_FORK(reset)
 {
 	memset(tables, 0, sizeof(tables));
+	for (size_t space = 0; space < GMT_SPACE_COUNT; space++)
+		if (has_latest[space])
+			memset(latest[space], 0, sizeof(latest[space]));
 	block_count = 0;
 	copy = (struct copy){ 0 };
 }

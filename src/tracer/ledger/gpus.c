@@ -100,8 +100,8 @@ static struct gmt_pool_record *add_pool(struct gmt_gpu *gpu, enum gmt_pool_kind 
 	return *link;
 }
 
-struct gmt_pool_record *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind, const char *name,
-				     void *handle)
+GMT_NOINLINE struct gmt_pool_record *gmt_gpu_pool(struct gmt_gpu *gpu, enum gmt_pool_kind kind,
+						  const char *name, void *handle)
 {
 	struct gmt_pool_record *pool = gpu ? find_pool(gpu, kind, name, handle) : NULL;
 	if (gpu && !pool)

@@ -14,7 +14,7 @@ static void merge_neighbours(struct gmt_history *history)
 	history->shift++;
 }
 
-void gmt_history_extend(struct gmt_history *history, uint64_t value, uint64_t now)
+GMT_NOINLINE void gmt_history_extend(struct gmt_history *history, uint64_t value, uint64_t now)
 {
 	while ((now - 1) >> history->shift >= GMT_MAX_WINDOWS)
 		merge_neighbours(history);
@@ -40,7 +40,7 @@ static void merge_highs(struct gmt_highs *highs)
 	highs->shift++;
 }
 
-void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick)
+GMT_NOINLINE void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick)
 {
 	while (tick >> highs->shift >= GMT_MAX_WINDOWS)
 		merge_highs(highs);
@@ -50,7 +50,8 @@ void gmt_highs_begin_windows(struct gmt_highs *highs, uint64_t tick)
 	}
 }
 
-void gmt_high_shares_merge(struct gmt_high_shares *shares, const struct gmt_highs *highs)
+GMT_NOINLINE void gmt_high_shares_merge(struct gmt_high_shares *shares,
+					const struct gmt_highs *highs)
 {
 	for (; shares->shift < highs->shift; shares->shift++) {
 		uint32_t later = highs->later_was_higher[shares->shift];

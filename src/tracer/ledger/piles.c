@@ -54,7 +54,7 @@ static uint64_t usual_passes(const struct gmt_clearing *clearing)
 	return clearing->ran_out ? 0 : clearing->blocks.passes;
 }
 
-static void end_clearing(struct gmt_clearings *clearings)
+GMT_NOINLINE static void end_clearing(struct gmt_clearings *clearings)
 {
 	struct gmt_clearing *ended = &clearings->current;
 	ended->blocks.passes =
@@ -100,7 +100,8 @@ void gmt_piles_note_birth(struct gmt_block *block)
 	}
 }
 
-static void add_to_clearing(struct gmt_site_record *site, const struct gmt_block *block)
+GMT_NOINLINE static void add_to_clearing(struct gmt_site_record *site,
+					 const struct gmt_block *block)
 {
 	struct gmt_lives *lives = &site->lives;
 	struct gmt_clearing *clearing = &site->clearings.current;

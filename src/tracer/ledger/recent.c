@@ -7,6 +7,7 @@
 enum { LARGE_SHARE = 16384 };
 /* How many changes are kept from after a peak. None are after a failure. */
 enum { AFTER_PEAK = GMT_RECENT_CHANGES / 2 };
+enum { WRITE_AHEAD = 8 };
 
 /* A birth is the low bits of the count, with one more that keeps it from being 0. */
 enum { COUNT_MASK = GMT_BIRTH_MASK / 2 };
@@ -49,6 +50,7 @@ static uint32_t record(struct gmt_site_record *site, uint64_t bytes, uint32_t bi
 	if (recent->count == recent->keep_at)
 		memcpy(recent->kept, recent->ring, sizeof(recent->ring));
 	struct gmt_change *change = &recent->ring[recent->count++ % GMT_RECENT_CHANGES];
+	gmt_prefetch_to_write(&recent->ring[(recent->count + WRITE_AHEAD) % GMT_RECENT_CHANGES]);
 	*change = (struct gmt_change){ .site = site,
 				       .bytes = bytes,
 				       .live_bytes = gpu->live_bytes,

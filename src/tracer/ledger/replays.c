@@ -93,7 +93,7 @@ void gmt_replays_forget(uint64_t handle)
 	gmt_table_remove(&graphs, graph, sizeof(*graph));
 }
 
-void gmt_replays_launched(uint64_t handle, uint64_t event)
+GMT_NOINLINE void gmt_replays_launched(uint64_t handle, uint64_t event)
 {
 	struct graph *graph = gmt_table_find(&graphs, handle);
 	if (!graph) {

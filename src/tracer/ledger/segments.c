@@ -2,6 +2,7 @@
 
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
+#include "tracer/core/hot.h"
 #include "tracer/core/memo.h"
 
 enum { FIRST_ROOM = 64 };
@@ -39,7 +40,7 @@ static bool grow(void)
 	return true;
 }
 
-void gmt_segments_add(struct gmt_segment segment)
+GMT_NOINLINE void gmt_segments_add(struct gmt_segment segment)
 {
 	if (segments.count == room && !grow())
 		return;
@@ -52,7 +53,7 @@ void gmt_segments_add(struct gmt_segment segment)
 	segments.items[at] = segment;
 }
 
-bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
+GMT_NOINLINE bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
 {
 	size_t next = count_up_to(address);
 	if (!next || segments.items[next - 1].address != address)
@@ -64,7 +65,7 @@ bool gmt_segments_remove(uint64_t address, struct gmt_segment *removed)
 	return true;
 }
 
-struct gmt_segment *gmt_segments_around(uint64_t address)
+GMT_NOINLINE struct gmt_segment *gmt_segments_around(uint64_t address)
 {
 	size_t next = count_up_to(address);
 	struct gmt_segment *segment = next ? &segments.items[next - 1] : NULL;
@@ -100,7 +101,7 @@ uint32_t gmt_segments_recall(const char *pool, uint64_t address)
 		       : GMT_NONE;
 }
 
-void gmt_segments_count(uint64_t address, int change)
+GMT_NOINLINE void gmt_segments_count(uint64_t address, int change)
 {
 	struct gmt_segment *segment = gmt_segments_around(address);
 	if (segment)

@@ -3,6 +3,7 @@
 
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
+#include "tracer/core/hot.h"
 
 enum { WAY_BITS = 6, WAYS = 1 << WAY_BITS, LEVELS = 6 };
 
@@ -17,6 +18,10 @@ struct node {
 static struct node root;
 /* Temporaries empty and refill nodes all the time, and an emptied one needs no clearing. */
 static struct node *spares;
+
+/* A key in the latest node of level 1 to become empty, or 0. It is often filled again at once, so
+ * it stays in the trie until that is searched. */
+static uint64_t emptied_key;
 
 /* Short cuts to nodes of level 1, each by the part of a key above that level, plus one. */
 static struct shortcut {
@@ -76,7 +81,7 @@ static bool stock_spares(void)
 	return true;
 }
 
-static struct node *make_leaf(uint64_t key)
+GMT_NOINLINE static struct node *make_leaf(uint64_t key)
 {
 	struct node *node = &root;
 	unsigned level = LEVELS;
@@ -109,6 +114,22 @@ bool gmt_starts_add(uint64_t address)
 	return is_new;
 }
 
+GMT_NOINLINE static void prune(void)
+{
+	uint64_t key = emptied_key;
+	emptied_key = 0;
+	struct node *path[LEVELS + 1];
+	path[LEVELS] = &root;
+	for (unsigned level = LEVELS; level > 1; level--)
+		path[level - 1] = path[level]->children[way_at(key, level)];
+	for (unsigned level = 1; level < LEVELS && !path[level]->mask; level++) {
+		shortcut_for(key)->prefix = 0;
+		keep_spare(path[level]);
+		path[level + 1]->children[way_at(key, level + 1)] = NULL;
+		path[level + 1]->mask &= ~bit(way_at(key, level + 1));
+	}
+}
+
 void gmt_starts_remove(uint64_t address)
 {
 	uint64_t key = address / GMT_START_ALIGNMENT;
@@ -118,16 +139,9 @@ void gmt_starts_remove(uint64_t address)
 	if (!leaf || (leaf->bits[way_at(key, 1)] &= ~bit(way_at(key, 0))) ||
 	    (leaf->mask &= ~bit(way_at(key, 1))))
 		return;
-	shortcut_for(key)->prefix = 0;
-	struct node *path[LEVELS + 1];
-	path[LEVELS] = &root;
-	for (unsigned level = LEVELS; level > 1; level--)
-		path[level - 1] = path[level]->children[way_at(key, level)];
-	for (unsigned level = 1; !(path[level]->mask &= ~bit(way_at(key, level))) && level < LEVELS;
-	     level++) {
-		keep_spare(path[level]);
-		path[level + 1]->children[way_at(key, level + 1)] = NULL;
-	}
+	if (emptied_key && prefix_of(emptied_key) != prefix_of(key))
+		prune();
+	emptied_key = key;
 }
 
 /* The highest key under one of these ways of a node. `key` gives the node's place. */
@@ -145,6 +159,8 @@ uint64_t gmt_starts_floor(uint64_t address)
 {
 	if (address > GMT_STARTS_LAST)
 		return 0;
+	if (emptied_key)
+		prune();
 	uint64_t key = address / GMT_START_ALIGNMENT;
 	const struct node *path[LEVELS + 1] = { [LEVELS] = &root };
 	unsigned level = LEVELS;
@@ -167,4 +183,5 @@ GMT_AFTER_FORK(reset)
 {
 	memset(&root, 0, sizeof(root));
 	memset(shortcuts, 0, sizeof(shortcuts));
+	emptied_key = 0;
 }

@@ -112,7 +112,7 @@ bool gmt_use_name_all(const uint64_t *addresses, size_t count, uint64_t event)
 	return names_a_block;
 }
 
-void gmt_use_hide(uint64_t address, uint64_t event)
+GMT_NOINLINE void gmt_use_hide(uint64_t address, uint64_t event)
 {
 	struct gmt_block *block = gmt_use_name(address, event);
 	if (block)

@@ -1,10 +1,11 @@
 #include "tracer/stacks/tag.h"
 
+#include "tracer/core/hot.h"
 #include "tracer/core/intern.h"
 
 const struct gmt_tag gmt_empty_tag;
 
-const struct gmt_tag *gmt_tag_intern(const struct gmt_tag *tag)
+GMT_NOINLINE const struct gmt_tag *gmt_tag_intern(const struct gmt_tag *tag)
 {
 	uint64_t words[sizeof(*tag) / sizeof(uint64_t)];
 	uint64_t key = gmt_intern_key(GMT_INTERN_TAG, 0);
