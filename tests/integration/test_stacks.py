@@ -130,6 +130,26 @@ def test_python_and_native_frames_are_merged_in_order(lab, python, unwinder):
     assert positions[3] < names.index("sort") < positions[4]
 
 
+def test_native_frames_between_the_same_python_frames_tell_stacks_apart(lab, python):
+    run = lab.python(
+        f"""
+        plugin, kept = ctypes.CDLL({str(PROGRAMS / "plugin-small.so")!r}), []
+        @ctypes.CFUNCTYPE(ctypes.c_long)
+        def callback():
+            kept.append(simtorch.empty(MIB))
+            return 0
+        for call in [plugin.calls_back_first] * 40 + [plugin.calls_back_second] * 30:
+            call(callback)
+        """,
+        python=python,
+    )
+    by_caller = {
+        only([name for name in functions(site["stack"]) if "calls_back" in name]): site["bytes"]
+        for site in run.exact().sites(kind="tensor")
+    }
+    assert by_caller == {"calls_back_first": 40 * MIB, "calls_back_second": 30 * MIB}
+
+
 def test_exit_snapshot_comes_before_python_tears_down(lab, python):
     run = lab.python(
         """

@@ -11,30 +11,34 @@
 #include "tracer/lang/language.h"
 
 #define VERSION_SPREAD UINT64_C(0xD6E8FEB86659FD93)
+#define FRAME_SPREAD UINT64_C(0x9E3779B97F4A7C15)
 #define READ(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 
 /* Byte offsets in x86-64 release builds with the GIL. They do not change within a minor version.
- * A 0 in `owner`, `bytecode` or `version` means that the version has no such field. */
+ * A 0 in `owner` or `bytecode` means that the version has no such field. */
 struct layout {
 	int minor;
 	int thread_frame;
 	int c_frame; /* from there to the frame; -1 if the thread points at it directly */
 	int previous, code, position, owner;
-	int file, name, first_line, lines, bytecode, first_traceable, version;
+	int file, name, first_line, lines, bytecode, first_traceable;
 	int ascii_text, wide_text;
 	int variables, argument_count;
 };
 
 /* clang-format off */
 static const struct layout layouts[] = {
-	{  9, 24, -1, 24, 32, 104,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72, 360, 16 },
-	{ 10, 24, -1, 24, 32,  96,  0, 104, 112, 40, 120,   0,   0,  0, 48, 72, 352, 16 },
-	{ 11, 56,  8, 48, 32,  56, 69, 112, 120, 72, 136, 184, 168,  0, 48, 72,  72, 56 },
-	{ 12, 56,  0,  8,  0,  56, 70, 112, 120, 68, 136, 192, 176, 92, 40, 56,  72, 52 },
-	{ 13, 72, -1,  8,  0,  56, 70, 112, 120, 68, 136, 200, 184, 92, 40, 56,  72, 52 },
-	{ 14, 72, -1,  8,  0,  56, 74, 112, 120, 68, 136, 208, 192, 92, 40, 56,  80, 52 },
+	{  9, 24, -1, 24, 32, 104,  0, 104, 112, 40, 120,   0,   0, 48, 72, 360, 16 },
+	{ 10, 24, -1, 24, 32,  96,  0, 104, 112, 40, 120,   0,   0, 48, 72, 352, 16 },
+	{ 11, 56,  8, 48, 32,  56, 69, 112, 120, 72, 136, 184, 168, 48, 72,  72, 56 },
+	{ 12, 56,  0,  8,  0,  56, 70, 112, 120, 68, 136, 192, 176, 40, 56,  72, 52 },
+	{ 13, 72, -1,  8,  0,  56, 70, 112, 120, 68, 136, 200, 184, 40, 56,  72, 52 },
+	{ 14, 72, -1,  8,  0,  56, 74, 112, 120, 68, 136, 208, 192, 40, 56,  80, 52 },
 };
 /* clang-format on */
+
+/* The same from 3.12 on. */
+enum { FRAME_CODE = 0, FRAME_PREVIOUS = 8, FRAME_POSITION = 56, CODE_VERSION = 92 };
 
 enum { MAX_TEXT_BYTES = 1024 };
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, TEXT_STATE = 32, BYTES_DATA = 32, IS_ENTRY_3_11 = 68 };
@@ -172,28 +176,71 @@ GMT_NOINLINE static uint64_t hash_code(uint64_t hash, const struct layout *layou
 	return hash_ending(hash, lines + BYTES_DATA, READ(size_t, lines, OBJECT_LENGTH));
 }
 
+GMT_NOINLINE static uint64_t hash_frame(uint64_t hash, const struct layout *layout,
+					const void *frame)
+{
+	const char *code = code_of(layout, frame);
+	uint64_t position = layout->bytecode ? READ(uintptr_t, frame, layout->position)
+					     : READ(uint32_t, frame, layout->position);
+	return code ? gmt_hash_word(hash_code(hash, layout, code), position) : hash;
+}
+
+/* From 3.12 on, each code object has a serial number, until those run out. A shim has no code.
+ * They come at no regular places, so a branch for them would often be guessed wrong. */
+static inline uint32_t serial_of(const void *frame, int owner)
+{
+	static GMT_HOT_DATA uint32_t shims_code[CODE_VERSION / sizeof(uint32_t) + 1] = {
+		[CODE_VERSION / sizeof(uint32_t)] = UINT32_MAX
+	};
+	uintptr_t code = READ(uintptr_t, frame, FRAME_CODE) & ~(uintptr_t)REFERENCE_TAGS;
+	uintptr_t is_shim = -(uintptr_t)(READ(uint8_t, frame, owner) >= FIRST_SHIM_OWNER);
+	code ^= (code ^ (uintptr_t)shims_code) & is_shim;
+	return code ? READ(uint32_t, code, CODE_VERSION) : 0;
+}
+
 /* It runs for every tensor, so it decodes no more than it must. A frame that has not started yet
  * counts too, which at worst gives one stack two hashes. */
 GMT_HOT static uint64_t hash_frames(void)
 {
 	struct cursor cursor = first_frame();
 	const struct layout *layout = cursor.layout;
+	const void *frame = cursor.next;
 	uint64_t hash = 0;
-	size_t steps = 0;
-	for (const void *frame = cursor.next; frame && steps++ < GMT_MAX_LANGUAGE_DEPTH;
-	     frame = READ(void *, frame, layout->previous)) {
-		const char *code = code_of(layout, frame);
-		if (!code)
-			continue;
-		uint64_t position = layout->bytecode ? READ(uintptr_t, frame, layout->position)
-						     : READ(uint32_t, frame, layout->position);
-		/* From 3.12 on, each code object has a serial number, until those run out. */
-		uint64_t version = layout->version ? READ(uint32_t, code, layout->version) : 0;
-		hash = gmt_hash_word(version ? hash + version * VERSION_SPREAD
-					     : hash_code(hash, layout, code),
-				     position);
+	size_t left = GMT_MAX_LANGUAGE_DEPTH;
+	if (frame && layout->minor < 12) {
+		for (; frame && left--; frame = READ(void *, frame, layout->previous))
+			hash = hash_frame(hash, layout, frame);
+		return hash;
+	}
+	for (int owner = frame ? layout->owner : 0; frame && left--;
+	     frame = READ(void *, frame, FRAME_PREVIOUS)) {
+		uint64_t serial = serial_of(frame, owner);
+		hash = GMT_SELDOM(!serial) ? hash_frame(hash, layout, frame)
+					   : hash * FRAME_SPREAD + serial * VERSION_SPREAD +
+						     READ(uintptr_t, frame, FRAME_POSITION);
 	}
 	return hash;
+}
+
+static bool is_interpreters(uintptr_t pc)
+{
+	const struct gmt_module_record *module = gmt_modules_find(pc - 1);
+	return module &&
+	       (module->kind == GMT_MODULE_INTERPRETER || module->kind == GMT_MODULE_SYSTEM);
+}
+
+/* In a model, most native frames are the interpreter's, which are never shown. If they reach all
+ * the way to the thread's start, Python's frames and the stack's length stand for them. */
+static size_t unhashed_depth(const struct gmt_known_stack *native)
+{
+	size_t depth = native->note;
+	if (depth)
+		return depth;
+	depth = native->depth;
+	while (depth > 1 && is_interpreters(gmt_native_pc(native, depth - 1)))
+		depth--;
+	gmt_native_set_note(native, depth);
+	return depth;
 }
 
 static uint32_t character_at(struct text text, size_t index)
@@ -340,6 +387,7 @@ const struct gmt_language gmt_python = {
 	.name = "python",
 	.init = init,
 	.hash = hash_frames,
+	.unhashed_depth = unhashed_depth,
 	.read = read_frames,
 	.before_free = before_free,
 	.counts_references = true,

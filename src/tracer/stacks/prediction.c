@@ -26,6 +26,7 @@ struct ring {
 static struct ring *rings[RINGS];
 
 static __thread struct {
+	const struct gmt_prediction *expected;
 	struct ring *ring;
 	uint32_t reading;
 	uint32_t writing;
@@ -40,7 +41,7 @@ static inline const struct gmt_prediction *cell(uint32_t place)
 
 GMT_HOT const struct gmt_prediction *gmt_prediction_expected(void)
 {
-	return heads.ring ? cell(heads.reading) : NULL;
+	return heads.expected;
 }
 
 GMT_HOT void gmt_prediction_follow(const struct gmt_prediction *prediction)
@@ -49,11 +50,11 @@ GMT_HOT void gmt_prediction_follow(const struct gmt_prediction *prediction)
 			      memory_order_release);
 	__builtin_prefetch(&heads.ring->cells[(heads.writing + CELLS_AHEAD) % CELLS]);
 	__builtin_prefetch(&heads.ring->cells[(heads.reading + CELLS_AHEAD) % CELLS]);
-	const struct gmt_prediction *next = cell(++heads.reading);
+	const struct gmt_prediction *next = heads.expected = cell(++heads.reading);
 	if (!next || next == prediction)
 		return;
 	gmt_prefetch(cell(heads.reading + 1), sizeof(*next));
-	gmt_prefetch(next->native, next->native_bytes);
+	gmt_prefetch(next->native, gmt_native_bytes(next->native_depth));
 }
 
 static const struct gmt_prediction *intern(const struct gmt_prediction *seen)

@@ -1,6 +1,6 @@
 #include "tracer/unwind/native.h"
 
-#include "tracer/core/heap.h"
+#include "base/arena.h"
 #include "tracer/core/intern.h"
 #include "tracer/core/thread.h"
 #include "tracer/loader/modules.h"
@@ -15,16 +15,17 @@ enum { PC_BITS = 48 };
 enum { PC_BITS = 47 };
 #endif
 enum { MAX_FRAME_WORDS = (1 << (64 - PC_BITS)) - 1 };
+#define GENERATION_SPREAD UINT64_C(0xD6E8FEB86659FD93)
 #define PC_MASK ((UINT64_C(1) << PC_BITS) - 1)
 
+/* Side by side, so that they share a few pages. */
+static struct gmt_arena known_stacks;
 static size_t known_bytes;
 
 /* A thread's stack lies at a fixed distance from its thread-local storage. */
 static inline uint64_t root_of(uintptr_t anchor)
 {
-	return gmt_hash_word(
-		gmt_intern_key(GMT_INTERN_NATIVE_STACK, anchor - (uintptr_t)&gmt_thread),
-		gmt_modules_generation());
+	return anchor - (uintptr_t)&gmt_thread + gmt_modules_generation() * GENERATION_SPREAD;
 }
 
 struct comparison {
@@ -52,7 +53,7 @@ GMT_UNSANITIZED static inline bool compare_on(struct comparison *so_far,
 GMT_UNSANITIZED static const struct gmt_known_stack *search(uintptr_t anchor, uint64_t *key)
 {
 	struct comparison so_far = { .matched = (const uintptr_t *)anchor };
-	*key = root_of(anchor);
+	*key = gmt_intern_key(GMT_INTERN_NATIVE_STACK, root_of(anchor));
 	for (const struct gmt_known_stack *known; (known = gmt_intern_get(*key));) {
 		if (compare_on(&so_far, known))
 			return known;
@@ -68,18 +69,23 @@ const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor)
 }
 
 GMT_HOT GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor,
-						const struct gmt_known_stack *known)
+						const struct gmt_known_stack *known, size_t depth)
 {
 	if (known->root != root_of(anchor))
 		return false;
 	const uintptr_t *slot = (const uintptr_t *)anchor;
 #pragma GCC unroll 4
-	for (size_t i = 0; i < known->depth; i++) {
+	for (size_t i = 0; i < depth; i++) {
 		slot += known->slots[i] >> PC_BITS;
 		if (*slot != (known->slots[i] & PC_MASK))
 			return false;
 	}
 	return true;
+}
+
+uintptr_t gmt_native_pc(const struct gmt_known_stack *known, size_t index)
+{
+	return known->slots[index] & PC_MASK;
 }
 
 bool gmt_native_passes_through(const struct gmt_known_stack *known, uintptr_t start, size_t bytes)
@@ -135,7 +141,7 @@ static void remember(uint64_t key, uint64_t root, uintptr_t anchor,
 	size_t bytes = gmt_native_bytes(stack->depth);
 	gmt_lock();
 	bool wanted = known_bytes < MAX_KNOWN_BYTES && !gmt_intern_get(key);
-	struct gmt_known_stack *known = wanted ? gmt_heap_alloc(bytes) : NULL;
+	struct gmt_known_stack *known = wanted ? gmt_arena_alloc(&known_stacks, 1, bytes) : NULL;
 	if (known) {
 		*known = (struct gmt_known_stack){ .hash = stack->hash,
 						   .root = root,

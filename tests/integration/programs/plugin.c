@@ -7,6 +7,8 @@
 long allocate(void);
 long finds_itself(void);
 long next_skips_itself(void);
+long calls_back_first(long (*callback)(void));
+long calls_back_second(long (*callback)(void));
 
 __attribute__((noinline)) static long WORKER(void)
 {
@@ -21,6 +23,17 @@ long allocate(void)
 {
 	volatile long error = WORKER();
 	return error;
+}
+
+/* Their frames are of one size. */
+long calls_back_first(long (*callback)(void))
+{
+	return callback() + 1;
+}
+
+long calls_back_second(long (*callback)(void))
+{
+	return callback() + 2;
 }
 
 /* Both answers depend on dlsym seeing this library as its caller. */
