@@ -55,15 +55,24 @@ offline = static_library('offline', offline_sources,
   link_with: common,
 )
 
+# A tensor passes through dozens of small functions in several files.
+whole_program = ['-flto=auto']
+if not cc.links('int main(void) { return 0; }', args: whole_program, name: 'link-time optimisation')
+  whole_program = []
+endif
+
+# A wide load must wait until the narrow stores before it have reached the cache.
+tuning = cc.get_supported_arguments('-fno-plt', '-fno-tree-slp-vectorize')
+
 # Hooks are called before our constructor and after our destructor, and C++ exceptions and thread
 # cancellation pass through them.
 tracer_library = shared_library('gpumemtrace', tracer_sources,
   include_directories: source_include,
-  c_args: source_args + ['-fasynchronous-unwind-tables'],
+  c_args: source_args + whole_program + tuning + ['-fasynchronous-unwind-tables'],
   gnu_symbol_visibility: 'hidden',
   dependencies: [cuda_headers, libc],
   link_with: common,
-  link_args: ['-Wl,-z,nodelete', '-Wl,-z,now',
+  link_args: whole_program + ['-Wl,-z,nodelete', '-Wl,-z,now',
     '-Wl,--version-script=' + meson.current_source_dir() / 'tracer/exports.map'],
   link_depends: 'tracer/exports.map',
   install: true,
