@@ -1,7 +1,7 @@
 # The process of overhead.py for the real CUDA.jl. It takes its turns as the Python ones do.
 using CUDA, Libdl
 
-const CALLS = 2000
+const CALLS = 5000
 const JUMP = [0xff, 0x25, 0x00, 0x00, 0x00, 0x00]  # to the address that follows
 const PAGE_BYTES, ANY_ACCESS = 4096, 7
 

@@ -129,6 +129,15 @@ static void print_events(const char *name, size_t threads, size_t tensors, doubl
 	printf("%s %f\n", name, median(times, GMT_LENGTH(times)));
 }
 
+static void print_clock(void)
+{
+	enum { READINGS = 1000000 };
+	double start = seconds();
+	for (size_t i = 0; i < READINGS; i++)
+		seconds();
+	printf("clock %f\n", (seconds() - start) / READINGS * 1e9);
+}
+
 static void print_resident(const char *name)
 {
 	char line[256] = "";
@@ -192,6 +201,7 @@ int main(int argc, char **argv)
 	print_events("eight", MAX_THREADS, 50000, 0);
 	print_events("one_paced", 1, 30000, gap_s);
 	print_events("eight_paced", MAX_THREADS, 30000, gap_s);
+	print_clock();
 	print_resident("resident_before");
 	time_events(1, events / 2, 0);
 	print_resident("resident_after");

@@ -54,6 +54,7 @@ def main():
     compare("event with 8 threads, and with 1", got["eight"], got["one"], "ns")
     paced = got["eight_paced"], got["one_paced"]
     compare("each thread's own time for it, at torch's pace", *paced, "ns")
+    compare("one reading of the clock, and one thread's event", got["clock"], paced[1], "ns")
     compare(
         "longest pause in a dump of 1,000,000, and one rehash", got["pause"], got["rehash"], "ms"
     )

@@ -18,6 +18,7 @@ class Load:
     wait: Callable = lambda: None
     state: tuple = ()  # what MemTracker is to be told of
     has_backward: bool = False
+    arrays: int = 1  # in one call, if the figure is for each
 
 
 def torch_device():
@@ -120,15 +121,17 @@ def stream_ordered():
         if allocate(result, 1024, 0) or free(address, 0):
             raise RuntimeError("the driver refused a stream-ordered call")
 
-    return Load(call, 2000, driver.cuCtxSynchronize)
+    return Load(call, 5000, driver.cuCtxSynchronize)
 
 
 def jax_array():
-    """JAX makes no array without running something, so this includes a launch."""
+    """JAX makes no array without running something. That takes a hundred times what an array
+    costs us and varies by more, so each call returns many, as a training step does."""
     import jax
 
-    data, add = jax.numpy.zeros(256), jax.jit(lambda x: x + 1)
-    return Load(lambda: add(data), 1000, lambda: add(data).block_until_ready())
+    arrays = 32
+    data, add = jax.numpy.zeros(256), jax.jit(lambda x: [x + i for i in range(1, arrays + 1)])
+    return Load(lambda: add(data), 100, lambda: add(data)[0].block_until_ready(), arrays=arrays)
 
 
 @contextmanager

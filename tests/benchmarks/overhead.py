@@ -60,7 +60,7 @@ def time_turn(load, call, warm_calls):
         call()
     load.wait()
     os.sched_yield()  # to the library's thread, if it is waiting for this core
-    return (time.perf_counter() - start) / load.calls
+    return (time.perf_counter() - start) / load.calls / load.arrays
 
 
 @contextmanager
@@ -72,13 +72,14 @@ def under(tool, load, switch):
 
 
 def take_pairs(load, tool, seconds, switch):
-    """The first pair is only to warm up. The recorder's ring is filled before it is timed."""
+    """The first pair is only to warm up, and so is each turn's first call, as a tool that is left
+    on has its data in the caches. The recorder's ring is filled before it is timed."""
     pairs, deadline = [], math.inf
     while len(pairs) < 4 or time.monotonic() < deadline:
         taken = {}
         for name in random.sample(["bare", tool], 2):
             with under(name, load, switch) as call:
-                warm_calls = load.calls if name == "recorder" else min(load.calls - 1, 1)
+                warm_calls = load.calls if name == "recorder" else int(tool != "memtracker")
                 taken[name] = time_turn(load, call, warm_calls)
         pairs.append((taken["bare"], taken[tool]))
         deadline = min(deadline, time.monotonic() + seconds)
