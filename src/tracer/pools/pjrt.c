@@ -5,6 +5,8 @@
 #include "base/units.h"
 
 enum { RESOURCE_EXHAUSTED = 8, MAX_MESSAGE_BYTES = 512 };
+/* A question with one answer has four words. Each array takes several, so few more are cleared. */
+enum { SHORT_WORDS = 10 };
 
 static gmt_pjrt_fn *const *real;
 
@@ -26,12 +28,18 @@ void *gmt_pjrt_forward(enum gmt_pjrt_slot slot, uint64_t *arguments)
 }
 
 /* A plugin takes arguments that are longer than it knows, and refuses shorter ones. */
-static void *call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_PJRT_WORDS])
+static inline void *call_with(enum gmt_pjrt_slot slot, uint64_t object, uint64_t *words,
+			      size_t bytes)
 {
-	memset(words, 0, GMT_PJRT_WORDS * sizeof(*words));
-	words[GMT_PJRT_SIZE] = GMT_PJRT_WORDS * sizeof(*words);
+	memset(words, 0, bytes);
+	words[GMT_PJRT_SIZE] = bytes;
 	words[GMT_PJRT_OBJECT] = object;
 	return real[slot](words);
+}
+
+static void *call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_PJRT_WORDS])
+{
+	return call_with(slot, object, words, GMT_PJRT_WORDS * sizeof(*words));
 }
 
 bool gmt_pjrt_call(enum gmt_pjrt_slot slot, uint64_t object, uint64_t words[GMT_PJRT_WORDS])
@@ -49,9 +57,12 @@ bool gmt_pjrt_has(enum gmt_pjrt_slot slot)
 
 uint64_t gmt_pjrt_ask(enum gmt_pjrt_slot slot, uint64_t object)
 {
-	uint64_t words[GMT_PJRT_WORDS];
-	gmt_pjrt_call(slot, object, words);
-	return words[GMT_PJRT_RESULT];
+	uint64_t words[SHORT_WORDS];
+	void *error = call_with(slot, object, words, sizeof(words));
+	if (!error)
+		return words[GMT_PJRT_RESULT];
+	call_with(GMT_PJRT_ERROR_DESTROY, (uintptr_t)error, words, sizeof(words));
+	return 0;
 }
 
 /* The size is only in the message, as in "Out of memory while trying to allocate 4.00GiB." */
