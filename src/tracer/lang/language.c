@@ -27,8 +27,7 @@ __attribute__((always_inline)) static inline bool is_on_new_stack(uintptr_t anch
 __attribute__((noinline)) bool gmt_code_is_running(const struct gmt_code *code)
 {
 	uintptr_t anchor = GMT_ANCHOR();
-	if (latest_without.code == code &&
-	    gmt_native_matches(anchor, latest_without.stack, latest_without.stack->depth))
+	if (latest_without.code == code && gmt_native_matches(anchor, latest_without.stack))
 		return false;
 	const struct gmt_known_stack *known = gmt_native_recognise(anchor);
 	if (!known)

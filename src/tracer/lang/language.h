@@ -17,10 +17,6 @@ struct gmt_language {
 	 * addresses. It runs for every allocation, and as a rule takes no lock. */
 	uint64_t (*hash)(void);
 
-	/* Optional, and only asked of a process's one runtime, whose hash() must then do without
-	 * gmt_language_stack. How many of the innermost native frames that hash says nothing of. */
-	size_t (*unhashed_depth)(const struct gmt_known_stack *native);
-
 	/* Adds the calling thread's frames. Only for a stack that is new, and without the lock. */
 	void (*read)(struct gmt_raw_stack *raw);
 

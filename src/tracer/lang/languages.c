@@ -58,13 +58,6 @@ void gmt_languages_init(void)
 								    : NULL;
 }
 
-size_t gmt_languages_unhashed_depth(const struct gmt_known_stack *native, uint64_t hash)
-{
-	return hash && found_count == 1 && found[0]->unhashed_depth
-		       ? found[0]->unhashed_depth(native)
-		       : native->depth;
-}
-
 const char *gmt_languages_name(void)
 {
 	return name;

@@ -21,8 +21,5 @@ GMT_INTERNAL uint64_t (*_Atomic gmt_languages_hash)(void);
 GMT_INTERNAL bool (*_Atomic gmt_languages_before_free)(void);
 void gmt_languages_read(struct gmt_raw_stack *raw);
 
-/* How much of a native stack must be compared if the hash is this one. May take the lock. */
-size_t gmt_languages_unhashed_depth(const struct gmt_known_stack *native, uint64_t hash);
-
 /* NULL unless there is one runtime, and it has this. Keeps errno. */
 GMT_INTERNAL bool (*_Atomic gmt_languages_before_hashed_free)(void);

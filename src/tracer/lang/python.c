@@ -222,27 +222,6 @@ GMT_HOT static uint64_t hash_frames(void)
 	return hash;
 }
 
-static bool is_interpreters(uintptr_t pc)
-{
-	const struct gmt_module_record *module = gmt_modules_find(pc - 1);
-	return module &&
-	       (module->kind == GMT_MODULE_INTERPRETER || module->kind == GMT_MODULE_SYSTEM);
-}
-
-/* In a model, most native frames are the interpreter's, which are never shown. If they reach all
- * the way to the thread's start, Python's frames and the stack's length stand for them. */
-static size_t unhashed_depth(const struct gmt_known_stack *native)
-{
-	size_t depth = native->note;
-	if (depth)
-		return depth;
-	depth = native->depth;
-	while (depth > 1 && is_interpreters(gmt_native_pc(native, depth - 1)))
-		depth--;
-	gmt_native_set_note(native, depth);
-	return depth;
-}
-
 static uint32_t character_at(struct text text, size_t index)
 {
 	if (text.width == 1)
@@ -387,7 +366,6 @@ const struct gmt_language gmt_python = {
 	.name = "python",
 	.init = init,
 	.hash = hash_frames,
-	.unhashed_depth = unhashed_depth,
 	.read = read_frames,
 	.before_free = before_free,
 	.counts_references = true,

@@ -177,7 +177,7 @@ GMT_NOINLINE static struct gmt_callsite *look_up(uintptr_t anchor,
 	if (seen.native) {
 		const struct gmt_callsite *caller = current_caller();
 		uint64_t key = key_of(seen.native->hash, language_hash, entry);
-		seen.native_depth = gmt_languages_unhashed_depth(seen.native, language_hash);
+		seen.native_bytes = gmt_native_bytes(seen.native->depth);
 		seen.caller = gmt_intern_get(key) == &needs_caller ? caller : NULL;
 		seen.callsite = recall(key, caller);
 	}
@@ -194,10 +194,8 @@ GMT_HOT __attribute__((noinline)) struct gmt_callsite *gmt_callsite_capture(cons
 	uintptr_t anchor = GMT_ANCHOR();
 	const struct gmt_prediction *prediction = gmt_prediction_expected();
 	const struct gmt_known_stack *native =
-		prediction && gmt_native_matches(anchor, prediction->native,
-						 prediction->native_depth)
-			? prediction->native
-			: NULL;
+		prediction && gmt_native_matches(anchor, prediction->native) ? prediction->native
+									     : NULL;
 	gmt_language_stack = native;
 	uint64_t language_hash = atomic_load(&gmt_languages_hash)();
 	if (native && prediction->language_hash == language_hash && prediction->entry == entry &&
@@ -205,8 +203,6 @@ GMT_HOT __attribute__((noinline)) struct gmt_callsite *gmt_callsite_capture(cons
 		gmt_prediction_follow(prediction);
 		return prediction->callsite;
 	}
-	if (native && prediction->native_depth < native->depth)
-		native = NULL;
 	struct gmt_callsite *callsite = look_up(anchor, native, language_hash, entry);
 	/* A tail call would pull the anchor's frame away. */
 	__asm__ volatile("" : "+r"(callsite));

@@ -54,7 +54,7 @@ GMT_HOT void gmt_prediction_follow(const struct gmt_prediction *prediction)
 	if (!next || next == prediction)
 		return;
 	gmt_prefetch(cell(heads.reading + 1), sizeof(*next));
-	gmt_prefetch(next->native, gmt_native_bytes(next->native_depth));
+	gmt_prefetch(next->native, next->native_bytes);
 }
 
 static const struct gmt_prediction *intern(const struct gmt_prediction *seen)

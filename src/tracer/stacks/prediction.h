@@ -9,7 +9,7 @@
 /* One way of arriving at a call site. It never changes. */
 struct gmt_prediction {
 	const struct gmt_known_stack *native;
-	size_t native_depth; /* what is left to compare if the hash is the same */
+	size_t native_bytes;
 	uint64_t language_hash;
 	const char *entry;
 	const struct gmt_callsite *caller; /* NULL unless it is a worker's stack */

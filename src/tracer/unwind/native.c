@@ -69,23 +69,18 @@ const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor)
 }
 
 GMT_HOT GMT_UNSANITIZED bool gmt_native_matches(uintptr_t anchor,
-						const struct gmt_known_stack *known, size_t depth)
+						const struct gmt_known_stack *known)
 {
 	if (known->root != root_of(anchor))
 		return false;
 	const uintptr_t *slot = (const uintptr_t *)anchor;
 #pragma GCC unroll 4
-	for (size_t i = 0; i < depth; i++) {
+	for (size_t i = 0; i < known->depth; i++) {
 		slot += known->slots[i] >> PC_BITS;
 		if (*slot != (known->slots[i] & PC_MASK))
 			return false;
 	}
 	return true;
-}
-
-uintptr_t gmt_native_pc(const struct gmt_known_stack *known, size_t index)
-{
-	return known->slots[index] & PC_MASK;
 }
 
 bool gmt_native_passes_through(const struct gmt_known_stack *known, uintptr_t start, size_t bytes)

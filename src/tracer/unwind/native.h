@@ -34,11 +34,7 @@ static inline size_t gmt_native_bytes(size_t depth)
 
 /* The stack above the anchor if it is a known one, or else NULL. These two take no lock. */
 const struct gmt_known_stack *gmt_native_recognise(uintptr_t anchor);
-
-/* Whether it is as long as this one in bytes, and has the same `depth` innermost frames. */
-bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known, size_t depth);
-
-uintptr_t gmt_native_pc(const struct gmt_known_stack *known, size_t index);
+bool gmt_native_matches(uintptr_t anchor, const struct gmt_known_stack *known);
 
 static inline bool gmt_native_returns_into(uintptr_t pc, uintptr_t start, size_t bytes)
 {
