@@ -22,13 +22,17 @@ static const char *type_of(uint64_t class, const struct _Unwind_Exception *excep
 	return class == gnu_cpp ? ((const struct header *)exception - 1)->type->name : NULL;
 }
 
+/* Link-time optimisation may rename a static function, or move it away from the assembly code. */
+_Unwind_Reason_Code gmt_throws_personality(int version, _Unwind_Action actions, uint64_t class,
+					   struct _Unwind_Exception *exception,
+					   struct _Unwind_Context *context);
+
 /* The unwinder asks each frame's personality routine whether it catches the exception. One that
  * has been asked is as good as left: it is unwound next, or the program ends. Cancellation skips
  * that search. */
-__attribute__((used)) static _Unwind_Reason_Code personality(int version, _Unwind_Action actions,
-							     uint64_t class,
-							     struct _Unwind_Exception *exception,
-							     struct _Unwind_Context *context)
+__attribute__((used)) _Unwind_Reason_Code
+gmt_throws_personality(int version, _Unwind_Action actions, uint64_t class,
+		       struct _Unwind_Exception *exception, struct _Unwind_Context *context)
 {
 	struct gmt_watch *watch = innermost;
 	(void)version;
@@ -46,7 +50,7 @@ __attribute__((used)) static _Unwind_Reason_Code personality(int version, _Unwin
 GMT_UNSANITIZED __attribute__((noinline)) void
 gmt_throws_watch(struct gmt_watch *watch, void (*function)(struct gmt_watch *watch))
 {
-	__asm__ volatile(".cfi_personality 0x1b, personality");
+	__asm__ volatile(".cfi_personality 0x1b, gmt_throws_personality");
 	watch->outer = innermost;
 	innermost = watch;
 	function(watch);
