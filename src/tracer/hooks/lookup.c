@@ -9,6 +9,7 @@
 #include "tracer/core/notes.h"
 #include "tracer/core/stage.h"
 #include "tracer/hooks/deepbind.h"
+#include "tracer/hooks/handlers.h"
 #include "tracer/hooks/runtime.h"
 #include "tracer/hooks/table.h"
 #include "tracer/ledger/journal.h"
@@ -114,6 +115,8 @@ static CUresult resolve(resolver_fn *real, const char *name, void **found, int v
 	if (!is_known && GMT_ANY_OF(gmt_starts_with, name, "cuLaunch", "cuGraphLaunch",
 				    "cuGraphExec", "cuMemcpy", "cuMemset"))
 		gmt_use_miss(UINT64_MAX);
+	if (!is_known && gmt_starts_with(name, "cuStreamBegin"))
+		gmt_pool_expect_captures();
 	errno = saved_errno;
 	return result;
 }

@@ -159,7 +159,8 @@ static uint64_t note_for(const struct gmt_julia_places *places)
 static bool can_be_noted(const struct gmt_known_stack *native, uintptr_t below_anchor)
 {
 	const struct gmt_julia_places *places = &latest.places;
-	return (!places->count || (uintptr_t)places->items[places->count - 1] <
+	return native->depth < GMT_MAX_NATIVE_DEPTH &&
+	       (!places->count || (uintptr_t)places->items[places->count - 1] <
 					  below_anchor + gmt_native_span_bytes(native)) &&
 	       !gmt_native_passes_through(native, exit_hook.start, exit_hook.bytes);
 }
