@@ -273,6 +273,15 @@ Test(journal, a_block_is_as_old_as_its_allocation)
 		  born_ms, before_ms, after_ms);
 }
 
+Test(journal, a_block_that_cannot_be_kept_still_steps_the_clock)
+{
+	allocate(0, GMT_MAX_GPUS, 1, 1);
+	gmt_ledger_lock();
+	cr_expect_eq(gmt_blocks_count(), 0);
+	cr_expect_eq(gmt_clock_events(), gmt_clock_present());
+	gmt_unlock();
+}
+
 Test(journal, a_forked_child_starts_with_none_of_it)
 {
 	allocate(0, 0, 1, 1);

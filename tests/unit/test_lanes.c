@@ -9,7 +9,7 @@
 #include "tracer/core/fork.h"
 #include "tracer/ledger/lanes.h"
 
-enum { RUNNERS = 5, REAL = -1 };
+enum { RUNNERS = 12, MANY = 50000, REAL = -1 };
 
 static _Atomic int step_ns = REAL;
 
@@ -20,7 +20,7 @@ int test_clock(clockid_t clock, struct timespec *now)
 	static _Atomic long ns;
 	if (step_ns == REAL || clock != CLOCK_MONOTONIC)
 		return real_clock(clock, now);
-	long reading = ns += step_ns;
+	long reading = atomic_fetch_add(&ns, step_ns);
 	*now = (struct timespec){ reading / 1000000000, reading % 1000000000 };
 	return 0;
 }
@@ -160,10 +160,10 @@ Test(lanes, a_signal_handler_may_write_in_the_middle_of_an_entry)
 Test(lanes, an_entry_that_is_never_finished_holds_nothing_up)
 {
 	gmt_lane_begin(4, read_all);
-	for (size_t i = 0; i < GMT_LANE_WORDS; i++)
+	for (size_t i = 0; i < MANY; i++)
 		write_next(2);
 	read_all();
-	cr_expect_eq(read_count, GMT_LANE_WORDS);
+	cr_expect_eq(read_count, MANY);
 	cr_expect_eq(misplaced_count, 0);
 }
 
@@ -185,16 +185,20 @@ static void *write_one(void *unused)
 	return gmt_thread.lane;
 }
 
-Test(lanes, a_thread_that_ends_leaves_its_lane_to_the_next)
+/* The kernel may still know a thread for a moment after it has been joined. */
+Test(lanes, threads_that_end_leave_their_lanes_to_later_ones)
 {
-	void *lanes[50];
-	for (size_t i = 0; i < GMT_LENGTH(lanes); i++) {
+	enum { THREADS = 2000 };
+	const struct gmt_lane *first = write_one(NULL);
+	for (size_t i = 1; i < THREADS; i++) {
 		pthread_t thread;
+		void *lane;
 		cr_assert_eq(pthread_create(&thread, NULL, write_one, NULL), 0);
-		pthread_join(thread, &lanes[i]);
-		cr_assert_eq(lanes[i], lanes[0]);
+		pthread_join(thread, &lane);
+		cr_assert_neq(lane, first);
+		cr_assert_lt((const struct gmt_lane *)lane - first, 16);
 	}
 	read_all();
-	cr_expect_eq(read_count, GMT_LENGTH(lanes));
+	cr_expect_eq(read_count, THREADS);
 	cr_expect_eq(misplaced_count, 0);
 }

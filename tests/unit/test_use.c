@@ -158,8 +158,8 @@ Test(use, freed_blocks_leave_nothing_behind_at_ever_new_addresses)
 	uint64_t pages = 0;
 	add_segment();
 	for (uint64_t i = 0; i < BLOCKS; i++) {
-		allocate(base + i * GMT_START_ALIGNMENT, 1);
-		gmt_journal_freed(pool, base + i * GMT_START_ALIGNMENT);
+		allocate(base + i * 65536, 1);
+		gmt_journal_freed(pool, base + i * 65536);
 		pages = i == BLOCKS / 4 ? mapped_pages() : pages;
 	}
 	gmt_journal_enter();

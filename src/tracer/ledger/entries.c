@@ -36,10 +36,13 @@ static void enter_made(const struct gmt_made *made, struct gmt_moment *moment)
 	moment->ms = made->ms;
 	moment->previous = made->previous;
 	moment->collection = 0;
+	uint64_t events = gmt_clock_events();
 	if (made->head.change == GMT_TENSOR_MADE)
 		enter_tensor(made);
 	else
 		enter_buffer(made);
+	/* Its thread has counted it, even if there was no room for it. */
+	gmt_counters.events = events + 1;
 }
 
 static void enter_freed(const struct gmt_freed *freed, struct gmt_moment *moment)

@@ -41,7 +41,7 @@ const struct gmt_past_free *gmt_frees_recall(uint64_t key)
 	return NULL;
 }
 
-/* As with the journal's lanes, a thread keeps to one until it meets another thread there. */
+/* A thread keeps to one until it meets another thread there. */
 GMT_HOT struct gmt_receipt *gmt_receipt_claim(void)
 {
 	for (size_t tries = 0; tries < RECEIPTS; tries++) {

@@ -81,8 +81,8 @@ GMT_INLINE bool write_freed(enum gmt_change_kind change, const void *pool, uint6
 	struct gmt_freed spare;
 	bool has_callsite = change == GMT_BUFFER_FREED;
 	uint16_t words = WORDS(has_callsite ? sizeof(spare) : offsetof(struct gmt_freed, callsite));
-	struct gmt_writing writing =
-		begin_entry((struct gmt_entry){ .words = words, .change = change }, &spare);
+	struct gmt_writing writing = begin_entry(
+		(struct gmt_entry){ .words = words, .change = (uint8_t)change }, &spare);
 	struct gmt_freed *freed = writing.entry;
 	freed->pool = pool;
 	freed->address = address;

@@ -4,8 +4,9 @@
  * writes down what happened, and the service thread enters thousands of changes at a time.
  *
  * gmt_ledger_lock() enters all that are waiting, in the order in which they
- * happened. Its caller therefore sees the ledger as if there were no journal. The journal's
- * size is fixed: a hook that finds it full takes the lock itself, and nothing is dropped. */
+ * happened. Its caller therefore sees the ledger as if there were no journal. Each thread's
+ * part has a fixed size: a hook that finds it full takes the lock itself, and nothing is dropped.
+ */
 #pragma once
 
 #include "tracer/core/thread.h"

@@ -1,13 +1,20 @@
 #include "tracer/ledger/lanes.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "tracer/core/fork.h"
 #include "tracer/core/heap.h"
 
 enum { STAMP_WORDS = sizeof(struct gmt_stamp) / sizeof(uint64_t), READ_AHEAD_WORDS = 256 };
+
+/* Long rings make for few batches. Few programs have many busy threads, but some have many. */
+enum { MAX_LANES = 4096, LONG_RINGS = 8, LONG_RING_WORDS = 1 << 15, SHORT_RING_WORDS = 1 << 13 };
+
+/* How many lanes a new thread looks at for one whose thread has ended. */
+enum { PROBES = 8 };
 
 /* A turn's lowest bit says that it is shared. A lane whose turn is 0 has none. */
 enum { IS_SHARED = 1, TURN_STEP = 2 };
@@ -18,9 +25,8 @@ enum { READINGS_PER_HANDOVER = 4, QUICK_READING_NS = 100, SAMPLE_ENTRIES = 1024 
 
 GMT_HOT_DATA struct gmt_turn gmt_turn = { TURN_STEP };
 
-static struct gmt_lane *_Atomic lanes;
-static pthread_key_t key;
-static bool has_key;
+static struct gmt_lane lanes[MAX_LANES];
+static _Atomic uint32_t lane_count;
 
 static struct reading {
 	struct gmt_lane *earliest; /* a skew heap of the lanes that have something due */
@@ -31,42 +37,55 @@ static struct reading {
 	uint64_t handovers;
 } reading;
 
-/* It passes to another thread, with what is still in it. */
-static void leave_lane(void *lane)
+static uint64_t this_thread(void)
 {
-	gmt_thread.lane = NULL;
-	((struct gmt_lane *)lane)->is_owned = false;
+	return (uint64_t)getpid() << 32 | (uint64_t)syscall(SYS_gettid);
 }
 
-static void make_key(void)
+/* The kernel is asked, since a key's destructor may take malloc to set and may miss its turn. */
+static bool has_ended(uint64_t thread, uint64_t asker)
 {
-	has_key = pthread_key_create(&key, leave_lane) == 0;
+	return thread >> 32 == asker >> 32 &&
+	       syscall(SYS_tgkill, (pid_t)(thread >> 32), (pid_t)thread, 0) != 0 && errno == ESRCH;
 }
 
-static struct gmt_lane *take_free_lane(void)
+/* It passes to the new thread with what is still in it. */
+static struct gmt_lane *take_free_lane(uint64_t thread)
 {
-	for (struct gmt_lane *lane = lanes; lane; lane = lane->next) {
-		if (lane->is_owned || atomic_exchange(&lane->is_owned, true))
-			continue;
-		if (!lane->is_busy)
+	static _Atomic uint32_t next;
+	uint32_t count = lane_count;
+	for (size_t i = 0; i < gmt_min(count, PROBES); i++) {
+		struct gmt_lane *lane = &lanes[next++ % count];
+		uint64_t owner = lane->owner;
+		if ((!owner || has_ended(owner, thread)) && !lane->is_busy &&
+		    atomic_compare_exchange_strong(&lane->owner, &owner, thread))
 			return lane;
-		lane->is_owned = false;
 	}
 	return NULL;
 }
 
-static struct gmt_lane *make_lane(void)
+/* A lane is counted first and owned afterwards, so another thread may get it in between. */
+static struct gmt_lane *take_lane(void)
 {
-	struct gmt_lane *lane = gmt_heap_map(sizeof(*lane));
-	if (!lane)
-		return NULL;
-	lane->is_owned = true;
-	lane->batch_end = GMT_LANE_BATCH;
-	gmt_ticker_add(&lane->ticker);
-	lane->next = lanes;
-	while (!atomic_compare_exchange_weak(&lanes, &lane->next, lane)) {
+	uint64_t thread = this_thread();
+	struct gmt_lane *lane = take_free_lane(thread);
+	for (uint32_t count = lane_count; !lane && count < MAX_LANES; count = lane_count) {
+		uint64_t none = 0;
+		if (atomic_compare_exchange_strong(&lane_count, &count, count + 1) &&
+		    atomic_compare_exchange_strong(&lanes[count].owner, &none, thread))
+			lane = &lanes[count];
 	}
 	return lane;
+}
+
+static bool open_ring(struct gmt_lane *lane)
+{
+	uint32_t words = lane < lanes + LONG_RINGS ? LONG_RING_WORDS : SHORT_RING_WORDS;
+	lane->ring = gmt_heap_map((words + GMT_MAX_ENTRY_WORDS) * sizeof(*lane->ring));
+	lane->last_place = words - 1;
+	if (lane->ring)
+		gmt_ticker_add(&lane->ticker);
+	return lane->ring;
 }
 
 /* A thread's own lane is busy only if a signal has interrupted an entry. That one may yet be
@@ -74,16 +93,16 @@ static struct gmt_lane *make_lane(void)
  */
 GMT_NOINLINE struct gmt_lane *gmt_lane_claim(size_t words, void (*read_all)(void))
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
-	pthread_once(&once, make_key);
-	/* Without the key, each thread would cost a lane for good. */
-	struct gmt_lane *lane = has_key ? take_free_lane() : NULL;
-	if (lane || (has_key && (lane = make_lane()))) {
+	struct gmt_lane *lane = take_lane();
+	if (lane && !lane->ring && !open_ring(lane)) {
+		lane->owner = 0;
+		lane = NULL;
+	}
+	if (lane) {
 		lane->is_busy = true;
-		pthread_setspecific(key, lane);
 		if (gmt_thread.lane)
-			leave_lane(gmt_thread.lane);
+			gmt_thread.lane->owner = 0;
 		gmt_thread.lane = lane;
 		gmt_lane_prepare(lane, words, read_all);
 	}
@@ -105,11 +124,11 @@ GMT_NOINLINE void gmt_lane_prepare(struct gmt_lane *lane, size_t words, void (*r
 	if (turn == lane->turn)
 		return;
 	if (!(turn & IS_SHARED))
-		turn = gmt_turn.number += TURN_STEP;
+		turn = atomic_fetch_add(&gmt_turn.number, TURN_STEP) + TURN_STEP;
 	uint64_t ns = turn & IS_SHARED ? gmt_clock_ns() : 0;
 	uint32_t place = gmt_lane_written(lane);
-	gmt_prefetch_to_write(&lane->words[(place + GMT_LANE_AHEAD) % GMT_LANE_WORDS]);
-	*(struct gmt_stamp *)&lane->words[place % GMT_LANE_WORDS] =
+	gmt_prefetch_to_write(gmt_lane_at(lane, place + GMT_LANE_AHEAD));
+	*(struct gmt_stamp *)gmt_lane_at(lane, place) =
 		(struct gmt_stamp){ .turn = turn, .ns = ns };
 	lane->turn = turn & IS_SHARED ? 0 : turn;
 	atomic_store_explicit(&lane->written, place + STAMP_WORDS, memory_order_release);
@@ -119,9 +138,10 @@ GMT_NOINLINE void gmt_lane_prepare(struct gmt_lane *lane, size_t words, void (*r
 GMT_NOINLINE bool gmt_lane_ends_batch(struct gmt_lane *lane)
 {
 	uint32_t written = gmt_lane_written(lane);
+	uint32_t batch = lane->last_place / 2;
 	lane->known_read = lane->read;
-	bool has_batch = written - lane->known_read >= GMT_LANE_BATCH;
-	lane->batch_end = (has_batch ? written : lane->known_read) + GMT_LANE_BATCH;
+	bool has_batch = written - lane->known_read >= batch;
+	lane->batch_end = (has_batch ? written : lane->known_read) + batch;
 	return has_batch;
 }
 
@@ -149,7 +169,7 @@ static struct gmt_lane *meld(struct gmt_lane *one, struct gmt_lane *other)
 
 static const struct gmt_entry *next_of(const struct gmt_lane *lane)
 {
-	return (const struct gmt_entry *)&lane->words[lane->cursor % GMT_LANE_WORDS];
+	return gmt_lane_at(lane, lane->cursor);
 }
 
 /* Moves past any stamps, and queues the lane if the entry after them is due. */
@@ -173,12 +193,13 @@ static void queue(struct gmt_lane *lane)
 bool gmt_lanes_open(void)
 {
 	struct gmt_lane *lane = lanes;
-	while (lane && lane->cursor == lane->written)
-		lane = lane->next;
-	if (!lane)
+	const struct gmt_lane *end = lanes + lane_count;
+	while (lane < end && lane->cursor == lane->written)
+		lane++;
+	if (lane == end)
 		return false;
 	reading.last_turn = atomic_fetch_add(&gmt_turn.number, TURN_STEP);
-	for (lane = lanes; lane; lane = lane->next) {
+	for (lane = lanes; lane < lanes + lane_count; lane++) {
 		lane->end = lane->written;
 		queue(lane);
 	}
@@ -218,7 +239,7 @@ static bool clock_is_fit(void)
 
 void gmt_lanes_close(void)
 {
-	for (struct gmt_lane *lane = lanes; lane; lane = lane->next)
+	for (struct gmt_lane *lane = lanes; lane < lanes + lane_count; lane++)
 		if (lane->read != lane->cursor)
 			atomic_store_explicit(&lane->read, lane->cursor, memory_order_release);
 	if (reading.entries < SAMPLE_ENTRIES)
@@ -234,10 +255,11 @@ GMT_AFTER_FORK(reset)
 {
 	gmt_turn.number = (gmt_turn.number | IS_SHARED) + 1;
 	reading = (struct reading){ .first_turn = gmt_turn.number };
-	for (struct gmt_lane *lane = lanes; lane; lane = lane->next) {
+	for (struct gmt_lane *lane = lanes; lane < lanes + lane_count; lane++) {
 		lane->read = lane->cursor = lane->written;
 		lane->stamp.turn = 0;
+		lane->owner = lane == gmt_thread.lane ? this_thread() : 0;
 		if (lane != gmt_thread.lane)
-			lane->is_owned = lane->is_busy = false;
+			lane->is_busy = false;
 	}
 }

@@ -11,12 +11,7 @@
 #include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 
-enum {
-	GMT_LANE_WORDS = 1 << 15,
-	GMT_LANE_BATCH = GMT_LANE_WORDS / 2,
-	GMT_LANE_AHEAD = 48,
-	GMT_MAX_ENTRY_WORDS = 4097,
-};
+enum { GMT_MAX_ENTRY_WORDS = 4097, GMT_LANE_AHEAD = 48 };
 
 /* The first word of an entry. All but its length is the journal's. */
 struct gmt_entry {
@@ -43,18 +38,16 @@ struct gmt_lane {
 	uint32_t batch_end;
 	uint64_t turn;
 	struct gmt_ticker ticker;
+	/* An entry that starts near the ring's end runs on past it, and so is in one piece. */
+	uint64_t *ring;
+	uint32_t last_place; /* one less than a power of two */
 
 	_Alignas(GMT_LINE_BYTES) _Atomic uint32_t read;
-	atomic_bool is_owned;
-	struct gmt_lane *next;
-
-	_Alignas(GMT_LINE_BYTES) uint32_t cursor;
+	uint32_t cursor;
 	uint32_t end;
 	struct gmt_stamp stamp;
 	struct gmt_lane *later[2];
-
-	/* An entry that starts near the end runs on past it, and so is in one piece. */
-	_Alignas(GMT_LINE_BYTES) uint64_t words[GMT_LANE_WORDS + GMT_MAX_ENTRY_WORDS];
+	_Atomic uint64_t owner; /* its process and thread, or 0 */
 };
 
 /* A cache line of its own. */
@@ -79,13 +72,18 @@ static inline uint32_t gmt_lane_written(const struct gmt_lane *lane)
 	return atomic_load_explicit(&lane->written, memory_order_relaxed);
 }
 
-static inline bool gmt_lane_has_room(const struct gmt_lane *lane, size_t words)
+static inline void *gmt_lane_at(const struct gmt_lane *lane, uint32_t place)
 {
-	return gmt_lane_written(lane) - lane->known_read + words <= GMT_LANE_WORDS;
+	return &lane->ring[place & lane->last_place];
 }
 
-/* Room for an entry of at most this length, or NULLs if memory has run out. If the lane is full, it
- * calls `read_all`. Keeps errno. */
+static inline bool gmt_lane_has_room(const struct gmt_lane *lane, size_t words)
+{
+	return gmt_lane_written(lane) - lane->known_read + words <= lane->last_place;
+}
+
+/* Room for an entry of at most this length, or NULLs if there is no lane to be had. If the lane is
+ * full, it calls `read_all`. Keeps errno. */
 GMT_INLINE struct gmt_writing gmt_lane_begin(size_t words, void (*read_all)(void))
 {
 	struct gmt_lane *lane = gmt_thread.lane;
@@ -99,8 +97,8 @@ GMT_INLINE struct gmt_writing gmt_lane_begin(size_t words, void (*read_all)(void
 			gmt_lane_prepare(lane, words, read_all);
 	}
 	uint32_t place = gmt_lane_written(lane);
-	gmt_prefetch_to_write(&lane->words[(place + GMT_LANE_AHEAD) % GMT_LANE_WORDS]);
-	return (struct gmt_writing){ &lane->words[place % GMT_LANE_WORDS], lane };
+	gmt_prefetch_to_write(gmt_lane_at(lane, place + GMT_LANE_AHEAD));
+	return (struct gmt_writing){ gmt_lane_at(lane, place), lane };
 }
 
 /* Returns true when the lanes have become worth reading. */
