@@ -32,9 +32,9 @@ SPARE, ONE = 4, 1
 # core, and for each other tool.
 LOADS = {
     "tensor": ("torch", 3, 3, 1),
-    "small": ("torch", 14, 14, 2),
+    "small": ("torch", 18, 12, 2),
     "large": ("torch", 7, 0, 2),
-    "generate": ("torch", 9, 9, 2),
+    "generate": ("torch", 14, 9, 2),
     "graph": ("torch", 3, 2, 0.5),
     "cupy_array": ("cupy", 1.5, 1.5, 0),
     "stream_ordered": ("cupy", 1.5, 1.5, 0),
