@@ -155,15 +155,6 @@ static void enter_answer(struct gmt_call *call, CUresult result)
 		call->freed_key = 0;
 }
 
-/* The journal has taken a free with a receipt to succeed. */
-static void after_free(struct gmt_call *call, CUresult result)
-{
-	if (!call->receipt || result != CUDA_SUCCESS)
-		enter_answer(call, result);
-	if (call->receipt)
-		gmt_receipt_release(call->receipt);
-}
-
 /* Of a language's array package. Needs the lock. */
 static struct gmt_pool_record *limited_pool(const struct gmt_callsite *callsite,
 					    const struct gmt_gpu *gpu)
@@ -213,8 +204,9 @@ GMT_NOINLINE static void settle(struct gmt_call *call, CUresult result)
 		gmt_after_async_refusal(call);
 	if (gmt_thread.pending)
 		gmt_attribution_settle(call);
-	if (call->freed_key)
-		after_free(call, result);
+	/* The journal has taken a free with a receipt to succeed. */
+	if (call->freed_key && (!call->receipt || result != CUDA_SUCCESS))
+		enter_answer(call, result);
 	if (call->ends_capture && result != CUDA_SUCCESS)
 		gmt_after_failed_capture();
 	if (call->bytes && result == CUDA_ERROR_OUT_OF_MEMORY)
@@ -229,6 +221,4 @@ GMT_HOT void gmt_call_settle(struct gmt_call *call, CUresult result)
 	if (!call->is_journalled || result != CUDA_SUCCESS || gmt_thread.pending ||
 	    !gmt_tracer_is_active())
 		settle(call, result);
-	else if (call->freed_key)
-		gmt_receipt_release(call->receipt);
 }

@@ -7,7 +7,6 @@
 #include "tracer/dump/triggers.h"
 #include "tracer/hooks/attribution.h"
 #include "tracer/hooks/handlers.h"
-#include "tracer/ledger/frees.h"
 #include "tracer/ledger/journal.h"
 #include "tracer/ledger/retries.h"
 #include "tracer/ledger/use.h"
@@ -209,12 +208,12 @@ GMT_HOT void gmt_before_async_free(struct gmt_call *call, uint64_t address, CUst
 	/* Under capture this only adds a node to the graph. */
 	if (!gmt_begin_free(call, GMT_SPACE_ADDRESS, is_captured(call, stream) ? 0 : address))
 		return;
-	call->receipt = is_for_segment(call->callsite) ? NULL : gmt_receipt_claim();
+	if (!is_for_segment(call->callsite) &&
+	    gmt_journal_buffer_freed(address, call->callsite, &call->receipt))
+		gmt_trigger_batch();
 	call->is_journalled = call->receipt;
 	if (!call->receipt)
 		gmt_take_freed(call);
-	else if (gmt_journal_buffer_freed(address, call->callsite, call->receipt))
-		gmt_trigger_batch();
 }
 
 /* CUmemPoolProps has had maxSize there since CUDA 12.2, and zeroes before. */

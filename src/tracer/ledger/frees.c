@@ -1,17 +1,13 @@
 #include "tracer/ledger/frees.h"
 
-#include <stdatomic.h>
-
 #include "tracer/core/fork.h"
+#include "tracer/ledger/lanes.h"
 
-enum { REMEMBERED_FREES = 8192, RECEIPTS = 64 };
+enum { REMEMBERED_FREES = 8192 };
 
-/* Frees are entered in order, so the present owner's is the last to write here. */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side has its own cache line */
+/* A lane is read in order, so its latest free is the last to write here. */
 struct gmt_receipt {
-	_Alignas(GMT_LINE_BYTES) atomic_bool is_claimed;
-
-	_Alignas(GMT_LINE_BYTES) struct gmt_block taken;
+	struct gmt_block taken;
 	uint64_t count_before;
 	bool is_remembered;
 };
@@ -19,8 +15,7 @@ struct gmt_receipt {
 static struct gmt_past_free past_frees[REMEMBERED_FREES];
 static uint64_t free_count;
 
-static struct gmt_receipt receipts[RECEIPTS];
-static __thread uint32_t own_receipt __attribute__((tls_model("initial-exec")));
+static struct gmt_receipt receipts[GMT_MAX_LANES];
 
 void gmt_frees_remember(uint64_t key, const struct gmt_block *block, struct gmt_callsite *callsite,
 			bool swept)
@@ -41,21 +36,9 @@ const struct gmt_past_free *gmt_frees_recall(uint64_t key)
 	return NULL;
 }
 
-/* A thread keeps to one until it meets another thread there. */
-GMT_HOT struct gmt_receipt *gmt_receipt_claim(void)
+struct gmt_receipt *gmt_receipt_of(const struct gmt_lane *lane)
 {
-	for (size_t tries = 0; tries < RECEIPTS; tries++) {
-		struct gmt_receipt *receipt = &receipts[own_receipt];
-		if (!atomic_exchange_explicit(&receipt->is_claimed, true, memory_order_acquire))
-			return receipt;
-		own_receipt = (own_receipt + 1) % RECEIPTS;
-	}
-	return NULL;
-}
-
-GMT_HOT void gmt_receipt_release(struct gmt_receipt *receipt)
-{
-	atomic_store_explicit(&receipt->is_claimed, false, memory_order_release);
+	return &receipts[lane->number];
 }
 
 void gmt_frees_enter(struct gmt_receipt *receipt, uint64_t address, struct gmt_callsite *callsite)
@@ -83,9 +66,6 @@ void gmt_frees_withdraw(const struct gmt_receipt *receipt, struct gmt_block *tak
 GMT_AFTER_FORK(reset)
 {
 	free_count = 0;
-	for (struct gmt_receipt *receipt = receipts; receipt < receipts + RECEIPTS; receipt++) {
-		/* Most were never used, and their pages stay untouched. */
-		if (receipt->is_claimed || receipt->taken.site)
-			memset(receipt, 0, sizeof(*receipt));
-	}
+	if (gmt_thread.lane)
+		*gmt_receipt_of(gmt_thread.lane) = (struct gmt_receipt){ 0 };
 }

@@ -21,9 +21,9 @@ const struct gmt_past_free *gmt_frees_recall(uint64_t key);
 
 /* A receipt keeps the block that a free took, for as long as the driver's answer is open. It is
  * not in the caller's frame, since any thread may enter the free, even after the call has ended.
- * These two need no lock. The first returns NULL if all are in use. */
-struct gmt_receipt *gmt_receipt_claim(void);
-void gmt_receipt_release(struct gmt_receipt *receipt);
+ * Each lane of the journal has one, and finding it needs no lock. */
+struct gmt_lane;
+struct gmt_receipt *gmt_receipt_of(const struct gmt_lane *lane);
 
 /* For the journal: takes the block at this address, and remembers the free as made. */
 void gmt_frees_enter(struct gmt_receipt *receipt, uint64_t address, struct gmt_callsite *callsite);

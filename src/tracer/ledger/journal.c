@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "tracer/ledger/entries.h"
+#include "tracer/ledger/frees.h"
 
 #define WORDS(bytes) ((uint16_t)((bytes) / sizeof(uint64_t)))
 
@@ -75,23 +76,6 @@ GMT_INLINE bool write_made(struct gmt_entry head, const void *pool, uint64_t add
 	return end_entry(writing, head.words, true);
 }
 
-GMT_INLINE bool write_freed(enum gmt_change_kind change, const void *pool, uint64_t address,
-			    struct gmt_callsite *callsite)
-{
-	struct gmt_freed spare;
-	bool has_callsite = change == GMT_BUFFER_FREED;
-	uint16_t words = WORDS(has_callsite ? sizeof(spare) : offsetof(struct gmt_freed, callsite));
-	struct gmt_writing writing = begin_entry(
-		(struct gmt_entry){ .words = words, .change = (uint8_t)change }, &spare);
-	struct gmt_freed *freed = writing.entry;
-	freed->pool = pool;
-	freed->address = address;
-	freed->collection = gmt_thread.collection;
-	if (has_callsite)
-		freed->callsite = callsite;
-	return end_entry(writing, words, false);
-}
-
 static bool write_word(enum gmt_change_kind change, uint8_t kind, bool is_event)
 {
 	struct gmt_entry spare;
@@ -110,7 +94,15 @@ GMT_HOT bool gmt_journal_allocated(const struct gmt_pool_block *block)
 
 GMT_HOT bool gmt_journal_freed(const char *pool, uint64_t address)
 {
-	return write_freed(GMT_TENSOR_FREED, pool, address, NULL);
+	struct gmt_freed spare;
+	struct gmt_entry head = { .words = WORDS(offsetof(struct gmt_freed, callsite)),
+				  .change = GMT_TENSOR_FREED };
+	struct gmt_writing writing = begin_entry(head, &spare);
+	struct gmt_freed *freed = writing.entry;
+	freed->pool = pool;
+	freed->address = address;
+	freed->collection = gmt_thread.collection;
+	return end_entry(writing, head.words, false);
 }
 
 GMT_HOT bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer)
@@ -123,9 +115,20 @@ GMT_HOT bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer)
 }
 
 GMT_HOT bool gmt_journal_buffer_freed(uint64_t address, struct gmt_callsite *callsite,
-				      struct gmt_receipt *receipt)
+				      struct gmt_receipt **receipt)
 {
-	return write_freed(GMT_BUFFER_FREED, receipt, address, callsite);
+	const uint16_t words = WORDS(sizeof(struct gmt_freed));
+	struct gmt_writing writing = gmt_lane_begin(words, gmt_journal_enter);
+	if (!writing.lane)
+		return false;
+	*receipt = gmt_receipt_of(writing.lane);
+	*(struct gmt_freed *)writing.entry =
+		(struct gmt_freed){ .head = { .words = words, .change = GMT_BUFFER_FREED },
+				    .receipt = *receipt,
+				    .address = address,
+				    .collection = gmt_thread.collection,
+				    .callsite = callsite };
+	return gmt_lane_end(writing.lane, words, false);
 }
 
 bool gmt_journal_backward(enum gmt_backward_event event)

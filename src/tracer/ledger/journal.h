@@ -39,12 +39,12 @@ struct gmt_pool_buffer {
 	bool free_unseen;
 };
 
-/* The same for those. A free is written before the driver is asked, and the receipt is from
- * ledger/frees.h. */
+/* The same for those. A free is written before the driver is asked, and gets a receipt as in
+ * ledger/frees.h. If it gets none, nothing was written. */
 struct gmt_receipt;
 bool gmt_journal_buffer_allocated(const struct gmt_pool_buffer *buffer);
 bool gmt_journal_buffer_freed(uint64_t address, struct gmt_callsite *callsite,
-			      struct gmt_receipt *receipt);
+			      struct gmt_receipt **receipt);
 
 /* The same for the edges of a backward pass, for a launch that names nothing, and for a wait. */
 bool gmt_journal_backward(enum gmt_backward_event event);

@@ -11,7 +11,7 @@
 enum { STAMP_WORDS = sizeof(struct gmt_stamp) / sizeof(uint64_t), READ_AHEAD_WORDS = 256 };
 
 /* Long rings make for few batches. Few programs have many busy threads, but some have many. */
-enum { MAX_LANES = 4096, LONG_RINGS = 8, LONG_RING_WORDS = 1 << 15, SHORT_RING_WORDS = 1 << 13 };
+enum { LONG_RINGS = 8, LONG_RING_WORDS = 1 << 15, SHORT_RING_WORDS = 1 << 13 };
 
 /* How many lanes a new thread looks at for one whose thread has ended. */
 enum { PROBES = 8 };
@@ -25,7 +25,7 @@ enum { READINGS_PER_HANDOVER = 4, QUICK_READING_NS = 100, SAMPLE_ENTRIES = 1024 
 
 GMT_HOT_DATA struct gmt_turn gmt_turn = { TURN_STEP };
 
-static struct gmt_lane lanes[MAX_LANES];
+static struct gmt_lane lanes[GMT_MAX_LANES];
 static _Atomic uint32_t lane_count;
 
 static struct reading {
@@ -69,7 +69,7 @@ static struct gmt_lane *take_lane(void)
 {
 	uint64_t thread = this_thread();
 	struct gmt_lane *lane = take_free_lane(thread);
-	for (uint32_t count = lane_count; !lane && count < MAX_LANES; count = lane_count) {
+	for (uint32_t count = lane_count; !lane && count < GMT_MAX_LANES; count = lane_count) {
 		uint64_t none = 0;
 		if (atomic_compare_exchange_strong(&lane_count, &count, count + 1) &&
 		    atomic_compare_exchange_strong(&lanes[count].owner, &none, thread))
@@ -80,7 +80,8 @@ static struct gmt_lane *take_lane(void)
 
 static bool open_ring(struct gmt_lane *lane)
 {
-	uint32_t words = lane < lanes + LONG_RINGS ? LONG_RING_WORDS : SHORT_RING_WORDS;
+	lane->number = (uint32_t)(lane - lanes);
+	uint32_t words = lane->number < LONG_RINGS ? LONG_RING_WORDS : SHORT_RING_WORDS;
 	lane->ring = gmt_heap_map((words + GMT_MAX_ENTRY_WORDS) * sizeof(*lane->ring));
 	lane->last_place = words - 1;
 	if (lane->ring)

@@ -11,7 +11,7 @@
 #include "tracer/core/clock.h"
 #include "tracer/core/thread.h"
 
-enum { GMT_MAX_ENTRY_WORDS = 4097, GMT_LANE_AHEAD = 48 };
+enum { GMT_MAX_LANES = 4096, GMT_MAX_ENTRY_WORDS = 4097, GMT_LANE_AHEAD = 48 };
 
 /* The first word of an entry. All but its length is the journal's. */
 struct gmt_entry {
@@ -41,6 +41,7 @@ struct gmt_lane {
 	/* An entry that starts near the ring's end runs on past it, and so is in one piece. */
 	uint64_t *ring;
 	uint32_t last_place; /* one less than a power of two */
+	uint32_t number;
 
 	_Alignas(GMT_LINE_BYTES) _Atomic uint32_t read;
 	uint32_t cursor;
