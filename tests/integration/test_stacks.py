@@ -144,10 +144,10 @@ def test_native_frames_between_the_same_python_frames_tell_stacks_apart(lab, pyt
         python=python,
     )
     by_caller = {
-        only([name for name in functions(site["stack"]) if "calls_back" in name]): site["bytes"]
+        only([name for name in functions(site["stack"]) if "calls_back" in name]): site["count"]
         for site in run.exact().sites(kind="tensor")
     }
-    assert by_caller == {"calls_back_first": 40 * MIB, "calls_back_second": 30 * MIB}
+    assert by_caller == {"calls_back_first": 40, "calls_back_second": 30}
 
 
 def test_exit_snapshot_comes_before_python_tears_down(lab, python):
