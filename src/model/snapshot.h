@@ -124,6 +124,7 @@ struct gmt_location {
 	uint32_t rank_note; /* blame.c's, so that it looks at the paths once; 0 at first */
 	const char *module; /* NULL unless it is native code */
 	uint64_t offset;
+	const struct gmt_phase_rule *phase_note; /* roles.c's, likewise */
 };
 
 /* Native if it has a module. Otherwise it is text: a language frame, or the name of a call. */

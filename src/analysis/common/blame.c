@@ -33,13 +33,14 @@ static enum gmt_rank rank_by_path(const struct gmt_location *location)
 	return location->function ? GMT_RANK_NAMED_NATIVE : GMT_RANK_NAMELESS_NATIVE;
 }
 
-static enum gmt_rank rank_of(const struct gmt_trace *trace, size_t index)
+/* It is exact only if it is above `to_beat`. */
+static enum gmt_rank rank_of(const struct gmt_trace *trace, size_t index, enum gmt_rank to_beat)
 {
 	struct gmt_location *location = (struct gmt_location *)trace->items[index];
 	if (!location->rank_note)
 		location->rank_note = 1 + rank_by_path(location);
 	enum gmt_rank rank = location->rank_note - 1;
-	for (size_t i = 0; rank && gmt_languages[i]; i++) {
+	for (size_t i = 0; rank > to_beat && gmt_languages[i]; i++) {
 		const struct gmt_language_rules *language = gmt_languages[i];
 		if (language->executable &&
 		    gmt_ends_with(trace->items[index]->module, language->executable))
@@ -55,7 +56,7 @@ static size_t choose(const struct gmt_trace *trace)
 	size_t best = 0;
 	enum gmt_rank best_rank = GMT_RANK_NOT_USERS;
 	for (size_t i = 0; i < trace->count && best_rank != GMT_RANK_USERS; i++) {
-		enum gmt_rank rank = rank_of(trace, i);
+		enum gmt_rank rank = rank_of(trace, i, best_rank);
 		if (rank > best_rank) {
 			best = i;
 			best_rank = rank;

@@ -40,14 +40,25 @@ static bool matches(const struct gmt_phase_rule *rule, const struct gmt_location
 	       gmt_contains(location->file, rule->file);
 }
 
+static const struct gmt_phase_rule no_rule;
+
+static const struct gmt_phase_rule *find_rule(const struct gmt_location *location)
+{
+	for (size_t i = 0; gmt_frameworks[i]; i++)
+		for (const struct gmt_phase_rule *rule = gmt_frameworks[i]->phases;
+		     rule && rule->phase; rule++)
+			if (matches(rule, location))
+				return rule;
+	return &no_rule;
+}
+
 static const struct gmt_phase_rule *rule_of(const struct gmt_frame *frame)
 {
 	GMT_EACH(location, frame->locations) {
-		for (size_t i = 0; gmt_frameworks[i]; i++)
-			for (const struct gmt_phase_rule *rule = gmt_frameworks[i]->phases;
-			     rule && rule->phase; rule++)
-				if (matches(rule, location))
-					return rule;
+		if (!location->phase_note)
+			location->phase_note = find_rule(location);
+		if (location->phase_note != &no_rule)
+			return location->phase_note;
 	}
 	return NULL;
 }
