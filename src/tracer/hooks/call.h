@@ -74,8 +74,7 @@ void gmt_call_prepare(void);
 
 /* False if the call is to pass through unobserved, being inside another or the tracer's own.
  * Otherwise the hook must clear gmt_thread.active_call in the end. */
-__attribute__((always_inline)) static inline bool
-gmt_call_announce(struct gmt_active_call *active_call, enum gmt_purpose purpose)
+GMT_INLINE bool gmt_call_announce(struct gmt_active_call *active_call, enum gmt_purpose purpose)
 {
 	if (gmt_thread.is_ours || gmt_thread.in_lock ||
 	    (gmt_thread.active_call && gmt_call_around(__builtin_frame_address(0))))
@@ -89,10 +88,8 @@ gmt_call_announce(struct gmt_active_call *active_call, enum gmt_purpose purpose)
 }
 
 /* The same for a whole call, which gmt_call_end() ends. */
-__attribute__((always_inline)) static inline bool gmt_call_begin(struct gmt_call *call,
-								 const char *name,
-								 enum gmt_purpose purpose,
-								 bool per_thread_stream)
+GMT_INLINE bool gmt_call_begin(struct gmt_call *call, const char *name, enum gmt_purpose purpose,
+			       bool per_thread_stream)
 {
 	if (!gmt_call_announce(&call->active_call, purpose))
 		return false;

@@ -11,8 +11,7 @@ static __thread struct {
 } latest_without __attribute__((tls_model("initial-exec")));
 
 /* The anchor's frame must stay while it runs. */
-__attribute__((always_inline)) static inline bool is_on_new_stack(uintptr_t anchor,
-								  const struct gmt_code *code)
+GMT_INLINE bool is_on_new_stack(uintptr_t anchor, const struct gmt_code *code)
 {
 	int saved_errno = errno;
 	struct gmt_native_stack native;

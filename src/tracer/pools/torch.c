@@ -111,7 +111,7 @@ struct vector {
 /* Engine::execute hands a backward pass to one thread for each GPU, and waits. This is the only
  * moment at which the caller's stack can be read safely. If it throws, the pass is taken to run
  * until the next one, or until memory runs out. */
-__attribute__((always_inline)) static inline bool begin_backward(void)
+GMT_INLINE bool begin_backward(void)
 {
 	if (!gmt_tracer_is_active())
 		return false;
